@@ -1,0 +1,169 @@
+//! Operations and blocks. Every operation has one form, so a pass can walk those it does not know.
+
+use super::{ElementOp, Location, Value};
+
+/// Names a loop or a scope, for the exits that leave or repeat it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label(pub(crate) u32);
+
+/// Where control goes at the end of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
+pub enum Exit {
+    /// On to whatever follows. The outputs are the results of the block's operation or, in a
+    /// loop's body, the next carried values.
+    #[default]
+    Yield,
+    /// To the next iteration of an enclosing loop. The outputs are its next carried values.
+    Continue(Label),
+    /// Out of an enclosing loop or scope. The outputs are its results.
+    Break(Label),
+    /// Out of the program.
+    Return,
+}
+
+/// A sequence of operations.
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub(crate) params: Vec<Value>,
+    pub(crate) ops: Vec<Op>,
+    pub(crate) exit: Exit,
+    pub(crate) outputs: Vec<Value>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Op {
+    pub(crate) kind: OpKind,
+    pub(crate) operands: Vec<Value>,
+    pub(crate) results: Vec<Value>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) at: Location,
+}
+
+/// What becomes of an index outside its axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bounds {
+    /// The element is masked off.
+    Clip,
+    /// It is a fault, unless the element is masked off.
+    Check,
+    /// It cannot happen: an earlier [`assert`](super::Builder::assert) saw to that.
+    Proven,
+}
+
+/// A hint to the caches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Eviction {
+    #[default]
+    Normal,
+    First,
+    Last,
+}
+
+/// A read-modify-write operation. `And`, `Or` and `Xor` take integers only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Atomic {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    Swap,
+    /// Takes the expected value, then the new one, and compares bits.
+    CompareAndSwap,
+}
+
+/// A piece of a printed line.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Piece {
+    /// Literal text.
+    Text(String),
+    /// The next operand.
+    Value {
+        /// The digits after a float's point.
+        precision: Option<u32>,
+        /// Prints an integer in hexadecimal.
+        hex: bool,
+    },
+}
+
+/// Why a launch failed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Fault {
+    /// An access, `index_axis` or `slice_axis` outside the argument of that position.
+    OutOfBounds(usize),
+    /// An in-tile gather outside its tile.
+    GatherOutOfBounds,
+    /// An integer division by zero.
+    DivisionByZero,
+    /// A failed `assert!` or the like, with its text.
+    Assertion(String),
+}
+
+/// What an access does with its elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Action {
+    /// Takes the value of masked elements.
+    Load,
+    /// Takes the value to store.
+    Store,
+    /// Takes the operation's one or two values.
+    Atomic { op: Atomic, relaxed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    pub(crate) argument: usize,
+    pub(crate) action: Action,
+    pub(crate) eviction: Eviction,
+}
+
+/// Operands of element-wise operations and of accesses are scalars, or tiles of one shape.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum OpKind {
+    /// The bits of a scalar, zero-extended.
+    Constant(u64),
+    Argument(usize),
+    IsPresent(usize),
+    Dim {
+        argument: usize,
+        axis: usize,
+    },
+    ProgramId(usize),
+    NumPrograms(usize),
+    Arange,
+    Map(ElementOp),
+    Cast,
+    BitCast,
+    InlinePtx(String),
+    Broadcast,
+    Reshape,
+    Permute(Vec<usize>),
+    Split,
+    Join,
+    Gather {
+        axis: usize,
+    },
+    Reduce {
+        axis: usize,
+    },
+    Scan {
+        axis: usize,
+        reverse: bool,
+    },
+    /// `(a, b, accumulator)`.
+    Dot {
+        tf32: bool,
+    },
+    /// `(index, start, len)` for each axis, the mask, then the action's values.
+    Place(Access, Vec<Bounds>),
+    Assert(Fault),
+    Print(Vec<Piece>),
+    If,
+    /// `(start, end, step, carried..)`; the body takes the counter, then the carried values.
+    For(Label),
+    Loop(Label),
+    Scope(Label),
+}

@@ -1,0 +1,87 @@
+//! What the compiler hands back, and how to launch it.
+//!
+//! # Calling convention
+//!
+//! A lowering's source is its [`headers`](Lowering::headers) followed by its
+//! [`cuda`](Lowering::cuda). It is compiled as C++17, with `TK_FLAG_n` defined as 0 or 1 for each
+//! `bool` argument at position `n`, and `TK_PRESENT_n` for each optional argument.
+//!
+//! The kernel's first parameter is `tk::Launch`:
+//!
+//! | field | meaning |
+//! | --- | --- |
+//! | `u64* fault` | the device's fault word: 0, or `kernel << 32 \| n` for `faults[n - 1]`; the first fault stays |
+//! | `u32 kernel` | any number by which the runtime knows this lowering |
+//! | `u32 programs[3]` | the logical grid, each axis at most 2³¹ − 1 |
+//! | `u32 first[2]` | added to `blockIdx.y` and `blockIdx.z`, so that several launches can cover one grid |
+//!
+//! One parameter follows for each argument that is not a `bool`. A scalar is itself; a slice is
+//! `{ T* data; u64 dim[1]; }`; a tensor is `{ T* data; u64 dim[RANK]; u64 stride[RANK]; }`, in
+//! elements. `None` is all zeros. No length is above [`MAX_DIM`]. A writable argument overlaps
+//! neither itself nor another argument.
+
+use crate::ir::{Fault, Location};
+
+/// The longest axis that an argument may have.
+pub const MAX_DIM: u64 = 1 << 48;
+
+/// CUDA C that kernels share.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Header {
+    /// The file's name. Those that start with `ptx` hold all that a host compiler cannot read.
+    pub name: &'static str,
+    /// The file's text.
+    pub text: &'static str,
+}
+
+/// What a lowering assumes of one memory argument. A `None` or empty argument meets any need,
+/// and the stride of an axis of length 1 counts as whatever is needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Need {
+    /// The argument's position.
+    pub argument: usize,
+    /// The axis whose stride is 1.
+    pub unit_axis: usize,
+    /// Whether the address and every other stride are multiples of 16 bytes.
+    pub aligned: bool,
+}
+
+/// One way to run a variant.
+#[derive(Clone, Debug)]
+pub struct Lowering {
+    /// `fast`, `general` and so on.
+    pub name: &'static str,
+    /// The name of the `extern "C" __global__` function.
+    pub entry: String,
+    /// The kernel's text.
+    pub cuda: String,
+    /// The positions in [`HEADERS`](crate::HEADERS) of the files that go before it, in order.
+    pub headers: Vec<usize>,
+    /// What it assumes of the arguments.
+    pub needs: Vec<Need>,
+    /// The oldest architecture that runs it, as 80 for `sm_80`.
+    pub min_arch: u32,
+    /// Whether it runs on `min_arch` alone, compiled with the `a` suffix.
+    pub arch_specific: bool,
+    /// The block's size.
+    pub threads: u32,
+    /// Its dynamic shared memory.
+    pub shared_bytes: u32,
+    /// What takes that memory, for messages: ``"`a` (3 × 16 KiB), `b` (3 × 32 KiB)"``.
+    pub shared_users: String,
+    /// Whether NVRTC may fuse multiplies and adds (`--fmad`).
+    pub fuses: bool,
+    /// The faults that it can report.
+    pub faults: Vec<(Fault, Location)>,
+}
+
+/// Why a variant cannot be compiled.
+#[derive(Clone, Debug)]
+pub struct Error {
+    /// The operation responsible.
+    pub at: Location,
+    /// The cause and the remedy.
+    pub message: String,
+    /// Whether the variant is valid but too large for any GPU, so that a tuner may drop it.
+    pub does_not_fit: bool,
+}

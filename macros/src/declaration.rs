@@ -1,0 +1,62 @@
+//! What a kernel's signature and attribute declare: the meeting point of its body and its launcher.
+
+use syn::Ident;
+use tile_kernel_compiler::ir;
+
+/// An element type by its Rust name, which tells `usize` from `u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Primitive {
+    Usize,
+    Isize,
+    Sized(ir::Element),
+}
+
+impl Primitive {
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        match name {
+            "usize" => Some(Self::Usize),
+            "isize" => Some(Self::Isize),
+            _ => ir::Element::ALL.into_iter().find(|e| e.name() == name).map(Self::Sized),
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Usize => "usize",
+            Self::Isize => "isize",
+            Self::Sized(element) => element.name(),
+        }
+    }
+
+    pub(crate) fn element(self) -> ir::Element {
+        match self {
+            Self::Usize => ir::Element::U64,
+            Self::Isize => ir::Element::I64,
+            Self::Sized(element) => element,
+        }
+    }
+}
+
+/// An element type as a signature writes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ElementType {
+    Known(Primitive),
+    Generic(Ident),
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Debug)]
+pub(crate) struct Argument {
+    pub(crate) name: Ident,
+    pub(crate) element: ElementType,
+    pub(crate) kind: ir::ArgumentKind,
+    pub(crate) optional: bool,
+}
+
+/// One choice of a value for each of a kernel's generic parameters, in their declared order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Variant {
+    pub(crate) types: Vec<(Ident, Primitive)>,
+    pub(crate) constants: Vec<(Ident, usize)>,
+    pub(crate) options: ir::Options,
+}

@@ -1,0 +1,3 @@
+//! The attribute macros of tile-kernel.
+
+mod declaration;

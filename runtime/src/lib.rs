@@ -1,0 +1,1 @@
+//! GPU kernels as Rust functions over tiles.
