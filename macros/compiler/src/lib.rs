@@ -1,12 +1,12 @@
 //! The back end of tile-kernel: tile IR in, CUDA C out.
 
+mod headers;
 pub mod ir;
 pub mod output;
 
 pub use output::{Error, Header, Lowering, Need};
 
-/// The CUDA C that kernels share.
-pub const HEADERS: &[Header] = &[];
+pub use headers::HEADERS;
 
 /// Lowers one variant. The launcher takes the first lowering that the card and the arguments
 /// allow; the last one needs nothing of the arguments.
@@ -15,7 +15,7 @@ pub fn compile(kernel: &ir::Kernel) -> Result<Vec<Lowering>, Error> {
         name: "general",
         entry: kernel.name.clone(),
         cuda: "#error no __global__ function: the passes are not written".to_owned(),
-        headers: Vec::new(),
+        headers: headers::needed_by(""),
         needs: Vec::new(),
         min_arch: 80,
         arch_specific: false,

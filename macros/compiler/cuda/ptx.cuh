@@ -1,0 +1,138 @@
+// What every kernel needs of the hardware. Data moves as 32-bit words; a value narrower than a
+// word sits in its low bits.
+
+#define TK_UNROLL _Pragma("unroll")
+#define TK_ROLLED _Pragma("unroll 1")
+
+// `result` and the operands are asm operands such as "=f"(y) and "r"(x).
+#define TK_INLINE_PTX(text, result, ...) asm(text : result : __VA_ARGS__)
+
+extern __shared__ __align__(1024) u8 tk_shared[];
+
+namespace tk {
+
+// ---- Threads. Every thread of the block reaches each barrier, and every lane each shuffle.
+
+TK_FN i32 thread_id() { return threadIdx.x; }
+template <int AXIS> TK_FN u32 block_id() { return AXIS == 0 ? blockIdx.x : AXIS == 1 ? blockIdx.y : blockIdx.z; }
+
+TK_FN void barrier() { __syncthreads(); }
+TK_FN bool barrier_any(bool vote) { return __syncthreads_or(vote); }
+TK_FN u32 shuffle_word(u32 word, i32 lane) { return __shfl_sync(~0u, word, lane); }
+TK_FN u32 shuffle_word_xor(u32 word, i32 mask) { return __shfl_xor_sync(~0u, word, mask); }
+
+// ---- Faults.
+
+TK_FN void record_fault(u64* word, u64 fault) { atomicCAS(word, 0ull, fault); }
+TK_FN bool has_fault(const u64* word) { return *(const volatile u64*)word != 0; }
+
+// ---- Global memory: 1, 2, 4, 8 or 16 bytes, aligned to that size. Nothing happens unless `on`.
+
+#define TK_IF(operand) "{ .reg .pred p; setp.ne.u32 p, " operand ", 0; "
+#define TK_POLICY(kind) ".reg .b64 policy; createpolicy.fractional.L2::" kind ".b64 policy, 1.0; "
+
+#define TK_LOAD(setup, op, hint)                                                                  \
+  if constexpr (BYTES == 16)                                                                      \
+    asm volatile(TK_IF("%5") setup "@p " op ".v4.b32 {%0, %1, %2, %3}, [%4]" hint "; }"           \
+                 : "+r"(to[0]), "+r"(to[1]), "+r"(to[2]), "+r"(to[3]) : "l"(from), "r"((u32)on)); \
+  else if constexpr (BYTES == 8)                                                                  \
+    asm volatile(TK_IF("%3") setup "@p " op ".v2.b32 {%0, %1}, [%2]" hint "; }"                   \
+                 : "+r"(to[0]), "+r"(to[1]) : "l"(from), "r"((u32)on));                           \
+  else                                                                                            \
+    asm volatile(TK_IF("%2") setup "@p " op ".u%3 %0, [%1]" hint "; }"                            \
+                 : "+r"(to[0]) : "l"(from), "r"((u32)on), "n"(8 * BYTES))
+
+// READ_ONLY promises that nothing writes the memory during the launch.
+template <int BYTES, bool READ_ONLY, Eviction EVICT> TK_FN void load_global(u32* to, const void* from, bool on) {
+  if constexpr (READ_ONLY && EVICT == evict_normal) { TK_LOAD("", "ld.global.nc", ""); }
+  else if constexpr (EVICT == evict_normal) { TK_LOAD("", "ld.global", ""); }
+  else if constexpr (EVICT == evict_first) { TK_LOAD(TK_POLICY("evict_first"), "ld.global.L1::evict_first.L2::cache_hint", ", policy"); }
+  else { TK_LOAD(TK_POLICY("evict_last"), "ld.global.L1::evict_last.L2::cache_hint", ", policy"); }
+}
+
+#define TK_STORE(setup, op, hint)                                                                        \
+  if constexpr (BYTES == 16)                                                                             \
+    asm volatile(TK_IF("%5") setup "@p " op ".v4.b32 [%4], {%0, %1, %2, %3}" hint "; }"                  \
+                 :: "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]), "l"(to), "r"((u32)on));      \
+  else if constexpr (BYTES == 8)                                                                         \
+    asm volatile(TK_IF("%3") setup "@p " op ".v2.b32 [%2], {%0, %1}" hint "; }"                          \
+                 :: "r"(from[0]), "r"(from[1]), "l"(to), "r"((u32)on));                                  \
+  else                                                                                                   \
+    asm volatile(TK_IF("%2") setup "@p " op ".u%3 [%1], %0" hint "; }"                                   \
+                 :: "r"(from[0]), "l"(to), "r"((u32)on), "n"(8 * BYTES))
+
+template <int BYTES, Eviction EVICT> TK_FN void store_global(void* to, const u32* from, bool on) {
+  if constexpr (EVICT == evict_normal) { TK_STORE("", "st.global", ""); }
+  else if constexpr (EVICT == evict_first) { TK_STORE(TK_POLICY("evict_first"), "st.global.L1::evict_first.L2::cache_hint", ", policy"); }
+  else { TK_STORE(TK_POLICY("evict_last"), "st.global.L1::evict_last.L2::cache_hint", ", policy"); }
+}
+
+// ---- Shared memory, by byte offset; sizes and alignment as above.
+
+template <int BYTES> TK_FN void load_shared(u32* to, i32 offset) {
+  const u8* from = tk_shared + offset;
+  if constexpr (BYTES == 16) { const uint4 v = *(const uint4*)from; to[0] = v.x; to[1] = v.y; to[2] = v.z; to[3] = v.w; }
+  else if constexpr (BYTES == 8) { const uint2 v = *(const uint2*)from; to[0] = v.x; to[1] = v.y; }
+  else to[0] = BYTES == 4 ? *(const u32*)from : BYTES == 2 ? *(const u16*)from : *from;
+}
+
+template <int BYTES> TK_FN void store_shared(i32 offset, const u32* from) {
+  u8* to = tk_shared + offset;
+  if constexpr (BYTES == 16) *(uint4*)to = uint4{from[0], from[1], from[2], from[3]};
+  else if constexpr (BYTES == 8) *(uint2*)to = uint2{from[0], from[1]};
+  else if constexpr (BYTES == 4) *(u32*)to = from[0];
+  else if constexpr (BYTES == 2) *(u16*)to = from[0];
+  else *to = from[0];
+}
+
+// ---- Bits and conversions. Floats round to nearest even.
+
+TK_FN u32 float_bits(f32 x) { return __float_as_uint(x); }
+TK_FN u64 float_bits(f64 x) { return __double_as_longlong(x); }
+TK_FN f32 bits_float(u32 bits) { return __uint_as_float(bits); }
+TK_FN f64 bits_float(u64 bits) { return __longlong_as_double(bits); }
+
+TK_FN f32 widen(f16 x) { f32 y; asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits)); return y; }
+
+// Rounds two floats to the `f16` or `bf16` halves of a word.
+template <class T> TK_FN u32 narrow_pair(f32 low, f32 high) {
+  u32 pair;
+  if constexpr (same<T, f16>) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  else asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+// Truncates an `f32` or `f64` that is not NaN to a 32- or 64-bit integer, saturating.
+template <class I, class F> TK_FN I truncate(F x) {
+  constexpr bool SINGLE = same<F, f32>;
+  if constexpr (same<I, i32>) return SINGLE ? __float2int_rz(x) : __double2int_rz(x);
+  else if constexpr (same<I, u32>) return SINGLE ? __float2uint_rz(x) : __double2uint_rz(x);
+  else if constexpr (same<I, i64>) return SINGLE ? __float2ll_rz(x) : __double2ll_rz(x);
+  else return SINGLE ? __float2ull_rz(x) : __double2ull_rz(x);
+}
+
+// ---- Arithmetic that C lacks, or defines more loosely.
+
+// These skip NaN, and put -0 below 0.
+TK_FN f32 float_min(f32 a, f32 b) { f32 y; asm("min.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
+TK_FN f32 float_max(f32 a, f32 b) { f32 y; asm("max.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
+TK_FN f64 float_min(f64 a, f64 b) { f64 y; asm("min.f64 %0, %1, %2;" : "=d"(y) : "d"(a), "d"(b)); return y; }
+TK_FN f64 float_max(f64 a, f64 b) { f64 y; asm("max.f64 %0, %1, %2;" : "=d"(y) : "d"(a), "d"(b)); return y; }
+
+// One instruction each, good to about 22 bits. Subnormals count as zero.
+#define TK_APPROXIMATE(name, op) TK_FN f32 name(f32 x) { f32 y; asm(op ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+TK_APPROXIMATE(fast_exp2, "ex2")
+TK_APPROXIMATE(fast_log2, "lg2")
+TK_APPROXIMATE(fast_recip, "rcp")
+TK_APPROXIMATE(fast_sqrt, "sqrt")
+TK_APPROXIMATE(fast_rsqrt, "rsqrt")
+// Good to about 11 bits.
+TK_FN f32 fast_tanh(f32 x) { f32 y; asm("tanh.approx.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+
+TK_FN u32 count_ones_64(u64 x) { return __popcll(x); }
+TK_FN u32 leading_zeros_64(u64 x) { return __clzll(x); }
+TK_FN u64 reverse_bits_64(u64 x) { return __brevll(x); }
+TK_FN u64 mul_high_64(u64 a, u64 b) { return __umul64hi(a, b); }
+TK_FN i64 mul_high_64(i64 a, i64 b) { return __mul64hi(a, b); }
+
+}  // namespace tk

@@ -1,0 +1,96 @@
+// A thread's share of a tile, and its moves to and from memory and other lanes.
+
+namespace tk {
+
+// N elements as they lie in memory. Narrow ones stay packed until they are used, so that a load
+// need not wait for its data. Every index must be a constant once loops are unrolled.
+template <class T, int N> struct Packed {
+  static constexpr int SIZE = sizeof(T);
+  u32 words[(N * SIZE + 3) / 4];
+
+  TK_FN u32* from(int i) { return words + i * SIZE / 4; }
+  TK_FN const u32* from(int i) const { return words + i * SIZE / 4; }
+
+  TK_FN T operator[](int i) const {
+    if constexpr (SIZE == 8) return from_bits<T>(words[2 * i] | (u64)words[2 * i + 1] << 32);
+    else return from_bits<T>(*from(i) >> i * SIZE % 4 * 8);
+  }
+
+  // The elements of one word must be set in order.
+  TK_FN void set(int i, T x) {
+    const int shift = i * SIZE % 4 * 8;
+    *from(i) = shift == 0 ? (u32)to_bits(x) : *from(i) | (u32)to_bits(x) << shift;
+    if constexpr (SIZE == 8) words[2 * i + 1] = to_bits(x) >> 32;
+  }
+
+  // Sets the COUNT elements from `i` on, of which `part` holds nothing else.
+  template <int COUNT> TK_FN void set(int i, const Packed<T, COUNT>& part) {
+    const int shift = i * SIZE % 4 * 8;
+    TK_UNROLL for (int w = 0; w < (COUNT * SIZE + 3) / 4; w++)
+      from(i)[w] = shift == 0 ? part.words[w] : from(i)[w] | part.words[w] << shift;
+  }
+
+  template <int COUNT> TK_FN Packed<T, COUNT> get(int i) const {
+    Packed<T, COUNT> part;
+    TK_UNROLL for (int w = 0; w < (COUNT * SIZE + 3) / 4; w++) part.words[w] = from(i)[w] >> i * SIZE % 4 * 8;
+    return part;
+  }
+};
+
+template <class T, class... More> TK_FN Packed<T, 1 + sizeof...(More)> pack(T first, More... more) {
+  Packed<T, 1 + sizeof...(More)> packed;
+  int i = 0;
+  packed.set(i++, first);
+  (packed.set(i++, more), ...);
+  return packed;
+}
+
+template <int N, class T> TK_FN Packed<T, N> repeat(T x) {
+  Packed<T, N> packed;
+  TK_UNROLL for (int i = 0; i < N; i++) packed.set(i, x);
+  return packed;
+}
+
+template <class T> constexpr bool is_const = false;
+template <class T> constexpr bool is_const<const T> = true;
+
+template <int N, class T> TK_FN bool is_aligned(const T* at) { return (u64)at % (N * sizeof(T)) == 0; }
+
+// A masked element's offset may be anything, so this wraps where `+` would be undefined.
+template <class T> TK_FN T* advance(T* data, u64 offset) { return (T*)((u64)data + offset * sizeof(T)); }
+
+// The N elements at `from` if `on`, else `masked`.
+template <Eviction EVICT = evict_normal, class P, class T, int N> TK_FN Packed<T, N> load(P* from, bool on, Packed<T, N> masked) {
+  load_global<N * sizeof(T), is_const<P>, EVICT>(masked.words, from, on);
+  return masked;
+}
+
+template <Eviction EVICT = evict_normal, class T, int N> TK_FN void store(T* to, bool on, const Packed<T, N>& value) {
+  store_global<N * sizeof(T), EVICT>(to, value.words, on);
+}
+
+template <class T, int N = 1> TK_FN Packed<T, N> read_shared(i32 offset) {
+  Packed<T, N> value;
+  load_shared<N * sizeof(T)>(value.words, offset);
+  return value;
+}
+
+template <class T, int N> TK_FN void write_shared(i32 offset, const Packed<T, N>& value) {
+  store_shared<N * sizeof(T)>(offset, value.words);
+}
+
+template <class T> TK_FN T shuffle(T x, i32 lane) {
+  Packed<T, 1> packed = pack(x);
+  TK_UNROLL for (u32& word : packed.words) word = shuffle_word(word, lane);
+  return packed[0];
+}
+
+template <class T> TK_FN T shuffle_xor(T x, i32 mask) {
+  Packed<T, 1> packed = pack(x);
+  TK_UNROLL for (u32& word : packed.words) word = shuffle_word_xor(word, mask);
+  return packed[0];
+}
+
+TK_FN void report(const Launch& launch, u32 fault) { record_fault(launch.fault, (u64)launch.kernel << 32 | fault); }
+
+}  // namespace tk
