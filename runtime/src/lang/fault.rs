@@ -1,0 +1,62 @@
+//! Faults. The first of a launch is kept; after it, accesses and prints do nothing.
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::panic::Location;
+
+/// What a kernel did wrong, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// The source file.
+    pub file: &'static str,
+    /// The line in it.
+    pub line: u32,
+    /// The kind of mistake.
+    pub kind: FaultKind,
+    /// A sentence on what happened, without the location.
+    pub message: String,
+}
+
+/// A kind of [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// An access, `index_axis`, `slice_axis` or `gather` was out of range.
+    OutOfBounds,
+    /// An integer was divided by zero.
+    DivisionByZero,
+    /// An `assert!` failed, or a `panic!` was reached.
+    Assertion,
+    /// Two programs touched one element, one of them writing, with no atomic ordering them.
+    Race,
+    /// Shapes or axes that the macro would have refused.
+    Shape,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.file, self.line, self.message)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+thread_local! {
+    static FIRST: RefCell<Option<Fault>> = const { RefCell::new(None) };
+    static FAULTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this launch has had a fault.
+pub fn faulted() -> bool {
+    FAULTED.get()
+}
+
+/// Records a fault at the caller's line, unless there is one already.
+#[cold]
+#[track_caller]
+pub(crate) fn raise(kind: FaultKind, message: impl FnOnce() -> String) {
+    if !FAULTED.replace(true) {
+        let at = Location::caller();
+        FIRST.set(Some(Fault { file: at.file(), line: at.line(), kind, message: message() }));
+    }
+}
