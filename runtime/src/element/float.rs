@@ -106,6 +106,8 @@ macro_rules! float_methods {
     };
 }
 
+pub(crate) use float_methods;
+
 /// [`struct@f16`], [`bf16`], `f32` or `f64`. Halves compute in `f32` and round once for each
 /// operation. The trait is sealed.
 pub trait Float: Num + Neg<Output = Self> {

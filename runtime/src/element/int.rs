@@ -67,6 +67,7 @@ macro_rules! define {
     )+};
 }
 
+pub(crate) use int_methods;
 pub(super) use {declare, define};
 
 /// A signed or unsigned integer of up to 64 bits. The trait is sealed.

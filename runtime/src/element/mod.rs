@@ -8,9 +8,11 @@ mod num;
 use std::fmt::{Debug, Display};
 
 pub use float::Float;
+pub(crate) use float::float_methods;
 pub use fp8::{f8e4m3, f8e5m2};
 pub use half::{bf16, f16};
 pub use int::Int;
+pub(crate) use int::int_methods;
 pub use num::{MinMax, Num};
 
 /// A type that buffers and tiles can hold: `bool`, an integer of up to 64 bits, a [`Float`],

@@ -55,8 +55,30 @@ pub fn faulted() -> bool {
 #[cold]
 #[track_caller]
 pub(crate) fn raise(kind: FaultKind, message: impl FnOnce() -> String) {
-    if !FAULTED.replace(true) {
+    if !faulted() {
         let at = Location::caller();
-        FIRST.set(Some(Fault { file: at.file(), line: at.line(), kind, message: message() }));
+        replace(Some(Fault { file: at.file(), line: at.line(), kind, message: message() }));
     }
+}
+
+/// Records a failed `assert!` or a `panic!`.
+#[track_caller]
+pub fn fail(message: impl fmt::Display) {
+    raise(FaultKind::Assertion, || message.to_string());
+}
+
+/// Moves a fault that is newer than `had_faulted` to the caller's line, which `#[track_caller]`
+/// cannot carry through a closure.
+#[track_caller]
+pub(super) fn blame_caller(had_faulted: bool) {
+    if !had_faulted && faulted() {
+        let at = Location::caller();
+        replace(replace(None).map(|fault| Fault { file: at.file(), line: at.line(), ..fault }));
+    }
+}
+
+/// Sets this thread's fault, and returns the one that it had.
+pub(super) fn replace(fault: Option<Fault>) -> Option<Fault> {
+    FAULTED.set(fault.is_some());
+    FIRST.try_with(|first| first.replace(fault)).ok().flatten()
 }

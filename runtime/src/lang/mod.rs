@@ -1,8 +1,45 @@
-//! The kernel language as plain Rust. The CPU device runs kernels through it.
+//! The kernel language as plain Rust. The CPU device runs kernels through it, and editors read
+//! its documentation.
+//!
+//! The macro knows the type of every expression, so nothing here is overloaded:
+//!
+//! | in a kernel | here |
+//! | --- | --- |
+//! | `a + b`, `a < b`, `!a` | [`ops`], on two scalars or two tiles |
+//! | a scalar that meets a tile | `Tile::from(scalar)` |
+//! | a method of a scalar | that of [`Element`], [`Num`], [`MinMax`], [`Int`] or [`Float`] |
+//! | a method of a tuple of tiles | that of [`Tiles`] |
+//! | `&[T]`, `&mut Tensor<T, RANK>`, .. | [`View`] |
+//! | `x[i]`, `x[i] = v` | [`View::read`], [`View::write`] |
+//! | `x.at(..)` | [`View::at`], or [`View::at_scalar`] if no index is a tile |
+//! | a failed `assert!`, `println!` | [`fail`], [`print()`] |
+//!
+//! Nothing panics. A mistake is recorded as a [`Fault`], and the operation gives a harmless value.
 
+mod dot;
+mod element_wise;
 mod fault;
+mod fold;
+mod happens_before;
+mod memory;
+pub mod ops;
+mod place;
+mod program;
+mod race;
+mod rearrange;
+mod selection;
+mod shape;
+mod tile;
+mod tuple;
+mod view;
 
+pub use dot::{dot, dot_tf32};
 pub(crate) use fault::raise;
-pub use fault::{Fault, FaultKind, faulted};
+pub use fault::{Fault, FaultKind, fail, faulted};
+pub use place::{Place, ScalarPlace};
+pub use program::{num_programs, print, program_id, run};
+pub use tile::{Tile, arange, full, zeros};
+pub use tuple::Tiles;
+pub use view::{Access, Shared, Tensor, View, Writable};
 
 pub use crate::element::{Element, Float, Int, MinMax, Num, bf16, f8e4m3, f8e5m2, f16};

@@ -1,0 +1,72 @@
+//! Matrix products.
+
+use super::Tile;
+use super::shape::{Shape, refuse};
+use crate::element::{Element, Num};
+
+/// The matrix product of `[M, K]` and `[K, N]`, or of `[B, M, K]` and `[B, K, N]`.
+///
+/// It accumulates in `f32`, but in `i32` for `i8` and in `f64` for `f64`; that type is `Total`.
+/// `acc += dot(a, b)` is one operation. `f32` inputs keep all their bits: [`dot_tf32`] is faster.
+#[track_caller]
+pub fn dot<T: Element, Total: Num>(a: Tile<T>, b: Tile<T>) -> Tile<Total> {
+    let Some(shape) = product_shape(a.shape, b.shape) else { return Tile::default() };
+    match T::NAME {
+        "i8" => multiply_i32(a.cast(), b.cast(), shape).cast(),
+        "f64" => multiply_f64(a.cast(), b.cast(), shape).cast(),
+        _ => multiply_f32(a.cast(), b.cast(), shape).cast(),
+    }
+}
+
+/// [`dot`] on tensor cores for `f32`: it first rounds each input to 10 bits of mantissa.
+#[track_caller]
+pub fn dot_tf32(a: Tile<f32>, b: Tile<f32>) -> Tile<f32> {
+    dot(a.map(round_to_tf32), b.map(round_to_tf32))
+}
+
+/// To nearest, with ties away from zero, as PTX's `cvt.rna.tf32.f32`.
+fn round_to_tf32(value: f32) -> f32 {
+    if value.is_nan() { value } else { f32::from_bits((value.to_bits() + 0x1000) & !0x1fff) }
+}
+
+#[track_caller]
+fn product_shape(a: Shape, b: Shape) -> Option<Shape> {
+    match (a.sides(), b.sides()) {
+        (&[m, k], &[depth, n]) if k == depth => Shape::new(&[m, n]),
+        (&[batch, m, k], &[count, depth, n]) if (batch, k) == (count, depth) => {
+            Shape::new(&[batch, m, n])
+        }
+        _ => refuse(format_args!("`dot` cannot multiply {a:?} by {b:?}")),
+    }
+}
+
+/// These are not generic, so they are compiled once, with this crate's optimisation level.
+macro_rules! products {
+    ($($name:ident: $type:ty, |$sum:ident, $term:ident| $add:expr;)+) => {$(
+        fn $name(a: Tile<$type>, b: Tile<$type>, shape: Shape) -> Tile<$type> {
+            let (m, n) = (shape.side_from_end(1), shape.side_from_end(0));
+            let k = a.shape.side_from_end(0);
+            let mut product = vec![<$type>::ZERO; shape.len()];
+            let rows = product.chunks_mut(n).zip(a.elements().chunks(k));
+            for (row, (sums, factors)) in rows.enumerate() {
+                let matrix = &b.elements()[row / m * k * n..][..k * n];
+                // Whole rows of `b` keep the inner loop contiguous.
+                for (&factor, terms) in factors.iter().zip(matrix.chunks_exact(n)) {
+                    let mut j = 0;
+                    while j < n {
+                        let ($sum, $term) = (sums[j], factor * terms[j]);
+                        sums[j] = $add;
+                        j += 1;
+                    }
+                }
+            }
+            Tile::new(shape, product)
+        }
+    )+};
+}
+
+products! {
+    multiply_i32: i32, |sum, term| sum.wrapping_add(term);
+    multiply_f32: f32, |sum, term| sum + term;
+    multiply_f64: f64, |sum, term| sum + term;
+}

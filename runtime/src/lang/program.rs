@@ -1,0 +1,90 @@
+//! Runs a grid of programs, one after another.
+
+use std::cell::Cell;
+use std::fmt;
+use std::io::Write;
+
+use super::fault::{self, Fault, FaultKind, faulted, raise};
+use super::race::{self, Detector};
+
+thread_local! {
+    static PROGRAM: Cell<[usize; 3]> = const { Cell::new([0; 3]) };
+    static GRID: Cell<[usize; 3]> = const { Cell::new([1; 3]) };
+}
+
+/// This program's position on axis 0, 1 or 2 of the grid.
+#[track_caller]
+pub fn program_id(axis: usize) -> usize {
+    on_axis(PROGRAM.get(), axis)
+}
+
+/// The size of axis 0, 1 or 2 of the grid. An axis that the launch left out has size 1.
+#[track_caller]
+pub fn num_programs(axis: usize) -> usize {
+    on_axis(GRID.get(), axis)
+}
+
+#[track_caller]
+fn on_axis(values: [usize; 3], axis: usize) -> usize {
+    if axis >= values.len() {
+        raise(FaultKind::Shape, || format!("a grid has axes 0, 1 and 2, and no axis {axis}"));
+        return 0;
+    }
+    values[axis]
+}
+
+/// Writes to standard output, unless the launch has had a fault.
+pub fn print(text: fmt::Arguments<'_>) {
+    if !faulted() {
+        // A closed output loses the text, as it does on a GPU.
+        let _ = std::io::stdout().write_fmt(text);
+    }
+}
+
+/// Calls `program` once for each point of the grid, and stops at the first fault.
+pub fn run(grid: [usize; 3], check_races: bool, program: &dyn Fn()) -> Result<(), Fault> {
+    if grid.contains(&0) {
+        return Ok(());
+    }
+    let can_race = grid != [1; 3];
+    let _outer = Suspended {
+        program: PROGRAM.get(),
+        grid: GRID.replace(grid),
+        fault: fault::replace(None),
+        detector: race::replace((check_races && can_race).then(Detector::default)),
+    };
+    for z in 0..grid[2] {
+        for y in 0..grid[1] {
+            for x in 0..grid[0] {
+                PROGRAM.set([x, y, z]);
+                program();
+                if let Some(fault) = fault::replace(None) {
+                    return Err(fault);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn current_program() -> [usize; 3] {
+    PROGRAM.get()
+}
+
+/// The thread's state before a launch. The closure of a `map_ptx` is any Rust, so it may panic or
+/// launch a kernel of its own.
+struct Suspended {
+    program: [usize; 3],
+    grid: [usize; 3],
+    fault: Option<Fault>,
+    detector: Option<Detector>,
+}
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        PROGRAM.set(self.program);
+        GRID.set(self.grid);
+        fault::replace(self.fault.take());
+        race::replace(self.detector.take());
+    }
+}
