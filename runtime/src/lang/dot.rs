@@ -70,3 +70,37 @@ products! {
     multiply_f32: f32, |sum, term| sum + term;
     multiply_f64: f64, |sum, term| sum + term;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lang::{arange, f16, full, ops};
+
+    #[test]
+    fn multiplies_each_matrix_of_a_batch() {
+        let a = arange(2 * 4 * 8).reshape([2, 4, 8]).cast::<f16>();
+        let b = arange(2 * 8 * 2).reshape([2, 8, 2]).cast::<f16>();
+        let product: Tile<f32> = dot(a, b);
+        let expected = (0..16).map(|i| {
+            let (batch, row, column) = (i / 8, i / 2, i % 2);
+            (0..8).map(|k| (row * 8 + k) * (batch * 16 + k * 2 + column)).sum::<usize>() as f32
+        });
+        assert_eq!(product.shape.sides(), [2, 4, 2]);
+        assert_eq!(product.elements(), expected.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn bytes_accumulate_in_i32() {
+        let product: Tile<i32> = dot(full([1, 4], i8::MIN), full([4, 1], i8::MIN));
+        assert_eq!(product.elements(), [65536]);
+    }
+
+    #[test]
+    fn only_tf32_drops_bits() {
+        let steps = ops::div(arange(8).cast::<f32>(), Tile::from(4096.0));
+        let (a, one) = (ops::add(steps, Tile::from(1.0)).insert_axis(1), full([1, 1], 1.0));
+        assert_eq!(dot::<f32, f32>(a.clone(), one.clone()).elements(), a.elements());
+        let rounded = [0, 0, 1, 1, 1, 1, 2, 2].map(|steps| 1.0 + steps as f32 / 1024.0);
+        assert_eq!(dot_tf32(a, one).elements(), rounded);
+    }
+}

@@ -38,6 +38,7 @@ pub(crate) use fault::raise;
 pub use fault::{Fault, FaultKind, fail, faulted};
 pub use place::{Place, ScalarPlace};
 pub use program::{num_programs, print, program_id, run};
+pub use shape::Sides;
 pub use tile::{Tile, arange, full, zeros};
 pub use tuple::Tiles;
 pub use view::{Access, Shared, Tensor, View, Writable};

@@ -15,6 +15,17 @@ pub(super) struct Shape {
     sides: [usize; MAX_RANK],
 }
 
+/// What [`Tile::shape`](super::Tile::shape) gives. It stands for an array whose length only the
+/// macro knows.
+#[derive(Clone, Copy, Debug)]
+pub struct Sides(pub(super) Shape);
+
+impl AsRef<[usize]> for Sides {
+    fn as_ref(&self) -> &[usize] {
+        self.0.sides()
+    }
+}
+
 /// A shape seen from one axis: an element's number is `(outer * side + position) * inner + rest`.
 #[derive(Clone, Copy)]
 pub(super) struct Along {

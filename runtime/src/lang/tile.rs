@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::rc::Rc;
 
 use super::fault::{blame_caller, faulted};
-use super::shape::{Shape, refuse};
+use super::shape::{Shape, Sides, refuse};
 use crate::element::Element;
 
 /// An array of elements that one program computes on as a whole.
@@ -57,6 +57,11 @@ impl<T> Tile<T> {
     #[track_caller]
     pub fn dim(&self, axis: usize) -> usize {
         self.shape.along(axis).map_or(1, |along| along.side)
+    }
+
+    /// The lengths of all axes, to pass wherever a shape is taken: `zeros::<f32>(x.shape())`.
+    pub fn shape(&self) -> Sides {
+        Sides(self.shape)
     }
 
     /// The number of elements. It is a constant.
