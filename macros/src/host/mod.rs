@@ -1,0 +1,109 @@
+//! The host side of a kernel: its attribute and signature in, its launcher out.
+
+mod attribute;
+mod fallback;
+mod launcher;
+mod list;
+mod signature;
+mod space;
+mod table;
+mod variants;
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::Ident;
+use tile_kernel_compiler::ir;
+
+use crate::declaration::{Argument, Variant};
+pub(crate) use fallback::fallback;
+use space::Space;
+pub(crate) use table::headers;
+
+/// How a launcher is named and documented.
+#[derive(Clone)]
+pub(crate) struct Head {
+    pub(crate) attrs: Vec<syn::Attribute>,
+    pub(crate) vis: syn::Visibility,
+    pub(crate) name: Ident,
+}
+
+/// A kernel's attribute and signature, checked against each other.
+pub(crate) struct Declaration {
+    pub(crate) arguments: Vec<Argument>,
+    /// Types vary slowest, then what the arguments choose, then what the tuner chooses.
+    pub(crate) variants: Vec<Variant>,
+    head: Head,
+    generics: syn::Generics,
+    space: Space,
+    /// The kernel that this one specialises.
+    original: Option<syn::Path>,
+}
+
+impl Declaration {
+    pub(crate) fn parse(attribute: TokenStream, item: &syn::ItemFn) -> syn::Result<Self> {
+        let signature = signature::parse(&item.sig)?;
+        let mut space = Space::new(signature.types, signature.constants);
+        let name = item.sig.ident.clone();
+        space.apply(attribute::parse(attribute)?, &signature.arguments)?;
+        Ok(Self {
+            variants: space.variants(&name)?,
+            arguments: signature.arguments,
+            head: Head { attrs: item.attrs.clone(), vis: item.vis.clone(), name },
+            generics: item.sig.generics.clone(),
+            space,
+            original: None,
+        })
+    }
+
+    /// The kernel at `original` under a new name, with some entries of its attribute replaced.
+    pub(crate) fn specialized(
+        mut self,
+        head: Head,
+        original: syn::Path,
+        overrides: TokenStream,
+    ) -> syn::Result<Self> {
+        self.space.inherit();
+        self.space.apply(attribute::parse(overrides)?, &self.arguments)?;
+        let variants = self.space.variants(&head.name)?;
+        Ok(Self { variants, head, original: Some(original), ..self })
+    }
+}
+
+/// The launcher with its compiled variants, or with none and one error.
+pub(crate) fn expand(
+    declaration: &Declaration,
+    lower: &mut dyn FnMut(&Variant) -> syn::Result<ir::Kernel>,
+    locate: &dyn Fn(ir::Location) -> Span,
+    cpu_body: Option<TokenStream>,
+) -> TokenStream {
+    let groups = if in_rust_analyzer() {
+        declaration
+            .variants
+            .iter()
+            .take(1)
+            .try_for_each(|v| lower(v).map(drop))
+            .map(|()| Vec::new())
+    } else {
+        variants::compile(declaration, lower, locate)
+    };
+    let error = groups.as_ref().err().map(syn::Error::to_compile_error);
+    let table = table::emit(declaration, &groups.unwrap_or_default());
+    let launcher = launcher::emit(declaration, table, cpu_body);
+    quote!(#error #launcher)
+}
+
+/// An editor expands macros on every key stroke, and wants its errors but not its CUDA C.
+fn in_rust_analyzer() -> bool {
+    std::env::current_exe().is_ok_and(|path| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("rust-analyzer"))
+    })
+}
+
+fn refuse<T>(tokens: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(tokens, message))
+}
+
+/// A name as the user thinks of it: `type` for `r#type`.
+fn plain(name: &Ident) -> String {
+    syn::ext::IdentExt::unraw(name).to_string()
+}

@@ -1,0 +1,241 @@
+//! Checks a kernel's signature, and reads its parameters and arguments.
+
+use syn::{FnArg, GenericArgument, GenericParam, Ident, Pat, PathArguments, Type, TypeParamBound};
+use tile_kernel_compiler::ir::{self, ArgumentKind};
+
+use super::{list, refuse};
+use crate::declaration::{Argument, ElementType, Primitive};
+
+/// The runtime keeps a launch's parameter addresses on the stack.
+const MAX_ARGUMENTS: usize = 256;
+/// The runtime keeps a launch's flags in a `u128`.
+const MAX_FLAGS: usize = 128;
+/// CUDA's limit, less what the runtime passes.
+const MAX_PARAMETER_BYTES: usize = 32_764 - 32;
+
+pub(super) struct Signature {
+    pub(super) types: Vec<TypeParameter>,
+    pub(super) constants: Vec<Ident>,
+    pub(super) arguments: Vec<Argument>,
+}
+
+pub(super) struct TypeParameter {
+    pub(super) name: Ident,
+    /// The last segment of each trait that bounds it.
+    pub(super) bounds: Vec<Ident>,
+}
+
+pub(super) fn parse(signature: &syn::Signature) -> syn::Result<Signature> {
+    check_qualifiers(signature)?;
+    let (types, constants) = parse_generics(&signature.generics)?;
+    let names: Vec<Ident> = types.iter().map(|parameter| parameter.name.clone()).collect();
+    let mut arguments: Vec<Argument> = Vec::new();
+    for input in &signature.inputs {
+        let argument = parse_argument(input, &names)?;
+        let name = &argument.name;
+        if arguments.iter().any(|earlier| earlier.name == *name) || constants.contains(name) {
+            return refuse(name, format!("the name `{name}` is taken; choose another"));
+        }
+        arguments.push(argument);
+    }
+    check_limits(&signature.ident, &arguments)?;
+    Ok(Signature { types, constants, arguments })
+}
+
+fn check_qualifiers(signature: &syn::Signature) -> syn::Result<()> {
+    let plain = "a kernel is a plain `fn`; remove this";
+    if let Some(token) = &signature.constness {
+        return refuse(token, plain);
+    }
+    if let Some(token) = &signature.asyncness {
+        return refuse(token, plain);
+    }
+    if let Some(abi) = &signature.abi {
+        return refuse(abi, plain);
+    }
+    if let Some(variadic) = &signature.variadic {
+        return refuse(variadic, plain);
+    }
+    if let Some(token) = &signature.unsafety {
+        return refuse(token, "launching is always safe; put an `unsafe` block inside the kernel");
+    }
+    match &signature.output {
+        syn::ReturnType::Type(_, ty) if !matches!(&**ty, Type::Tuple(t) if t.elems.is_empty()) => {
+            refuse(
+                ty,
+                "a kernel returns nothing; store its result in a `&mut` argument, \
+                 or make this a `#[tile_fn]` helper",
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+fn parse_generics(generics: &syn::Generics) -> syn::Result<(Vec<TypeParameter>, Vec<Ident>)> {
+    let (mut types, mut constants) = (Vec::new(), Vec::new());
+    for parameter in &generics.params {
+        match parameter {
+            GenericParam::Lifetime(lifetime) => {
+                return refuse(lifetime, "a kernel needs no lifetimes; remove this one");
+            }
+            GenericParam::Type(syn::TypeParam { default: Some(default), .. }) => {
+                return refuse(default, "list the types in the attribute, as in `T = [f32, f16]`");
+            }
+            GenericParam::Const(syn::ConstParam { default: Some(default), .. }) => {
+                return refuse(default, "give the value in the attribute, as in `BLOCK = 1024`");
+            }
+            GenericParam::Type(parameter) => types.push(TypeParameter {
+                name: parameter.ident.clone(),
+                bounds: trait_names(&parameter.bounds).collect(),
+            }),
+            GenericParam::Const(syn::ConstParam { ident, ty, .. }) => {
+                if last_segment(ty).is_none_or(|segment| segment.ident != "usize") {
+                    return refuse(
+                        ty,
+                        format!(
+                            "a kernel's constants are `usize`; make `{ident}` an ordinary \
+                             argument (a `bool` argument costs no branch at run time)"
+                        ),
+                    );
+                }
+                constants.push(ident.clone());
+            }
+        }
+    }
+    for predicate in generics.where_clause.iter().flat_map(|clause| &clause.predicates) {
+        if let syn::WherePredicate::Type(predicate) = predicate
+            && let Some(bounded) = last_segment(&predicate.bounded_ty)
+            && let Some(parameter) = types.iter_mut().find(|known| known.name == bounded.ident)
+        {
+            parameter.bounds.extend(trait_names(&predicate.bounds));
+        }
+    }
+    if let Some(TypeParameter { name, .. }) = types.iter().find(|t| t.bounds.is_empty()) {
+        return refuse(
+            name,
+            format!("say what `{name}` is: `{name}: Element`, `Num`, `Int` or `Float`"),
+        );
+    }
+    Ok((types, constants))
+}
+
+fn trait_names<'a>(
+    bounds: impl IntoIterator<Item = &'a TypeParamBound>,
+) -> impl Iterator<Item = Ident> {
+    bounds.into_iter().filter_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => Some(bound.path.segments.last()?.ident.clone()),
+        _ => None,
+    })
+}
+
+pub(super) fn parse_argument(input: &FnArg, generic: &[Ident]) -> syn::Result<Argument> {
+    let FnArg::Typed(typed) = input else {
+        return refuse(input, "a kernel is a free function; it cannot take `self`");
+    };
+    let Pat::Ident(syn::PatIdent { ident, by_ref: None, subpat: None, .. }) = &*typed.pat else {
+        return refuse(&typed.pat, "give this argument a plain name, such as `x` or `_x`");
+    };
+    let (ty, optional) = match generic_arguments(&typed.ty, "Option").as_deref() {
+        Some([GenericArgument::Type(inner)]) => (inner, true),
+        _ => (&*typed.ty, false),
+    };
+    let (element, kind) = parse_type(ty, generic)?;
+    Ok(Argument { name: ident.clone(), element, kind, optional })
+}
+
+fn parse_type(ty: &Type, generic: &[Ident]) -> syn::Result<(ElementType, ArgumentKind)> {
+    let expected = "a kernel's argument is a scalar, `&[T]`, `&mut [T]`, `&Tensor<T, RANK>`, \
+                    `&mut Tensor<T, RANK>`, or an `Option` of one of those";
+    let Type::Reference(reference) = ungrouped(ty) else {
+        if generic_arguments(ty, "Tensor").is_some() {
+            return refuse(ty, "take a tensor by reference: `&Tensor<..>` or `&mut Tensor<..>`");
+        }
+        let element = parse_element(ty, generic).or_else(|_| refuse(ty, expected))?;
+        return Ok((element, ArgumentKind::Scalar));
+    };
+    let writable = reference.mutability.is_some();
+    if let Type::Slice(slice) = ungrouped(&reference.elem) {
+        return Ok((parse_element(&slice.elem, generic)?, ArgumentKind::Slice { writable }));
+    }
+    match generic_arguments(&reference.elem, "Tensor").as_deref() {
+        Some([GenericArgument::Type(element), rank]) => {
+            let known = match rank {
+                GenericArgument::Const(rank) => list::number(rank).ok(),
+                _ => None,
+            };
+            let Some(rank) = known.filter(|rank| (1..=ir::MAX_RANK).contains(rank)) else {
+                return refuse(
+                    rank,
+                    format!("write the rank as a number from 1 to {}", ir::MAX_RANK),
+                );
+            };
+            Ok((parse_element(element, generic)?, ArgumentKind::Tensor { rank, writable }))
+        }
+        Some(_) => {
+            refuse(&reference.elem, "a tensor has an element type and a rank: `Tensor<f32, 2>`")
+        }
+        None => refuse(ty, expected),
+    }
+}
+
+fn parse_element(ty: &Type, generic: &[Ident]) -> syn::Result<ElementType> {
+    match last_segment(ty).filter(|segment| segment.arguments.is_none()) {
+        Some(segment) if generic.contains(&segment.ident) => {
+            Ok(ElementType::Generic(segment.ident.clone()))
+        }
+        segment => match segment.and_then(|segment| Primitive::named(&segment.ident.to_string())) {
+            Some(primitive) => Ok(ElementType::Known(primitive)),
+            None => refuse(ty, list::NOT_AN_ELEMENT),
+        },
+    }
+}
+
+fn check_limits(kernel: &Ident, arguments: &[Argument]) -> syn::Result<()> {
+    let may_be_bool = |argument: &Argument| match argument.element {
+        ElementType::Known(primitive) => primitive.element() == ir::Element::Bool,
+        ElementType::Generic(_) => true,
+    };
+    let flags = |a: &Argument| {
+        usize::from(a.optional) + usize::from(a.kind == ArgumentKind::Scalar && may_be_bool(a))
+    };
+    let limits = [
+        ("arguments", arguments.len(), MAX_ARGUMENTS),
+        ("flags and `Option`s", arguments.iter().map(flags).sum(), MAX_FLAGS),
+        (
+            "bytes of parameters",
+            arguments.iter().map(|argument| 8 + 16 * argument.kind.rank()).sum(),
+            MAX_PARAMETER_BYTES,
+        ),
+    ];
+    match limits.into_iter().find(|&(_, count, limit)| count > limit) {
+        Some((what, count, limit)) => refuse(
+            kernel,
+            format!("this kernel has {count} {what}, and the limit is {limit}; pass fewer"),
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Looks through parentheses, and through the invisible ones of `macro_rules!`.
+fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => ungrouped(&group.elem),
+        Type::Paren(paren) => ungrouped(&paren.elem),
+        _ => ty,
+    }
+}
+
+fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
+    match ungrouped(ty) {
+        Type::Path(path) if path.qself.is_none() => path.path.segments.last(),
+        _ => None,
+    }
+}
+
+/// What stands between the angle brackets, if the type has this name.
+fn generic_arguments<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a GenericArgument>> {
+    match &last_segment(ty).filter(|segment| segment.ident == name)?.arguments {
+        PathArguments::AngleBracketed(arguments) => Some(arguments.args.iter().collect()),
+        _ => Some(Vec::new()),
+    }
+}

@@ -1,0 +1,103 @@
+//! Finds the driver. cudarc panics if it is missing, so nothing calls cudarc before [`start`].
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self, CUevent, CUresult};
+use cudarc::driver::{CudaContext, CudaEvent, DriverError};
+use libloading::Library;
+
+use crate::error::{Result, fail};
+
+const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+/// A CUDA version, as major and minor.
+pub(crate) type Version = (u32, u32);
+
+struct Driver {
+    version: Version,
+    /// cudarc's CUDA 13 bindings call a newer form, which drivers before 12.8 lack.
+    elapsed: unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult,
+    _library: Library,
+}
+
+fn driver() -> Result<&'static Driver> {
+    static DRIVER: OnceLock<Result<Driver, libloading::Error>> = OnceLock::new();
+    match DRIVER.get_or_init(load) {
+        Ok(driver) => Ok(driver),
+        Err(error) => fail!(
+            NoDriver,
+            "no NVIDIA driver was found ({}); install one, or run on `Device::cpu()`",
+            std::error::Error::source(error).unwrap_or(error)
+        ),
+    }
+}
+
+fn load() -> Result<Driver, libloading::Error> {
+    // SAFETY: this is the library that the system installs under the driver's name, and both
+    // signatures are those of `cuda.h`. The library stays loaded beside the pointer that is kept.
+    unsafe {
+        let library = Library::new(FILE)?;
+        let mut version = 0;
+        library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>("cuDriverGetVersion")?(
+            &mut version,
+        );
+        let version = (version as u32 / 1000, version as u32 % 1000 / 10);
+        Ok(Driver { version, elapsed: *library.get("cuEventElapsedTime")?, _library: library })
+    }
+}
+
+/// The newest CUDA that the driver supports.
+pub(crate) fn version() -> Result<Version> {
+    driver().map(|driver| driver.version)
+}
+
+/// Starts the driver, and counts its GPUs.
+pub(crate) fn start() -> Result<usize> {
+    let (major, minor) = version()?;
+    if major < 12 {
+        fail!(
+            Unsupported,
+            "the NVIDIA driver supports CUDA {major}.{minor}, and 12 is needed; \
+             update it to 525 or later, or run on `Device::cpu()`"
+        );
+    }
+    match CudaContext::device_count() {
+        Ok(count) => Ok(count as usize),
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Ok(0),
+        Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => fail!(
+            NoDriver,
+            "{FILE} is the CUDA toolkit's stub; install a driver, or run on `Device::cpu()`"
+        ),
+        Err(DriverError(code)) => fail!(
+            Driver,
+            "the NVIDIA driver did not start ({code:?}); see whether `nvidia-smi` works, \
+             or run on `Device::cpu()`"
+        ),
+    }
+}
+
+/// Makes a context this thread's. Unlike cudarc's form, it writes nothing that threads share.
+#[inline]
+pub(crate) fn bind(context: &CudaContext) -> Result<(), DriverError> {
+    let mut current = std::ptr::null_mut();
+    // SAFETY: the pointer is to a local, and the context is alive.
+    unsafe {
+        sys::cuCtxGetCurrent(&mut current).result()?;
+        if current != context.cu_ctx() {
+            sys::cuCtxSetCurrent(context.cu_ctx()).result()?;
+        }
+    }
+    Ok(())
+}
+
+/// Waits for two timed events, and measures from one to the other; zero if `end` came first.
+pub(crate) fn elapsed(start: &CudaEvent, end: &CudaEvent) -> Result<Duration> {
+    start.synchronize()?;
+    end.synchronize()?;
+    let mut milliseconds = 0.0;
+    // SAFETY: the pointer is to a local, and both events are alive.
+    unsafe { (driver()?.elapsed)(&mut milliseconds, start.cu_event(), end.cu_event()) }.result()?;
+    Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+}

@@ -1,0 +1,93 @@
+//! A loaded kernel.
+
+use std::ffi::{CString, c_void};
+
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
+use cudarc::driver::{CudaContext, DriverError};
+
+use super::Gpu;
+use super::driver::{self, bind};
+use crate::cache::Cubin;
+use crate::error::{Result, fail};
+use crate::kernel::Lowering;
+
+/// What a block may have without asking.
+const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
+
+/// A kernel in a module that is never unloaded, so that no launch or graph can outlive it.
+#[derive(Clone, Copy)]
+pub(crate) struct Function(sys::CUfunction);
+
+// SAFETY: the driver lets any thread use a function whose context is current.
+unsafe impl Send for Function {}
+// SAFETY: as above, and nothing changes a function once it is loaded.
+unsafe impl Sync for Function {}
+
+impl Function {
+    pub(crate) fn load(context: &CudaContext, lowering: &Lowering, cubin: &Cubin) -> Result<Self> {
+        bind(context)?;
+        let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
+        // SAFETY: the image is NVRTC's, unchanged by the word of the cache's checksum.
+        let loaded = unsafe { sys::cuModuleLoadData(&mut module, cubin.image.as_ptr().cast()) };
+        if let Err(DriverError(code)) = loaded.result() {
+            let (nvrtc, driver) = (cubin.nvrtc, driver::version()?);
+            if nvrtc > driver && code != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+                fail!(
+                    NoNvrtc,
+                    "the driver, which supports CUDA {}.{}, refused code from NVRTC {}.{} \
+                     ({code:?}); update the driver, or point TILE_KERNEL_NVRTC at an NVRTC {0}",
+                    driver.0,
+                    driver.1,
+                    nvrtc.0,
+                    nvrtc.1,
+                );
+            }
+            return Err(DriverError(code).into());
+        }
+        let entry = CString::new(lowering.entry).unwrap_or_default();
+        // SAFETY: the module was just loaded, the name ends in a zero, and the pointer is to a local.
+        unsafe { sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()) }.result()?;
+        if lowering.shared_bytes > DEFAULT_SHARED_BYTES {
+            let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is loaded.
+            unsafe { sys::cuFuncSetAttribute(function, attribute, lowering.shared_bytes as i32) }
+                .result()?;
+        }
+        Ok(Self(function))
+    }
+
+    /// # Safety
+    /// `gpu` must be of the context that loaded this, from `lowering`. The parameters must be the
+    /// kernel's, and their memory must stay allocated until it has run.
+    #[inline]
+    pub(crate) unsafe fn launch(
+        self,
+        gpu: &Gpu,
+        lowering: &Lowering,
+        [x, y, z]: [u32; 3],
+        parameters: &[*mut c_void],
+    ) -> Result<()> {
+        let (threads, shared, stream) = (lowering.threads, lowering.shared_bytes, gpu.handle()?);
+        let (parameters, extra) = (parameters.as_ptr().cast_mut(), std::ptr::null_mut());
+        // SAFETY: the caller's promise; the driver only reads the parameters.
+        let code = unsafe {
+            sys::cuLaunchKernel(self.0, x, y, z, threads, 1, 1, shared, stream, parameters, extra)
+        };
+        Ok(code.result()?)
+    }
+
+    /// The registers of one thread, and how many blocks a multiprocessor holds at once.
+    pub(crate) fn occupancy(self, context: &CudaContext, lowering: &Lowering) -> Result<[u32; 2]> {
+        bind(context)?;
+        let (mut registers, mut blocks) = (0, 0);
+        let (threads, shared) = (lowering.threads as i32, lowering.shared_bytes as usize);
+        // SAFETY: the function is loaded, and the pointers are to locals.
+        unsafe {
+            sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, self.0)
+                .result()?;
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.0, threads, shared)
+                .result()?;
+        }
+        Ok([registers as u32, blocks as u32])
+    }
+}

@@ -1,0 +1,98 @@
+//! A stream, with the memory operations that are ordered on it.
+
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use cudarc::driver::sys::{self, CUstreamCaptureStatus};
+
+use super::driver::bind;
+use crate::error::Result;
+
+/// One stream of a GPU. Each method makes its context current.
+pub(crate) struct Gpu {
+    pub(crate) stream: Arc<CudaStream>,
+}
+
+impl Gpu {
+    /// The stream's handle, with its context current.
+    #[inline]
+    pub(crate) fn handle(&self) -> Result<sys::CUstream> {
+        bind(self.stream.context())?;
+        Ok(self.stream.cu_stream())
+    }
+
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
+        let (stream, mut address) = (self.handle()?, 0);
+        // SAFETY: the pointer is to a local, and the stream is alive.
+        let code = unsafe {
+            if self.stream.context().has_async_alloc() {
+                sys::cuMemAllocAsync(&mut address, bytes, stream)
+            } else {
+                sys::cuMemAlloc_v2(&mut address, bytes)
+            }
+        };
+        code.result()?;
+        Ok(address)
+    }
+
+    /// # Safety
+    /// The address must come from [`allocate`](Self::allocate), and this stream must follow
+    /// every use of it.
+    pub(crate) unsafe fn free(&self, address: u64) -> Result<()> {
+        let stream = self.handle()?;
+        if self.stream.context().has_async_alloc() {
+            // SAFETY: the caller's promise.
+            return Ok(unsafe { sys::cuMemFreeAsync(address, stream) }.result()?);
+        }
+        self.finish()?;
+        // SAFETY: the caller's promise, and the stream is idle.
+        Ok(unsafe { sys::cuMemFree_v2(address) }.result()?)
+    }
+
+    /// # Safety
+    /// The bytes must be the GPU's, and stay allocated until this has run.
+    pub(crate) unsafe fn clear(&self, address: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { sys::cuMemsetD8Async(address, 0, bytes, self.handle()?) }.result()?)
+    }
+
+    /// # Safety
+    /// Both ranges must be the GPU's, and stay allocated until this has run.
+    pub(crate) unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.handle()?) }.result()?)
+    }
+
+    /// Returns once the host's bytes have been read, even if they are pinned.
+    ///
+    /// # Safety
+    /// `from` must be readable on the host, and `to` the GPU's, for `bytes`.
+    pub(crate) unsafe fn upload(&self, from: *const u8, to: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise, and the copy ends before this returns.
+        unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.handle()?) }.result()?;
+        self.finish()
+    }
+
+    /// Returns once the host's bytes have been written.
+    ///
+    /// # Safety
+    /// `from` must be the GPU's, and `to` writable on the host, for `bytes`.
+    pub(crate) unsafe fn download(&self, from: u64, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise, and the copy ends before this returns.
+        unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.handle()?) }.result()?;
+        self.finish()
+    }
+
+    /// Whether other code is capturing a graph from this stream.
+    pub(crate) fn is_capturing(&self) -> Result<bool> {
+        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the pointer is to a local, and the stream is alive.
+        unsafe { sys::cuStreamIsCapturing(self.handle()?, &mut status) }.result()?;
+        Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    fn finish(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        Ok(unsafe { sys::cuStreamSynchronize(self.handle()?) }.result()?)
+    }
+}

@@ -1,0 +1,125 @@
+//! What all streams of one GPU share: its limits, its loaded kernels and its tuning results.
+
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUdevice_attribute as Attribute;
+
+use crate::cache::Cubin;
+use crate::cuda::Function;
+use crate::error::{Error, ErrorKind, Result, fail};
+use crate::kernel::{Flags, Lowering};
+use crate::launch::Tunings;
+use crate::sync::{OnceMap, lock};
+
+const OLDEST_ARCH: u32 = 80;
+
+/// A card's context is never released, so its kernels stay loaded and its handle stays unique.
+static CARDS: Mutex<Vec<Arc<Card>>> = Mutex::new(Vec::new());
+/// The lowering of each [`Program::id`].
+static LOADED: Mutex<Vec<&'static Lowering>> = Mutex::new(Vec::new());
+
+pub(crate) struct Card {
+    pub(crate) name: String,
+    pub(crate) arch: u32,
+    pub(crate) shared_memory: u32,
+    pub(crate) multiprocessors: u32,
+    pub(crate) threads_per_multiprocessor: u32,
+    pub(crate) l2_bytes: usize,
+    /// `None` for an emulator.
+    pub(crate) context: Option<Arc<CudaContext>>,
+    pub(crate) tunings: Tunings,
+    programs: OnceMap<3, Program>,
+}
+
+/// A lowering with its flags, ready to launch on one card.
+#[derive(Clone, Copy)]
+pub(crate) struct Program {
+    pub(crate) lowering: &'static Lowering,
+    pub(crate) flags: Flags,
+    /// What it writes to the high half of a fault word.
+    pub(crate) id: u32,
+    /// `None` for an emulator.
+    pub(crate) function: Option<Function>,
+}
+
+pub(super) fn primary_context(ordinal: usize) -> Result<Arc<CudaContext>> {
+    static CONTEXTS: OnceMap<1, Arc<CudaContext>> = OnceMap::new();
+    Ok(CONTEXTS.get_or_make([ordinal as u64], || CudaContext::new(ordinal))?.clone())
+}
+
+impl Card {
+    pub(super) fn of(context: &Arc<CudaContext>) -> Result<Arc<Self>> {
+        let mut cards = lock(&CARDS);
+        if let Some(card) = cards.iter().find(|card| card.context.as_ref() == Some(context)) {
+            return Ok(card.clone());
+        }
+        let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+        let arch = (major * 10 + minor) as u32;
+        if arch < OLDEST_ARCH {
+            fail!(
+                Unsupported,
+                "{name} is sm_{arch}, and sm_{OLDEST_ARCH} (Ampere) or later is needed; \
+                 choose another device with TILE_KERNEL_DEVICE=cuda:N or TILE_KERNEL_DEVICE=cpu"
+            );
+        }
+        let get = |attribute| context.attribute(attribute).map(|value| value as u32);
+        let shared_memory = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let card = Arc::new(Self {
+            multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            threads_per_multiprocessor: get(
+                Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+            )?,
+            l2_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
+            context: Some(context.clone()),
+            ..Self::emulated(name, arch, shared_memory)
+        });
+        cards.push(card.clone());
+        Ok(card)
+    }
+
+    pub(super) fn emulated(name: String, arch: u32, shared_memory: u32) -> Self {
+        Self {
+            name,
+            arch,
+            shared_memory,
+            multiprocessors: 4,
+            threads_per_multiprocessor: 2048,
+            l2_bytes: 0,
+            context: None,
+            tunings: Tunings::new(),
+            programs: OnceMap::new(),
+        }
+    }
+
+    /// Compiles and loads it the first time.
+    #[inline]
+    pub(crate) fn program(&self, lowering: &'static Lowering, flags: Flags) -> Result<&Program> {
+        let [low, high] = flags.words();
+        self.programs.get_or_make([lowering.identity(), low, high], || self.load(lowering, flags))
+    }
+
+    #[cold]
+    fn load(&self, lowering: &'static Lowering, flags: Flags) -> Result<Program> {
+        let load =
+            |context| Function::load(context, lowering, Cubin::get(lowering, flags, self.arch)?);
+        let function = self.context.as_deref().map(load).transpose()?;
+        let mut loaded = lock(&LOADED);
+        loaded.push(lowering);
+        Ok(Program { lowering, flags, id: loaded.len() as u32 - 1, function })
+    }
+}
+
+/// What a fault word other than 0 means.
+pub(super) fn decode_fault(word: u64) -> Error {
+    let lowering = lock(&LOADED).get((word >> 32) as usize).copied();
+    let known = lowering.and_then(|lowering| {
+        let position = lowering.faults.get((word as u32).checked_sub(1)? as usize)?;
+        let site = lowering.table.faults.get(*position as usize)?;
+        Some(Error::fault(site.kind, lowering.table.name, (site.file, site.line), site.message))
+    });
+    known.unwrap_or_else(|| {
+        let message = format!("unsafe code overwrote the device's fault word with {word:#x}");
+        Error::new(ErrorKind::Driver, message)
+    })
+}

@@ -1,0 +1,72 @@
+//! What a handle to a device may choose for itself.
+
+use super::Device;
+use crate::environment::{parsed, switch};
+use crate::error::Result;
+
+/// Which of a variant's [`Lowering`](crate::Lowering)s a launch may take.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Lowerings {
+    /// The best that the card and the arguments allow.
+    #[default]
+    All,
+    /// None that runs on one architecture alone.
+    Portable,
+    /// Only the one that assumes nothing of the arguments.
+    General,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub(crate) lowerings: Lowerings,
+    pub(crate) tuning: bool,
+    pub(crate) race_checks: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { lowerings: Lowerings::All, tuning: true, race_checks: true }
+    }
+}
+
+impl Settings {
+    pub(super) fn from_environment() -> Result<Self> {
+        let expected = "`all`, `portable` or `general`";
+        let lowerings = parsed("TILE_KERNEL_LOWERINGS", expected, |name| match name {
+            "all" => Some(Lowerings::All),
+            "portable" => Some(Lowerings::Portable),
+            "general" => Some(Lowerings::General),
+            _ => None,
+        })?;
+        let default = Self::default();
+        Ok(Self {
+            lowerings: lowerings.unwrap_or(default.lowerings),
+            tuning: switch("TILE_KERNEL_TUNING")?.unwrap_or(default.tuning),
+            race_checks: switch("TILE_KERNEL_RACE_CHECKS")?.unwrap_or(default.race_checks),
+        })
+    }
+}
+
+impl Device {
+    /// A handle to the same stream whose launches take only some lowerings. The default comes from
+    /// `TILE_KERNEL_LOWERINGS`.
+    #[must_use]
+    pub fn with_lowerings(&self, lowerings: Lowerings) -> Self {
+        Self { settings: Settings { lowerings, ..self.settings }, ..self.clone() }
+    }
+
+    /// A handle to the same stream that tunes, or else takes the first candidate that fits. The
+    /// default comes from `TILE_KERNEL_TUNING`.
+    #[must_use]
+    pub fn with_tuning(&self, tuning: bool) -> Self {
+        Self { settings: Settings { tuning, ..self.settings }, ..self.clone() }
+    }
+
+    /// A handle that, on the CPU, does or does not look for races between programs. The default
+    /// comes from `TILE_KERNEL_RACE_CHECKS`.
+    #[must_use]
+    pub fn with_race_checks(&self, race_checks: bool) -> Self {
+        Self { settings: Settings { race_checks, ..self.settings }, ..self.clone() }
+    }
+}

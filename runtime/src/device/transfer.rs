@@ -1,0 +1,172 @@
+//! Making buffers, and moving elements to, from and within a device.
+
+use super::{Device, FaultWord, Work};
+use crate::error::{Result, fail};
+use crate::kernel::Argument;
+use crate::memory::{Buffer, IntoView, IntoViewMut, Owner};
+use crate::{Element, View};
+
+impl Device {
+    /// A buffer with a copy of the values.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::allocate(self, values.len())?;
+        buffer.copy_from_slice(values)?;
+        Ok(buffer)
+    }
+
+    /// A buffer of zeros. One that is made during a capture is zeroed again by each replay.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::allocate(self, len)?;
+        if self.is_gpu() {
+            self.outside_capture().clear(&mut buffer)?;
+        }
+        if self.recording.is_some() {
+            self.clear(&mut buffer)?;
+        }
+        Ok(buffer)
+    }
+
+    /// Sets contiguous memory to zero.
+    pub fn clear<'a, T: Element, const RANK: usize>(
+        &self,
+        memory: impl IntoViewMut<'a, T, RANK>,
+    ) -> Result<()> {
+        let view = memory.into_view_mut();
+        view.as_view().require_contiguous("`clear`")?;
+        let to = Argument::tensor_mut(view);
+        self.reach(&to, || "the memory to clear".into())?;
+        // SAFETY: the span of a contiguous view holds only its elements, and zero is an element.
+        unsafe { self.submit(&Work::Clear, &[to]) }
+    }
+
+    /// Copies between contiguous memory of one shape on this device.
+    pub fn copy<'a, T: Element, const RANK: usize>(
+        &self,
+        from: impl IntoView<'a, T, RANK>,
+        to: impl IntoViewMut<'a, T, RANK>,
+    ) -> Result<()> {
+        let (from, to) = (from.into_view(), to.into_view_mut());
+        from.require_contiguous("`copy`")?;
+        to.as_view().require_contiguous("`copy`")?;
+        if from.shape() != to.shape() {
+            let (from, to) = (from.shape(), to.shape());
+            fail!(InvalidView, "cannot copy shape {from:?} to shape {to:?}; slice the larger one");
+        }
+        let arguments = [Argument::tensor(from), Argument::tensor_mut(to)];
+        self.reach(&arguments[0], || "the source of the copy".into())?;
+        self.reach(&arguments[1], || "the destination of the copy".into())?;
+        // SAFETY: the spans are equal, and hold only the views' elements.
+        unsafe { self.submit(&Work::Copy, &arguments) }
+    }
+
+    /// Copies values from the host to as many contiguous elements.
+    pub fn write<'a, T: Element, const RANK: usize>(
+        &self,
+        to: impl IntoViewMut<'a, T, RANK>,
+        values: &[T],
+    ) -> Result<()> {
+        self.refuse_in_capture("a copy from the host")?;
+        let mut view = to.into_view_mut();
+        view.as_view().require_contiguous("a copy from the host")?;
+        if view.len() != values.len() {
+            let (from, to) = (values.len(), view.len());
+            fail!(InvalidView, "cannot copy {from} values to {to} elements; slice the longer one");
+        }
+        let (pointer, to) = (view.as_mut_ptr(), Argument::tensor_mut(view));
+        self.reach(&to, || "the destination of the copy".into())?;
+        self.with_memory(&[to], || {
+            // SAFETY: the view is contiguous, exclusive, this device's, and as long as `values`.
+            unsafe {
+                match self.queue.gpu() {
+                    _ if values.is_empty() => {}
+                    Some(gpu) => {
+                        gpu.upload(values.as_ptr().cast(), to.address(), size_of_val(values))?
+                    }
+                    None => pointer.copy_from(values.as_ptr(), values.len()),
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Waits for the work that writes to the memory, and copies its elements to the host in
+    /// row-major order. Like [`synchronize`](Self::synchronize), it reports a kernel's fault.
+    pub fn download<'a, T: Element, const RANK: usize>(
+        &self,
+        memory: impl IntoView<'a, T, RANK>,
+    ) -> Result<Vec<T>> {
+        self.refuse_in_capture("a copy to the host")?;
+        let view = memory.into_view();
+        let from = Argument::tensor(view);
+        self.reach(&from, || "the source of the copy".into())?;
+        let mut values = reserve::<T>(view.len())?;
+        self.with_memory(&[from], || {
+            // SAFETY: the view is this device's, nothing writes to it, and there is room.
+            unsafe { self.read(view, from.span_bytes(), values.as_mut_ptr()) }
+        })?;
+        self.queue.finish(FaultWord::Launches)?;
+        if let Owner::Buffer(allocation) = view.owner
+            && let Some(writer) = allocation.take_writer()
+        {
+            writer.finish(FaultWord::Launches)?;
+        }
+        // SAFETY: `read` wrote every element. Any bits are an element of any type but `bool`, whose
+        // bytes are first made 0 or 1.
+        unsafe {
+            if T::NAME == "bool" {
+                let bytes =
+                    std::slice::from_raw_parts_mut(values.as_mut_ptr().cast::<u8>(), view.len());
+                bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            }
+            values.set_len(view.len());
+        }
+        Ok(values)
+    }
+
+    /// Copies a view's elements as bytes, without looking at them.
+    ///
+    /// # Safety
+    /// The view must be readable on this device now, and `to` must have room for its elements.
+    unsafe fn read<T: Element, const RANK: usize>(
+        &self,
+        view: View<'_, T, RANK>,
+        span_bytes: usize,
+        to: *mut T,
+    ) -> Result<()> {
+        let mut span = Vec::new();
+        // SAFETY: the caller's promise, and each offset of a view is within its span.
+        unsafe {
+            let first = match (self.queue.gpu(), view.is_contiguous()) {
+                _ if view.is_empty() => return Ok(()),
+                (Some(gpu), true) => return gpu.download(view.address, to.cast(), span_bytes),
+                (Some(gpu), false) => {
+                    span = reserve::<T>(span_bytes / size_of::<T>())?;
+                    gpu.download(view.address, span.as_mut_ptr().cast(), span_bytes)?;
+                    span.as_ptr()
+                }
+                (None, _) => view.as_ptr(),
+            };
+            if view.is_contiguous() {
+                to.copy_from(first, view.len());
+            } else {
+                for (position, offset) in view.offsets().enumerate() {
+                    to.add(position).copy_from(first.add(offset), 1);
+                }
+            }
+        }
+        drop(span);
+        Ok(())
+    }
+}
+
+fn reserve<T: Element>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    if values.try_reserve_exact(len).is_err() {
+        fail!(
+            OutOfMemory,
+            "the host has no room for {len} `{}`; download a slice at a time",
+            T::NAME
+        );
+    }
+    Ok(values)
+}

@@ -1,0 +1,193 @@
+//! A kernel's argument with its type erased, so that one copy of the launch path serves them all.
+
+use std::ffi::c_void;
+
+use crate::element::Element;
+use crate::memory::{IntoView, IntoViewMut, MAX_RANK, Owner, View};
+
+/// The lengths of a memory argument's axes, as a grid lambda and the attribute see them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape<const RANK: usize>([usize; RANK]);
+
+impl<const RANK: usize> Shape<RANK> {
+    /// The length of one axis.
+    ///
+    /// # Panics
+    /// If there is no such axis.
+    #[track_caller]
+    pub fn dim(&self, axis: usize) -> usize {
+        self.0[axis]
+    }
+
+    /// The length of every axis.
+    pub fn shape(&self) -> [usize; RANK] {
+        self.0
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.0.iter().product()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.0.contains(&0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// A `bool`, which is no parameter.
+    Flag,
+    Scalar,
+    Slice,
+    Tensor,
+}
+
+/// One argument of a launch.
+#[derive(Clone, Copy)]
+pub struct Argument<'a> {
+    /// The parameter as the kernel reads it: a scalar's bits, or an address, lengths and strides.
+    words: [u64; 1 + 2 * MAX_RANK],
+    kind: Kind,
+    rank: u8,
+    element_bytes: u8,
+    is_some: bool,
+    pub(crate) writable: bool,
+    pub(crate) owner: Owner<'a>,
+}
+
+#[allow(missing_docs)]
+impl<'a> Argument<'a> {
+    pub const NONE: Self = Self {
+        words: [0; 1 + 2 * MAX_RANK],
+        kind: Kind::Scalar,
+        rank: 0,
+        element_bytes: 0,
+        is_some: false,
+        writable: false,
+        owner: Owner::Nobody,
+    };
+
+    #[inline]
+    pub fn scalar<T: Element>(value: T) -> Self {
+        Self::optional_scalar(Some(value))
+    }
+
+    #[inline]
+    pub fn optional_scalar<T: Element>(value: Option<T>) -> Self {
+        let kind = if T::NAME == "bool" { Kind::Flag } else { Kind::Scalar };
+        let mut argument = Self { kind, is_some: value.is_some(), ..Self::NONE };
+        argument.words[0] = value.map_or(0, T::to_word);
+        argument
+    }
+
+    #[inline]
+    pub fn slice<T: Element>(view: impl IntoView<'a, T, 1>) -> Self {
+        Self::memory(view.into_view(), Kind::Slice, false)
+    }
+
+    #[inline]
+    pub fn slice_mut<T: Element>(view: impl IntoViewMut<'a, T, 1>) -> Self {
+        Self::memory(view.into_view_mut().into_view(), Kind::Slice, true)
+    }
+
+    #[inline]
+    pub fn tensor<T: Element, const RANK: usize>(view: impl IntoView<'a, T, RANK>) -> Self {
+        Self::memory(view.into_view(), Kind::Tensor, false)
+    }
+
+    #[inline]
+    pub fn tensor_mut<T: Element, const RANK: usize>(view: impl IntoViewMut<'a, T, RANK>) -> Self {
+        Self::memory(view.into_view_mut().into_view(), Kind::Tensor, true)
+    }
+
+    pub fn is_some(&self) -> bool {
+        self.is_some
+    }
+
+    pub fn value<T: Element>(&self) -> T {
+        T::from_word(self.words[0])
+    }
+
+    pub fn shape<const RANK: usize>(&self) -> Shape<RANK> {
+        Shape(std::array::from_fn(|axis| self.words[1 + axis] as usize))
+    }
+}
+
+impl<'a> Argument<'a> {
+    #[inline]
+    fn memory<T: Element, const RANK: usize>(
+        view: View<'a, T, RANK>,
+        kind: Kind,
+        writable: bool,
+    ) -> Self {
+        let mut words = Self::NONE.words;
+        words[0] = view.address;
+        for axis in 0..RANK {
+            words[1 + axis] = view.shape()[axis] as u64;
+            // A stride that no element uses must not count against a lowering.
+            if view.shape()[axis] > 1 && !view.is_empty() {
+                words[1 + RANK + axis] = view.strides()[axis] as u64;
+            }
+        }
+        let (rank, element_bytes) = (RANK as u8, size_of::<T>() as u8);
+        Self { words, kind, rank, element_bytes, is_some: true, writable, owner: view.owner }
+    }
+
+    /// The same layout in other memory.
+    pub(crate) fn moved<'b>(&self, address: u64, owner: Owner<'b>) -> Argument<'b> {
+        let Self { mut words, kind, rank, element_bytes, is_some, writable, .. } = *self;
+        words[0] = address;
+        Argument { words, kind, rank, element_bytes, is_some, writable, owner }
+    }
+
+    /// A copy for a graph, which keeps the memory alive itself.
+    pub(crate) fn detached(&self) -> Argument<'static> {
+        self.moved(self.address(), Owner::Nobody)
+    }
+
+    pub(crate) fn is_true(&self) -> bool {
+        self.kind == Kind::Flag && self.words[0] != 0
+    }
+
+    /// What `cuLaunchKernel` is given for it, unless it is a flag.
+    pub(crate) fn parameter(&self) -> Option<*mut c_void> {
+        (self.kind != Kind::Flag).then_some(self.words.as_ptr().cast_mut().cast())
+    }
+
+    pub(crate) fn address(&self) -> u64 {
+        self.words[0]
+    }
+
+    pub(crate) fn element_bytes(&self) -> u64 {
+        self.element_bytes.into()
+    }
+
+    pub(crate) fn dims(&self) -> &[u64] {
+        &self.words[1..][..self.rank.into()]
+    }
+
+    /// In elements; 0 for an axis of length 1.
+    pub(crate) fn strides(&self) -> &[u64] {
+        &self.words[1 + usize::from(self.rank)..][..self.rank.into()]
+    }
+
+    pub(crate) fn has_elements(&self) -> bool {
+        self.rank > 0 && !self.dims().contains(&0)
+    }
+
+    /// The bytes from its first element to the end of its last.
+    pub(crate) fn span_bytes(&self) -> usize {
+        if !self.has_elements() {
+            return 0;
+        }
+        let last: u64 = self.dims().iter().zip(self.strides()).map(|(dim, s)| (dim - 1) * s).sum();
+        ((last + 1) * self.element_bytes()) as usize
+    }
+
+    /// Whether a view with gaps was passed for a slice.
+    pub(crate) fn is_strided_slice(&self) -> bool {
+        self.kind == Kind::Slice && self.words[1] > 1 && self.words[2] != 1
+    }
+}

@@ -1,0 +1,171 @@
+//! A kernel as the macro describes it.
+
+mod argument;
+mod lowering;
+mod variant;
+
+use std::hash::{Hash, Hasher};
+
+pub use argument::{Argument, Shape};
+pub(crate) use lowering::Flags;
+pub use lowering::{HEADERS, Header, Lowering, Need};
+pub use variant::Variant;
+
+use crate::error::{ErrorKind, Result, fail};
+use crate::launch::CpuCall;
+use crate::sync::mix;
+
+/// The element types that a kernel was declared for. A kernel with several type parameters
+/// supports tuples.
+///
+/// ```
+/// use tile_kernel::{Error, prelude::*};
+///
+/// #[tile_kernel(T = [f32, f16])]
+/// fn negate<T: Float>(x: &mut [T]) {
+///     let place = x.tile([program_id(0) * 256], [256]);
+///     place.store(-place.load());
+/// }
+///
+/// fn negated<T: Element>(device: &Device, values: &[T]) -> Result<Vec<T>, Error>
+/// where
+///     negate: Supports<T>,
+/// {
+///     let mut x = device.upload(values)?;
+///     negate(&mut x).launch(device, (values.len().div_ceil(256),))?;
+///     x.to_vec()
+/// }
+/// assert_eq!(negated(&Device::auto()?, &[1.0_f32, -2.0])?, [-1.0, 2.0]);
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Safety
+/// Only the macro implements this.
+#[diagnostic::on_unimplemented(
+    message = "the kernel `{Self}` has no variant for `{T}`",
+    label = "`{T}` is not among the kernel's types",
+    note = "list the type in the kernel's attribute, or add it with `specialize!`; \
+            generic code needs `where {Self}: Supports<{T}>`"
+)]
+pub unsafe trait Supports<T> {
+    #[doc(hidden)]
+    const ENTRY: Entry;
+}
+
+/// The struct that bears a kernel's name.
+pub trait Kernel {
+    /// What is known of the kernel.
+    fn table() -> &'static KernelTable;
+
+    /// The argument of the grid lambda.
+    fn meta(constants: &[usize], arguments: &[Argument<'_>]) -> Self;
+}
+
+/// A kernel whose constants follow from its arguments.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is tuned, so its grid depends on what the tuner chooses",
+    label = "this takes a fixed grid",
+    note = "compute the grid from the constants: `.launch_with(&device, |meta| (n.div_ceil(meta.BLOCK),))`"
+)]
+pub trait Untuned {}
+
+/// What all of a kernel's variants share.
+#[allow(missing_docs)]
+pub struct KernelTable {
+    pub name: &'static str,
+    pub arguments: &'static [&'static str],
+    pub types: &'static [&'static str],
+    pub constants: &'static [&'static str],
+    pub selectors: &'static [Selector],
+    pub flags: &'static [Flag],
+    pub faults: &'static [FaultSite],
+    /// The boundaries in `variants` between the choices that arguments can make: types vary
+    /// slowest, then each selector. Within them, the tuner chooses.
+    pub groups: &'static [usize],
+    pub variants: &'static [Variant],
+}
+
+/// An `at_least` or an `exactly`.
+#[allow(missing_docs)]
+pub struct Selector {
+    pub name: &'static str,
+    /// The expression that gives the size.
+    pub text: &'static str,
+    pub exact: bool,
+    /// In rising order.
+    pub values: &'static [usize],
+}
+
+/// Something about an argument that NVRTC sees as a constant.
+#[allow(missing_docs)]
+pub struct Flag {
+    pub name: &'static str,
+    pub argument: usize,
+    /// Whether it is that an `Option` is `Some`, rather than that a `bool` is `true`.
+    pub presence: bool,
+}
+
+/// A fault that generated code can report.
+#[allow(missing_docs)]
+pub struct FaultSite {
+    pub kind: ErrorKind,
+    pub message: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+}
+
+/// What a kernel has for one choice of types.
+pub struct Entry {
+    /// The position of that choice.
+    pub types: usize,
+    /// The expression of each selector.
+    pub sizes: &'static [fn(&[Argument<'_>]) -> usize],
+    /// A hash of what a tuning result depends on.
+    pub key: fn(&[Argument<'_>]) -> u64,
+    /// The body as plain Rust. The call must have the kernel's arguments, with live host memory.
+    pub cpu: unsafe fn(&CpuCall<'_>) -> Result<()>,
+}
+
+impl KernelTable {
+    /// The variants that suit these arguments.
+    pub(crate) fn candidates(
+        &self,
+        entry: &Entry,
+        arguments: &[Argument<'_>],
+    ) -> Result<&'static [Variant]> {
+        let mut group = entry.types;
+        for (selector, size) in self.selectors.iter().zip(entry.sizes) {
+            group = group * selector.values.len() + selector.choose(self.name, size(arguments))?;
+        }
+        Ok(&self.variants[self.groups[group]..self.groups[group + 1]])
+    }
+}
+
+impl Selector {
+    fn choose(&self, kernel: &str, size: usize) -> Result<usize> {
+        let Self { name, text, exact, values } = self;
+        match values.binary_search(&size) {
+            Ok(position) => Ok(position),
+            Err(position) if !exact && position < values.len() => Ok(position),
+            Err(_) => fail!(
+                NoVariant,
+                "kernel `{kernel}` needs {name} {} {text} = {size}, but has only {values:?}; \
+                 add a value to the list in its attribute, or with `specialize!`",
+                if *exact { "=" } else { "of at least" },
+            ),
+        }
+    }
+}
+
+/// The default tuning key: each axis of each argument, rounded up to a power of two.
+pub fn shape_buckets(arguments: &[Argument<'_>]) -> u64 {
+    let bucket = |dim: &u64| u64::from(dim.wrapping_sub(1).leading_zeros());
+    arguments.iter().flat_map(Argument::dims).map(bucket).fold(1, mix)
+}
+
+/// A declared tuning key, hashed in the same way by every process.
+pub fn hash_key(key: &impl Hash) -> u64 {
+    let mut hasher = siphasher::sip::SipHasher13::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,123 @@
+//! From a kernel's arguments to work on a device.
+
+mod choice;
+mod cpu;
+mod dispatch;
+mod grid;
+mod report;
+mod request;
+mod tuner;
+mod tuning;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+pub use cpu::CpuCall;
+pub(crate) use cpu::CpuLaunch;
+pub(crate) use dispatch::Dispatch;
+pub use grid::Grid;
+pub use report::{Report, Resources};
+use request::Request;
+pub(crate) use tuning::Tunings;
+pub use tuning::{Candidate, Outcome, Tuning};
+
+use crate::Device;
+use crate::error::{Error, Result, fail};
+use crate::kernel::{Argument, Entry, Kernel, Untuned, Variant};
+
+/// The kernel `K` with its `N` arguments, as calling it by name gives it.
+#[must_use = "a kernel does nothing until `.launch(&device, grid)` or `.launch_with(..)`"]
+pub struct Launch<'a, K, const N: usize> {
+    arguments: [Argument<'a>; N],
+    entry: &'static Entry,
+    candidates: Result<&'static [Variant]>,
+    kernel: PhantomData<K>,
+}
+
+impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
+    /// # Safety
+    /// The entry must be one of `K`'s, and the arguments those of its signature for these types.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn new(arguments: [Argument<'a>; N], entry: &'static Entry) -> Self {
+        let candidates = K::table().candidates(entry, &arguments);
+        Self { arguments, entry, candidates, kernel: PhantomData }
+    }
+
+    /// Runs one program for each point of the grid, a tuple of one to three sizes.
+    ///
+    /// On a GPU it returns before the kernel has run, and a fault is reported by the next read or
+    /// [`Device::synchronize`]. The first launch compiles the kernel, unless the cache has it.
+    #[inline]
+    pub fn launch(self, device: &Device, grid: impl Grid) -> Result<()>
+    where
+        K: Untuned,
+    {
+        self.request(device)?.launch(&|_| grid.programs())
+    }
+
+    /// As [`launch`](Self::launch), with the grid as a function of the kernel's constants and its
+    /// arguments' shapes. A tuned kernel tunes first if it must, which changes no argument.
+    #[inline]
+    pub fn launch_with<G: Grid>(self, device: &Device, grid: impl Fn(&K) -> G) -> Result<()> {
+        self.request(device)?.launch(&self.grid_of(grid))
+    }
+
+    /// The variants among which the tuner chooses for these arguments; one if nothing is tuned.
+    pub fn candidates(&self) -> Result<&'static [Variant]> {
+        self.candidates.clone()
+    }
+
+    /// Takes one of the [`candidates`](Self::candidates) rather than tune.
+    pub fn pin(self, variant: &Variant) -> Self {
+        self.pin_where(|candidate| candidate == variant, &variant)
+    }
+
+    /// Takes the first candidate with these constants, `warps` or `stages` rather than tune.
+    pub fn pin_config(self, config: &[(&str, usize)]) -> Self {
+        let matches = |candidate: &Variant| {
+            config.iter().all(|&(name, value)| candidate.constant(name) == Some(value))
+        };
+        self.pin_where(matches, &config)
+    }
+
+    /// Tunes if a launch would, but launches nothing, and lists the candidates with their times.
+    pub fn tune<G: Grid>(&self, device: &Device, grid: impl Fn(&K) -> G) -> Result<Tuning> {
+        self.request(device)?.tune(&self.grid_of(grid))
+    }
+
+    /// Says what a launch would run, and why. It compiles that, but neither tunes nor launches.
+    pub fn report(&self, device: &Device) -> Result<Report> {
+        self.request(device)?.report()
+    }
+
+    fn pin_where(mut self, matches: impl Fn(&Variant) -> bool, wanted: &dyn fmt::Debug) -> Self {
+        self.candidates = self.candidates.and_then(|candidates| {
+            match candidates.iter().find(|candidate| matches(candidate)) {
+                Some(pinned) => Ok(std::slice::from_ref(pinned)),
+                None => fail!(
+                    NoVariant,
+                    "{wanted:?} is no candidate for these arguments; pin one of {candidates:?}"
+                ),
+            }
+        });
+        self
+    }
+
+    #[inline]
+    fn request<'r>(&'r self, device: &'r Device) -> Result<Request<'r>> {
+        let candidates = *self.candidates.as_ref().map_err(Error::clone)?;
+        Request::new(device, K::table(), self.entry, candidates, &self.arguments)
+    }
+
+    #[inline]
+    fn grid_of<G: Grid>(&self, grid: impl Fn(&K) -> G) -> impl Fn(&Variant) -> [usize; 3] {
+        move |variant| grid(&K::meta(variant.constants, &self.arguments)).programs()
+    }
+}
+
+impl<K: Kernel, const N: usize> fmt::Debug for Launch<'_, K, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Launch of `{}`", K::table().name)
+    }
+}

@@ -1,0 +1,113 @@
+//! What a launch would run, and why.
+
+use std::fmt;
+
+use super::Tuning;
+use super::request::Request;
+use crate::cache::Cubin;
+use crate::error::Result;
+use crate::kernel::{Lowering, Variant};
+
+/// What [`Launch::report`](crate::Launch::report) says. It is displayed as a few lines.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The variant. If a launch would tune first, this is the first candidate that fits.
+    pub variant: &'static Variant,
+    /// Its lowering; `None` on the CPU.
+    pub lowering: Option<&'static Lowering>,
+    /// The lowerings that come before that one, each with why it was not taken.
+    pub passed_over: Vec<(&'static Lowering, String)>,
+    /// The flags that are on, as [`Lowering::compile`] takes them.
+    pub flags: Vec<&'static str>,
+    /// What it takes of a GPU.
+    pub resources: Option<Resources>,
+    /// The tuning result that chose the variant.
+    pub tuning: Option<Tuning>,
+}
+
+/// What a kernel takes of a GPU.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// The threads of one program.
+    pub threads: u32,
+    /// The shared memory of one program.
+    pub shared_bytes: u32,
+    /// The registers of one thread.
+    pub registers: u32,
+    /// The bytes that each thread spills from registers to memory.
+    pub spill_bytes: u32,
+    /// How many programs a multiprocessor holds at once.
+    pub programs_per_multiprocessor: u32,
+    /// The part of a multiprocessor's threads that those are, from 0 to 1.
+    pub occupancy: f64,
+}
+
+impl Request<'_> {
+    pub(super) fn report(&self) -> Result<Report> {
+        let mut report = Report {
+            variant: &self.candidates[0],
+            lowering: None,
+            passed_over: Vec::new(),
+            flags: self.flags.names(self.table),
+            resources: None,
+            tuning: None,
+        };
+        let Some(chooser) = self.chooser() else { return Ok(report) };
+        let (card, first) = (chooser.card, self.first_choice(chooser)?);
+        if self.is_tuned() {
+            report.tuning = self.known_tuning(chooser, first)?;
+        }
+        let tuned = report.tuning.as_ref().and_then(|tuning| tuning.choice(chooser));
+        let (variant, lowering) = tuned.unwrap_or(first);
+        let program = card.program(lowering, self.flags)?;
+        if let (Some(function), Some(context)) = (program.function, &card.context) {
+            let [registers, programs] = function.occupancy(context, lowering)?;
+            let resident = f64::from(programs * lowering.threads);
+            report.resources = Some(Resources {
+                threads: lowering.threads,
+                shared_bytes: lowering.shared_bytes,
+                registers,
+                spill_bytes: Cubin::get(lowering, self.flags, card.arch)?.spill_bytes,
+                programs_per_multiprocessor: programs,
+                occupancy: resident / f64::from(card.threads_per_multiprocessor),
+            });
+        }
+        let passed_over = chooser.passed_over(variant);
+        Ok(Report { variant, lowering: Some(lowering), passed_over, ..report })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.variant)?;
+        if !self.flags.is_empty() {
+            write!(f, " with {}", self.flags.join(", "))?;
+        }
+        match self.lowering {
+            Some(lowering) => write!(f, "\n  lowering: {}", lowering.name)?,
+            None => write!(f, "\n  runs as plain Rust on the CPU")?,
+        }
+        for (lowering, reason) in &self.passed_over {
+            write!(f, "\n  not {}: {reason}", lowering.name)?;
+        }
+        match self.resources {
+            Some(resources) => write!(f, "\n  {resources}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { threads, shared_bytes, registers, spill_bytes, .. } = self;
+        write!(
+            f,
+            "{threads} threads, {registers} registers, {spill_bytes} bytes spilled, \
+             {shared_bytes} bytes shared; {} programs a multiprocessor ({:.0}% occupancy)",
+            self.programs_per_multiprocessor,
+            self.occupancy * 100.0
+        )
+    }
+}

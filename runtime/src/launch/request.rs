@@ -1,0 +1,100 @@
+//! The launch path, which is the same code for every kernel.
+
+use super::choice::Chooser;
+use super::{CpuLaunch, Dispatch, grid};
+use crate::device::{Device, FaultWord, Work};
+use crate::error::{Result, fail};
+use crate::kernel::{Argument, Entry, Flags, KernelTable, Lowering, Variant};
+
+/// The grid that a variant would have.
+pub(super) type GridOf<'a> = &'a dyn Fn(&Variant) -> [usize; 3];
+
+/// A variant, with the lowering that it would run in.
+pub(super) type Choice = (&'static Variant, &'static Lowering);
+
+/// A kernel's arguments, checked against a device.
+pub(super) struct Request<'a> {
+    pub(super) device: &'a Device,
+    pub(super) table: &'static KernelTable,
+    pub(super) entry: &'static Entry,
+    /// Never empty.
+    pub(super) candidates: &'static [Variant],
+    pub(super) arguments: &'a [Argument<'a>],
+    pub(super) flags: Flags,
+}
+
+impl<'a> Request<'a> {
+    pub(super) fn new(
+        device: &'a Device,
+        table: &'static KernelTable,
+        entry: &'static Entry,
+        candidates: &'static [Variant],
+        arguments: &'a [Argument<'a>],
+    ) -> Result<Self> {
+        for (argument, name) in arguments.iter().zip(table.arguments) {
+            device.reach(argument, || format!("argument `{name}` of `{}`", table.name))?;
+            if argument.is_strided_slice() {
+                fail!(
+                    InvalidView,
+                    "argument `{name}` of `{}` is a slice, but its view has stride {}; \
+                     pass a contiguous view, or make the argument a `Tensor<_, 1>`",
+                    table.name,
+                    argument.strides()[0]
+                );
+            }
+        }
+        Ok(Self { device, table, entry, candidates, arguments, flags: Flags::of(table, arguments) })
+    }
+
+    pub(super) fn launch(&self, grid_of: GridOf<'_>) -> Result<()> {
+        let Some(chooser) = self.chooser() else { return self.launch_on_cpu(grid_of) };
+        let mut choice = self.first_choice(chooser)?;
+        if self.is_tuned() {
+            let tuning = self.tuning(chooser, choice, grid_of)?;
+            choice = tuning.and_then(|tuning| tuning.choice(chooser)).unwrap_or(choice);
+        }
+        let (variant, lowering) = choice;
+        let Some(programs) = grid::check(self.table.name, grid_of(variant))? else { return Ok(()) };
+        log::trace!("launching {variant:?}, `{}`, on a grid of {programs:?}", lowering.name);
+        let program = *chooser.card.program(lowering, self.flags)?;
+        let work = Work::Program(Dispatch { program, programs, fault_word: FaultWord::Launches });
+        // SAFETY: the arguments are the kernel's, within the device's reach, and suit the lowering.
+        unsafe { self.device.submit(&work, self.arguments) }
+    }
+
+    fn launch_on_cpu(&self, grid_of: GridOf<'_>) -> Result<()> {
+        let (entry, variant) = (self.entry, &self.candidates[0]);
+        let Some(programs) = grid::check(self.table.name, grid_of(variant))? else { return Ok(()) };
+        let race_checks = self.device.settings.race_checks;
+        let work = Work::Cpu(CpuLaunch { entry, variant, programs, race_checks });
+        // SAFETY: the arguments are the entry's, and within the device's reach.
+        unsafe { self.device.submit(&work, self.arguments) }
+    }
+
+    pub(super) fn is_tuned(&self) -> bool {
+        self.candidates.len() > 1 && self.device.settings.tuning
+    }
+
+    /// `None` on the CPU.
+    pub(super) fn chooser(&self) -> Option<Chooser<'a>> {
+        let (card, allowed) = (self.device.queue.card()?, self.device.settings.lowerings);
+        Some(Chooser { card, allowed, arguments: self.arguments })
+    }
+
+    /// The first candidate that the card can run.
+    #[inline]
+    pub(super) fn first_choice(&self, chooser: Chooser<'_>) -> Result<Choice> {
+        let choice = |variant| Some((variant, chooser.choose(variant)?));
+        if let Some(choice) = self.candidates.iter().find_map(choice) {
+            return Ok(choice);
+        }
+        let reason = |variant| format!("\n  {variant:?}: {}", chooser.why_none(variant));
+        let reasons: String = self.candidates.iter().map(reason).collect();
+        fail!(
+            Unsupported,
+            "`{}` cannot run on {}; give it a config that this card can run:{reasons}",
+            self.table.name,
+            self.device
+        )
+    }
+}

@@ -1,0 +1,169 @@
+//! A block of a device's memory, and the other streams that have used it.
+//!
+//! Every write, and the release, is ordered on the stream that allocated the block: its home.
+//! Another stream that reads waits for the home once after each write, and the next write waits
+//! for it. So streams that share weights never wait for each other.
+
+use std::alloc::{self, Layout};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use cudarc::driver::{CudaStream, DriverError};
+
+use crate::device::Queue;
+use crate::error::{ErrorKind, Result, fail};
+use crate::sync::lock;
+
+/// What `cuMemAlloc` gives. The host gives the same, so that the emulator takes the same paths.
+const ALIGNMENT: usize = 256;
+
+pub(crate) struct Allocation {
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) address: u64,
+    bytes: usize,
+    /// What the host's allocator returned, if this is host memory.
+    host_block: Option<(usize, Layout)>,
+    /// Whether another stream has ever used it. Until then no use takes the lock.
+    visited: AtomicBool,
+    visits: Mutex<Visits>,
+}
+
+#[derive(Default)]
+struct Visits {
+    visitors: Vec<Visitor>,
+    /// The last other stream to write, whose fault a reader of this memory must hear of.
+    writer: Option<Arc<Queue>>,
+}
+
+struct Visitor {
+    /// A queue finishes its work before it lets go of its stream.
+    stream: Weak<CudaStream>,
+    /// It has waited for the last write.
+    up_to_date: bool,
+    /// It has reads that no write has waited for.
+    reading: bool,
+}
+
+impl Allocation {
+    /// Host memory is zeroed; a GPU's is not.
+    pub(crate) fn new(queue: &Arc<Queue>, bytes: usize) -> Result<Arc<Self>> {
+        let out_of_memory = || {
+            fail!(
+                OutOfMemory,
+                "{queue} has no room for {bytes} bytes; drop other buffers, or work in smaller parts"
+            )
+        };
+        // Aligning by hand lets the allocator hand out untouched pages.
+        let Ok(layout) = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)) else {
+            return out_of_memory();
+        };
+        let (address, host_block) = match queue.gpu() {
+            Some(_) if bytes == 0 => (ALIGNMENT as u64, None),
+            Some(gpu) => match gpu.allocate(bytes) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => return out_of_memory(),
+                address => (address?, None),
+            },
+            // SAFETY: the size is at least `ALIGNMENT`.
+            None => match unsafe { alloc::alloc_zeroed(layout) }.expose_provenance() {
+                0 => return out_of_memory(),
+                block => (block.next_multiple_of(ALIGNMENT) as u64, Some((block, layout))),
+            },
+        };
+        let (visited, visits) = Default::default();
+        Ok(Arc::new(Self { queue: queue.clone(), address, bytes, host_block, visited, visits }))
+    }
+
+    /// Makes `stream` wait for the work that a use must follow.
+    #[inline]
+    pub(super) fn before(&self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
+        let Some(home) = self.queue.stream() else { return Ok(()) };
+        if writes {
+            self.wait_for_readers(home)?;
+        }
+        if home != stream {
+            let mut visits = self.visit();
+            let visitor = visits.visitor(stream);
+            if writes || !visitor.up_to_date {
+                stream.join(home)?;
+                visitor.up_to_date = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a use that `queue` has just been given.
+    #[inline]
+    pub(super) fn after(&self, queue: &Arc<Queue>, writes: bool) -> Result<(), DriverError> {
+        let (Some(home), Some(stream)) = (self.queue.stream(), queue.stream()) else {
+            return Ok(());
+        };
+        if home != stream && writes {
+            home.join(stream)?;
+            self.visit().writer = Some(queue.clone());
+        } else if home != stream {
+            self.visit().visitor(stream).reading = true;
+        }
+        if writes {
+            self.outdate_visitors();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn wait_for_readers(&self, home: &CudaStream) -> Result<(), DriverError> {
+        if self.visited.load(Ordering::Acquire) {
+            for visitor in lock(&self.visits).visitors.iter_mut().filter(|visitor| visitor.reading)
+            {
+                if let Some(reader) = visitor.stream.upgrade() {
+                    home.join(&reader)?;
+                }
+                visitor.reading = false;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn outdate_visitors(&self) {
+        if self.visited.load(Ordering::Acquire) {
+            lock(&self.visits).visitors.iter_mut().for_each(|visitor| visitor.up_to_date = false);
+        }
+    }
+
+    pub(crate) fn take_writer(&self) -> Option<Arc<Queue>> {
+        lock(&self.visits).writer.take()
+    }
+
+    fn visit(&self) -> MutexGuard<'_, Visits> {
+        self.visited.store(true, Ordering::Release);
+        lock(&self.visits)
+    }
+}
+
+impl Visits {
+    fn visitor(&mut self, stream: &Arc<CudaStream>) -> &mut Visitor {
+        let known = self.visitors.iter().position(|v| v.stream.as_ptr() == Arc::as_ptr(stream));
+        let position = known.unwrap_or_else(|| {
+            self.visitors.retain(|visitor| visitor.stream.strong_count() > 0);
+            let stream = Arc::downgrade(stream);
+            self.visitors.push(Visitor { stream, up_to_date: false, reading: false });
+            self.visitors.len() - 1
+        });
+        &mut self.visitors[position]
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Some((block, layout)) = self.host_block {
+            // SAFETY: `new` got this block with this layout, and host work is never in flight.
+            unsafe { alloc::dealloc(std::ptr::with_exposed_provenance_mut(block), layout) };
+        } else if let Some(gpu) = self.queue.gpu().filter(|_| self.bytes > 0) {
+            // SAFETY: `new` allocated it, and its stream now follows every use.
+            let free = |()| unsafe { gpu.free(self.address) };
+            if let Err(error) = self.before(&gpu.stream, true).map_err(Into::into).and_then(free) {
+                log::error!("{} bytes of {} were not freed: {error}", self.bytes, self.queue);
+            }
+        }
+    }
+}

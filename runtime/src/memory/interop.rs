@@ -1,0 +1,146 @@
+//! cudarc's memory as ours, and ours as cudarc's.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{CudaEvent, CudaSlice, CudaStream, CudaView, CudaViewMut, DriverError};
+use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
+
+use super::{IntoView, IntoViewMut, Owner, View, ViewMut};
+use crate::Element;
+use crate::device::Recording;
+use crate::error::{Result, fail};
+
+/// The event that the guard would record now, though the use that it must follow comes later.
+fn defer(mut guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
+    let SyncOnDrop::Record(target) = &mut guard else { return None };
+    let (event, stream) = target.take()?;
+    stream.context().is_managing_stream_synchronization().then_some(event)
+}
+
+/// Only for cudarc's own types: anyone can implement `DevicePtr`, and return any address.
+macro_rules! from_cudarc {
+    (shared $($type:ty),*) => {$(
+        impl<'a, T: Element> IntoView<'a, T, 1> for &'a $type {
+            fn into_view(self) -> View<'a, T> {
+                let stream = DeviceSlice::stream(self);
+                let (address, guard) = self.device_ptr(stream);
+                View::flat(address, self.len(), Owner::Cudarc { stream, event: defer(guard) })
+            }
+        }
+    )*};
+    (mutable $($type:ty),*) => {$(
+        impl<'a, T: Element> IntoViewMut<'a, T, 1> for &'a mut $type {
+            fn into_view_mut(self) -> ViewMut<'a, T> {
+                let (len, stream) = (self.len(), DeviceSlice::stream(self).clone());
+                let (address, guard) = self.device_ptr_mut(&stream);
+                let event = defer(guard).map(std::ptr::from_ref);
+                // SAFETY: the event belongs to the slice, which is borrowed for `'a` and from here
+                // on only read. Only the borrow of the stream's clone made its lifetime shorter.
+                let event = event.map(|event| unsafe { &*event });
+                let stream = DeviceSlice::stream(self);
+                ViewMut(View::flat(address, len, Owner::Cudarc { stream, event }))
+            }
+        }
+    )*};
+}
+from_cudarc!(shared CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
+from_cudarc!(mutable CudaSlice<T>, CudaViewMut<'_, T>);
+
+/// A contiguous [`View`] that cudarc's cuBLAS, NCCL and copies can read.
+///
+/// On a stream other than its device's, each use makes the host wait for that stream.
+#[derive(Clone, Copy)]
+pub struct CudarcView<'a, T> {
+    address: u64,
+    len: usize,
+    owner: Owner<'a>,
+    home: &'a Arc<CudaStream>,
+    element: PhantomData<&'a T>,
+}
+
+/// A contiguous [`ViewMut`] that cudarc's cuBLAS, NCCL and copies can write.
+pub struct CudarcViewMut<'a, T>(CudarcView<'a, T>);
+
+impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
+    /// The same memory as a cudarc `DevicePtr`. It must be contiguous, and on a GPU.
+    pub fn as_cudarc(self) -> Result<CudarcView<'a, T>> {
+        self.require_contiguous("cudarc")?;
+        let Self { address, owner, .. } = self;
+        let Some(home) = owner.home() else {
+            fail!(WrongDevice, "cudarc takes only a GPU's memory; make this buffer on a GPU");
+        };
+        Ok(CudarcView { address, len: self.len(), owner, home, element: PhantomData })
+    }
+}
+
+impl<'a, T: Element, const RANK: usize> ViewMut<'a, T, RANK> {
+    /// The same memory as a cudarc `DevicePtrMut`. It must be contiguous, and on a GPU.
+    pub fn as_cudarc(self) -> Result<CudarcViewMut<'a, T>> {
+        self.0.as_cudarc().map(CudarcViewMut)
+    }
+}
+
+impl<T> CudarcView<'_, T> {
+    fn lend<'s>(&'s self, stream: &'s CudaStream, writes: bool) -> (CUdeviceptr, SyncOnDrop<'s>) {
+        let at_home = **self.home == *stream;
+        if !at_home && Recording::keep_if_capturing(stream, self.owner, writes) {
+            return (self.address, SyncOnDrop::Sync(None));
+        }
+        // The trait cannot fail, so cudarc reports an error from its next call.
+        stream.context().record_err(self.order(stream, writes));
+        let guard = match self.owner {
+            _ if !at_home => SyncOnDrop::Sync(Some(stream)),
+            Owner::Cudarc { event, .. } => SyncOnDrop::Record(event.map(|event| (event, stream))),
+            _ => SyncOnDrop::Sync(None),
+        };
+        (self.address, guard)
+    }
+
+    fn order(&self, stream: &CudaStream, writes: bool) -> Result<(), DriverError> {
+        if let (Owner::Buffer(allocation), true) = (self.owner, writes) {
+            allocation.wait_for_readers(self.home)?;
+            allocation.outdate_visitors();
+        }
+        if **self.home == *stream { Ok(()) } else { stream.join(self.home) }
+    }
+}
+
+impl<T> DeviceSlice<T> for CudarcView<'_, T> {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.home
+    }
+}
+
+impl<T> DeviceSlice<T> for CudarcViewMut<'_, T> {
+    fn len(&self) -> usize {
+        self.0.len
+    }
+
+    fn stream(&self) -> &Arc<CudaStream> {
+        self.0.home
+    }
+}
+
+impl<T> DevicePtr<T> for CudarcView<'_, T> {
+    fn device_ptr<'s>(&'s self, stream: &'s CudaStream) -> (CUdeviceptr, SyncOnDrop<'s>) {
+        self.lend(stream, false)
+    }
+}
+
+impl<T> DevicePtr<T> for CudarcViewMut<'_, T> {
+    fn device_ptr<'s>(&'s self, stream: &'s CudaStream) -> (CUdeviceptr, SyncOnDrop<'s>) {
+        self.0.lend(stream, false)
+    }
+}
+
+impl<T> DevicePtrMut<T> for CudarcViewMut<'_, T> {
+    fn device_ptr_mut<'s>(&'s mut self, stream: &'s CudaStream) -> (CUdeviceptr, SyncOnDrop<'s>) {
+        self.0.lend(stream, true)
+    }
+}

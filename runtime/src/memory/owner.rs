@@ -1,0 +1,78 @@
+//! Whose memory a view sees, and so which work must come before and after a use of it.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaEvent, CudaStream, DriverError};
+
+use super::Allocation;
+use crate::device::Queue;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Owner<'a> {
+    /// A scalar, or memory that a graph answers for.
+    Nobody,
+    Buffer(&'a Arc<Allocation>),
+    /// Memory behind a raw pointer, whose uses are ordered on this queue.
+    Foreign(&'a Arc<Queue>),
+    /// A cudarc slice, whose stream has waited for its earlier uses. cudarc expects the event to
+    /// be recorded after this one.
+    Cudarc {
+        stream: &'a Arc<CudaStream>,
+        event: Option<&'a CudaEvent>,
+    },
+}
+
+impl<'a> Owner<'a> {
+    /// The stream on which its uses are ordered, if it is on a GPU.
+    pub(crate) fn home(self) -> Option<&'a Arc<CudaStream>> {
+        match self {
+            Self::Nobody => None,
+            Self::Buffer(allocation) => allocation.queue.stream(),
+            Self::Foreign(queue) => queue.stream(),
+            Self::Cudarc { stream, .. } => Some(stream),
+        }
+    }
+
+    /// Where the memory is, if `queue` cannot reach it.
+    #[inline]
+    pub(crate) fn elsewhere(self, queue: &Queue) -> Option<String> {
+        let home = match self {
+            Self::Nobody => return None,
+            Self::Buffer(allocation) => &allocation.queue,
+            Self::Foreign(home) => home,
+            Self::Cudarc { stream, .. } => {
+                let context = stream.context();
+                let same = queue.stream().is_some_and(|own| own.context() == context);
+                return (!same).then(|| format!("a context of cuda:{}", context.ordinal()));
+            }
+        };
+        (!home.shares_memory(queue)).then(|| home.to_string())
+    }
+
+    /// Makes `stream` wait for the work that a use must follow.
+    #[inline]
+    pub(crate) fn before(self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
+        match (self, self.home()) {
+            (Self::Buffer(allocation), _) => allocation.before(stream, writes),
+            (_, Some(home)) if home != stream => stream.join(home),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes later uses follow the one that `queue` has just been given.
+    #[inline]
+    pub(crate) fn after(self, queue: &Arc<Queue>, writes: bool) -> Result<(), DriverError> {
+        if let Self::Buffer(allocation) = self {
+            return allocation.after(queue, writes);
+        }
+        if let (Some(home), Some(stream)) = (self.home(), queue.stream())
+            && home != stream
+        {
+            home.join(stream)?;
+        }
+        match self {
+            Self::Cudarc { stream, event: Some(event) } => event.record(stream),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! CUDA C to machine code, through NVRTC.
+
+mod library;
+mod locate;
+
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use library::Library;
+pub(crate) use locate::identity;
+
+use crate::cuda::driver::Version;
+use crate::environment;
+use crate::error::{Error, Result, fail};
+use crate::kernel::{Flags, Lowering};
+
+/// What NVRTC makes of a [`Lowering`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// The machine code, as `cuobjdump` and the driver read it.
+    pub cubin: Vec<u8>,
+    /// The PTX that it was assembled from.
+    pub ptx: String,
+    /// Warnings, and what `ptxas -v` says of registers and spills.
+    pub log: String,
+}
+
+impl Compiled {
+    /// The bytes that each thread spills from registers to memory.
+    pub fn spill_bytes(&self) -> u32 {
+        let counts = self.log.split([',', '\n']).filter_map(|part| {
+            part.trim().strip_suffix(" bytes spill stores")?.parse::<u32>().ok()
+        });
+        counts.sum()
+    }
+}
+
+/// All that decides what one version of NVRTC produces.
+#[derive(Hash)]
+pub(crate) struct Job {
+    kernel: &'static str,
+    source: String,
+    options: Vec<String>,
+}
+
+impl Job {
+    pub(crate) fn new(lowering: &Lowering, flags: Flags, arch: u32) -> Result<Self> {
+        let suffix = if lowering.arch_specific { "a" } else { "" };
+        let mut options = vec![
+            format!("--gpu-architecture=sm_{arch}{suffix}"),
+            format!("--fmad={}", lowering.fuses),
+            "--std=c++17".to_owned(),
+            "--ptxas-options=-v".to_owned(),
+        ];
+        options.extend(flags.defines(lowering.table).map(|define| format!("-D{define}")));
+        if environment::switch("TILE_KERNEL_LINE_INFO")? == Some(true) {
+            options.push("--generate-line-info".to_owned());
+        }
+        Ok(Self { kernel: lowering.table.name, source: lowering.source(), options })
+    }
+}
+
+fn library() -> Result<&'static Library> {
+    static LIBRARY: OnceLock<Result<Library>> = OnceLock::new();
+    LIBRARY.get_or_init(|| Library::load(locate::installation()?)).as_ref().map_err(Error::clone)
+}
+
+pub(crate) fn version() -> Result<Version> {
+    library().map(|library| library.version)
+}
+
+pub(crate) fn compile(job: &Job, with_ptx: bool) -> Result<Compiled> {
+    let (library, started) = (library()?, Instant::now());
+    let mut options: Vec<&str> = job.options.iter().map(String::as_str).collect();
+    if library.version >= (12, 4) {
+        // Leaves out built-in declarations that generated code never uses.
+        options.push("--minimal");
+    }
+    if library.version >= (12, 9) {
+        // NVRTC's own cache would start the driver, and lose the log.
+        options.push("--no-cache");
+    }
+    let (kernel, target, (major, minor)) = (job.kernel, options[0], library.version);
+    match library.compile(&format!("{kernel}.cu"), &job.source, &options, with_ptx) {
+        Ok(compiled) => {
+            log::info!("compiled `{kernel}` with {target} in {:.1?}", started.elapsed());
+            log::trace!("{}", compiled.log);
+            Ok(compiled)
+        }
+        Err(log) if log.contains("--gpu-architecture") => fail!(
+            NoNvrtc,
+            "NVRTC {major}.{minor} does not know {target}; install a newer one, \
+             and name it in TILE_KERNEL_NVRTC"
+        ),
+        Err(log) if log.contains("nvrtc-builtins") => fail!(
+            NoNvrtc,
+            "NVRTC {major}.{minor} lacks its builtins library, which belongs in the same folder; \
+             install it again\n{log}"
+        ),
+        Err(log) => fail!(
+            Compile,
+            "NVRTC {major}.{minor} refused `{kernel}`; unless its inline PTX is wrong, \
+             this is a bug in tile-kernel\n{log}"
+        ),
+    }
+}
