@@ -1,0 +1,104 @@
+// The host's version of ptx.cuh.
+
+#define TK_UNROLL
+#define TK_ROLLED
+
+// The operands' constraints have been removed from the kernel's text.
+#define TK_INLINE_PTX(text, result, ...) tk::inline_ptx(text, result, __VA_ARGS__)
+
+namespace tk {
+
+template <class T> u64 register_bits(T x) {
+  u64 bits = 0;
+  __builtin_memcpy(&bits, &x, sizeof x);
+  return bits;
+}
+
+template <class Result, class... Inputs> void inline_ptx(const char* text, Result& result, Inputs... inputs) {
+  const u64 registers[] = {register_bits(inputs)...};
+  const u64 bits = machine::interpret(text, registers, sizeof...(inputs));
+  __builtin_memcpy(&result, &bits, sizeof result);
+}
+
+// ---- Threads.
+
+inline i32 thread_id() { return machine::thread_index(); }
+template <int AXIS> u32 block_id() {
+  const auto [x, y, z] = machine::block_index();
+  return AXIS == 0 ? x : AXIS == 1 ? y : z;
+}
+
+inline void barrier() { machine::sync_block(); }
+inline bool barrier_any(bool vote) { return machine::sync_block(vote) != 0; }
+inline u32 shuffle_word(u32 word, i32 lane) { return machine::shuffle(word, lane); }
+inline u32 shuffle_word_xor(u32 word, i32 mask) { return machine::shuffle(word, thread_id() ^ mask); }
+
+// ---- Faults.
+
+inline void record_fault(u64* word, u64 fault) { if (*word == 0) *word = fault; }
+inline bool has_fault(const u64* word) { return *word != 0; }
+
+// ---- Memory. A narrow load clears the rest of its word.
+
+template <int BYTES, bool READ_ONLY, Eviction> void load_global(u32* to, const void* from, bool on) {
+  if (!on) return;
+  to[0] = 0;
+  machine::load_global(to, from, BYTES);
+}
+
+template <int BYTES, Eviction> void store_global(void* to, const u32* from, bool on) {
+  if (on) machine::store_global(to, from, BYTES);
+}
+
+template <int BYTES> void load_shared(u32* to, i32 offset) {
+  to[0] = 0;
+  machine::load_shared(to, offset, BYTES);
+}
+
+template <int BYTES> void store_shared(i32 offset, const u32* from) { machine::store_shared(offset, from, BYTES); }
+
+// ---- Bits and conversions.
+
+inline u32 float_bits(f32 x) { return __builtin_bit_cast(u32, x); }
+inline u64 float_bits(f64 x) { return __builtin_bit_cast(u64, x); }
+inline f32 bits_float(u32 bits) { return __builtin_bit_cast(f32, bits); }
+inline f64 bits_float(u64 bits) { return __builtin_bit_cast(f64, bits); }
+
+inline f32 widen(f16 x) { return machine::widen(x.bits, machine::F16); }
+
+template <class T> u32 narrow_pair(f32 low, f32 high) {
+  constexpr machine::Format FORMAT = same<T, f16> ? machine::F16 : machine::BF16;
+  return machine::narrow(low, FORMAT) | machine::narrow(high, FORMAT) << 16;
+}
+
+template <class I, class F> I truncate(F x) {
+  if (x != x) machine::fail("undefined behaviour: NaN is truncated to an integer");
+  constexpr I MOST = ~0ull >> (64 - 8 * sizeof(I) + (I(-1) < 0)), LEAST = ~MOST;
+  return x <= (F)LEAST ? LEAST : x >= (F)MOST ? MOST : (I)x;
+}
+
+// ---- Arithmetic.
+
+template <class F> F float_min(F a, F b) { return b != b || a < b || (a == b && __builtin_signbit(a)) ? a : b; }
+template <class F> F float_max(F a, F b) { return b != b || a > b || (a == b && !__builtin_signbit(a)) ? a : b; }
+
+#define TK_APPROXIMATE(name, exact) \
+  inline f32 name(f32 x) { return machine::flush_subnormal(exact(machine::flush_subnormal(x))); }
+TK_APPROXIMATE(fast_exp2, ::exp2)
+TK_APPROXIMATE(fast_log2, ::log2)
+TK_APPROXIMATE(fast_recip, 1 /)
+TK_APPROXIMATE(fast_sqrt, ::sqrt)
+TK_APPROXIMATE(fast_rsqrt, ::rsqrt)
+inline f32 fast_tanh(f32 x) { return ::tanh(x); }
+
+inline u32 count_ones_64(u64 x) { return __builtin_popcountll(x); }
+inline u32 leading_zeros_64(u64 x) { return x ? __builtin_clzll(x) : 64; }
+inline u64 reverse_bits_64(u64 x) {
+  u64 reversed = 0;
+  for (int bit = 0; bit < 64; bit++) reversed |= (x >> bit & 1) << (63 - bit);
+  return reversed;
+}
+inline u64 mul_high_64(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
+inline i64 mul_high_64(i64 a, i64 b) { return (__int128)a * b >> 64; }
+
+}  // namespace tk

@@ -1,0 +1,77 @@
+// What the emulated GPU offers to the host versions of the PTX wrappers.
+// Every kernel is compiled with this file, so it includes nothing.
+#pragma once
+
+namespace machine {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+struct Dim3 { u32 x, y, z; };
+
+u32 thread_index();
+Dim3 block_index();
+
+// Ends the launch with an error that names the running thread.
+[[noreturn]] __attribute__((format(printf, 1, 2))) void fail(const char* format, ...);
+
+// ---- sync.cpp: every lane of the warp must make the same call from the same place ---------------
+
+// Barrier 0 over the whole block. Returns how many threads passed `true`.
+u32 sync_block(bool predicate = false);
+void sync_named(u32 barrier, u32 threads);
+void arrive_named(u32 barrier, u32 threads);
+void sync_warp();
+// As on the GPU, this does not order memory accesses.
+u32 shuffle(u32 value, u32 source_lane);
+
+// ---- memory.cpp: `bytes` is a power of two, and addresses are multiples of it -------------------
+
+void load_global(void* value, const void* at, u32 bytes);
+void store_global(void* at, const void* value, u32 bytes);
+void load_shared(void* value, u32 at, u32 bytes);
+void store_shared(u32 at, const void* value, u32 bytes);
+// An atomic operation is one of each. Nothing runs between them.
+void begin_atomic(void* old, const void* at, u32 bytes);
+void end_atomic(void* at, const void* value, u32 bytes);
+
+// ---- copies.cpp --------------------------------------------------------------------------------
+
+// Copies `valid` bytes, and fills the rest of `bytes` with zeros.
+void copy_async(u32 to, const void* from, u32 bytes, u32 valid);
+void commit_copies();
+void wait_for_copies(u32 groups_left);
+
+// ---- matrix.cpp --------------------------------------------------------------------------------
+
+enum class Operand { f16, bf16, tf32, e4m3, e5m2, i8 };
+
+void load_matrices(u32* registers, u32 row_address, u32 count, bool transposed);
+void store_matrices(u32 row_address, const u32* registers, u32 count, bool transposed);
+// d += a b for m16n8 with 32 bytes of k. `d` is four i32 for integer operands, else four f32.
+void mma(Operand type, void* d, const u32* a, const u32* b);
+
+// ---- inline_ptx.cpp ----------------------------------------------------------------------------
+
+// The result of one common 32-bit instruction; `inputs[0]` is %1. Anything else ends the launch.
+u64 interpret(const char* text, const u64* inputs, u32 count);
+
+// ---- floats.cpp --------------------------------------------------------------------------------
+
+// A binary floating-point format narrower than f32.
+struct Format {
+  int exponent_bits, fraction_bits;
+  bool has_infinity;
+};
+constexpr Format F16{5, 10, true}, BF16{8, 7, true}, TF32{8, 10, true};
+constexpr Format E4M3{4, 3, false}, E5M2{5, 2, true};
+
+float flush_subnormal(float value);
+float widen(u32 bits, Format format);
+// Rounds to nearest, ties to even. What is too large becomes infinite, or the largest finite
+// value if `saturate`.
+u32 narrow(double value, Format format, bool saturate = false);
+
+}  // namespace machine

@@ -1,0 +1,210 @@
+// Global and shared memory: bounds, alignment, and accesses that no barrier orders.
+
+#include "block.h"
+
+namespace machine {
+namespace {
+
+constexpr u8 POISON = 0xff;  // NaN in every float format
+constexpr u32 MAX_POLLS = 1 << 17;
+
+// One access, checked against the history of each byte that it touches.
+struct Accessor {
+  const char *race, *memory;  // for messages
+  u64 address;
+  Access access;
+  const Clock& clock;
+
+  Accessor(const char* race, const char* memory, u64 address, u32 thread, bool atomic = false)
+      : race(race), memory(memory), address(address), clock(block->warps[thread / LANES].clock) {
+    access = {clock.of[thread / LANES], u16(thread), atomic};
+  }
+
+  bool follows(Access earlier) const {
+    return !earlier.time || earlier.thread == access.thread ||
+           earlier.time < clock.of[earlier.thread / LANES];
+  }
+
+  void require_after(Access earlier, const char* does, const char* did) const {
+    if (follows(earlier) || (earlier.atomic && access.atomic)) return;
+    fail("%s: thread %u %s byte %llu of %s, which thread %u %s, with no barrier between", race,
+         access.thread, does, address, memory, earlier.thread, did);
+  }
+
+  void require_landed(const History& byte) const {
+    if (byte.in_flight) {
+      fail("missing wait: a write to byte %llu of %s is still in flight", address, memory);
+    }
+  }
+
+  void read(History& byte) const {
+    require_landed(byte);
+    require_after(byte.write, "reads", "wrote");
+    // Only the last of several atomics is the `write`, but they also count as readers.
+    for (Access earlier : byte.reads) {
+      if (earlier.atomic) require_after(earlier, "reads", "updated");
+    }
+    // Of three unordered readers, keep two in different warps.
+    auto& [first, second] = byte.reads;
+    if (follows(first)) {
+      first = access;
+    } else if (follows(second) || first.thread / LANES == second.thread / LANES) {
+      second = access;
+    }
+  }
+
+  // Unordered writes are allowed if they agree, or if they come from one instruction (`site`).
+  void write(History& byte, bool same_value, u32 site) const {
+    require_landed(byte);
+    if (!same_value && !(site && site == byte.write_site)) {
+      require_after(byte.write, "overwrites", "wrote");
+    }
+    for (Access earlier : byte.reads) require_after(earlier, "overwrites", "read");
+    byte.write = access;
+    byte.write_site = site;
+  }
+};
+
+// Neighbouring bytes nearly always share a history, and then they share the verdict.
+template <class Update> void update_each(History* bytes, u32 count, Update update) {
+  for (u32 i = 0; i < count;) {
+    History before = bytes[i];
+    update(bytes[i]);
+    const History& after = bytes[i];
+    while (++i < count && !memcmp(&bytes[i], &before, sizeof before)) bytes[i] = after;
+  }
+}
+
+// ---- Shared ------------------------------------------------------------------------------------
+
+Accessor shared_accessor(u32 thread, u32 at) {
+  return {"shared-memory race", "shared memory", at, thread};
+}
+
+History* shared_history(u32 at, u32 bytes) {
+  if (at % bytes) fail("misaligned access: %u bytes at shared address %u", bytes, at);
+  if (u64(at) + bytes > block->shared.size()) {
+    fail("out of range: %u bytes at shared address %u, of %zu", bytes, at, block->shared.size());
+  }
+  return &block->shared_history[at];
+}
+
+// ---- Global ------------------------------------------------------------------------------------
+
+struct Located {
+  History* history;  // null where there can be no race
+  const char* argument;
+  u64 offset;
+
+  Accessor accessor(bool atomic) const {
+    return {"unordered global accesses", argument, offset, running().index, atomic};
+  }
+};
+
+Located locate(const void* pointer, u32 bytes, u32 alignment, bool writes) {
+  const Launch& launch = *block->launch;
+  auto at = reinterpret_cast<uintptr_t>(pointer);
+  if (at % alignment) fail("misaligned access: %u bytes at global address %p", alignment, pointer);
+
+  // The ranges of strided views may interleave, so an address can lie in several.
+  const Range* found = nullptr;
+  for (const Range* r = launch.arguments; r < launch.arguments + launch.argument_count; r++) {
+    bool inside = r->start <= at && at < r->end && bytes <= r->end - at;
+    if (inside && (!found || r->writable)) found = r;
+  }
+  if (!found) {
+    fail("access outside the arguments: a %s of %u bytes at %p", writes ? "store" : "load", bytes,
+         pointer);
+  }
+  u64 offset = at - found->start;
+  if (found->writable) {
+    return {&block->global_history[at / LINE].bytes[at % LINE], found->name, offset};
+  }
+  if (writes) fail("write to a shared argument: byte %llu of %s", offset, found->name);
+  return {};
+}
+
+void record_read(const void* at, u32 bytes, u32 alignment, bool atomic) {
+  Located found = locate(at, bytes, alignment, false);
+  if (!found.history) return;
+  Accessor accessor = found.accessor(atomic);
+  update_each(found.history, bytes, [&](History& byte) { accessor.read(byte); });
+}
+
+void write_global(void* at, const void* value, u32 bytes, bool atomic) {
+  Located found = locate(at, bytes, bytes, true);
+  Accessor accessor = found.accessor(atomic);
+  bool same_value = !atomic && !memcmp(at, value, bytes);
+  u32 site = atomic ? 0 : call_site();
+  update_each(found.history, bytes, [&](History& byte) { accessor.write(byte, same_value, site); });
+  memcpy(at, value, bytes);
+}
+
+}  // namespace
+
+const u8* read_shared(u32 thread, u32 at, u32 bytes) {
+  Accessor accessor = shared_accessor(thread, at);
+  update_each(shared_history(at, bytes), bytes, [&](History& byte) {
+    accessor.read(byte);
+    if (!byte.write.time) fail("uninitialised read: %u bytes at shared address %u", bytes, at);
+  });
+  return &block->shared[at];
+}
+
+void write_shared(u32 thread, u32 at, const void* value, u32 bytes) {
+  Accessor accessor = shared_accessor(thread, at);
+  History* history = shared_history(at, bytes);
+  bool same_value = !memcmp(&block->shared[at], value, bytes);
+  update_each(history, bytes, [&](History& byte) { accessor.write(byte, same_value, 0); });
+  memcpy(&block->shared[at], value, bytes);
+}
+
+void reserve_shared(u32 at, u32 bytes) {
+  Accessor accessor = shared_accessor(running().index, at);
+  update_each(shared_history(at, bytes), bytes, [&](History& byte) {
+    accessor.write(byte, false, 0);
+    byte.in_flight = true;
+  });
+  memset(&block->shared[at], POISON, bytes);
+}
+
+void land_in_shared(u32 at, const void* value, u32 bytes) {
+  History* history = shared_history(at, bytes);
+  for (u32 i = 0; i < bytes; i++) history[i].in_flight = false;
+  write_shared(running().index, at, value, bytes);
+}
+
+void load_shared(void* value, u32 at, u32 bytes) {
+  memcpy(value, read_shared(running().index, at, bytes), bytes);
+}
+
+void store_shared(u32 at, const void* value, u32 bytes) {
+  write_shared(running().index, at, value, bytes);
+}
+
+void read_global(const void* at, u32 bytes, u32 alignment) {
+  record_read(at, bytes, alignment, false);
+}
+
+void load_global(void* value, const void* at, u32 bytes) {
+  read_global(at, bytes, bytes);
+  memcpy(value, at, bytes);
+}
+
+void store_global(void* at, const void* value, u32 bytes) { write_global(at, value, bytes, false); }
+
+void begin_atomic(void* old, const void* at, u32 bytes) {
+  record_read(at, bytes, bytes, true);
+  memcpy(old, at, bytes);
+}
+
+void end_atomic(void* at, const void* value, u32 bytes) {
+  Thread& thread = running();
+  bool idle = at == thread.polled && !memcmp(at, value, bytes);
+  thread.polled = at;
+  thread.polls = idle ? thread.polls + 1 : 0;
+  if (thread.polls == MAX_POLLS) fail("deadlock: spinning on a word that nothing changes");
+  write_global(at, value, bytes, true);
+}
+
+}  // namespace machine
