@@ -37,17 +37,15 @@ template <class T, int N> struct Packed {
   }
 };
 
-template <class T, class... More> TK_FN Packed<T, 1 + sizeof...(More)> pack(T first, More... more) {
-  Packed<T, 1 + sizeof...(More)> packed;
-  int i = 0;
-  packed.set(i++, first);
-  (packed.set(i++, more), ...);
+template <int N, class Element> TK_FN auto pack(Element element) {
+  Packed<decltype(element(0)), N> packed;
+  TK_UNROLL for (int j = 0; j < N; j++) packed.set(j, element(j));
   return packed;
 }
 
 template <int N, class T> TK_FN Packed<T, N> repeat(T x) {
   Packed<T, N> packed;
-  TK_UNROLL for (int i = 0; i < N; i++) packed.set(i, x);
+  TK_UNROLL for (int j = 0; j < N; j++) packed.set(j, x);
   return packed;
 }
 
@@ -80,13 +78,13 @@ template <class T, int N> TK_FN void write_shared(i32 offset, const Packed<T, N>
 }
 
 template <class T> TK_FN T shuffle(T x, i32 lane) {
-  Packed<T, 1> packed = pack(x);
+  Packed<T, 1> packed = repeat<1>(x);
   TK_UNROLL for (u32& word : packed.words) word = shuffle_word(word, lane);
   return packed[0];
 }
 
 template <class T> TK_FN T shuffle_xor(T x, i32 mask) {
-  Packed<T, 1> packed = pack(x);
+  Packed<T, 1> packed = repeat<1>(x);
   TK_UNROLL for (u32& word : packed.words) word = shuffle_word_xor(word, mask);
   return packed[0];
 }

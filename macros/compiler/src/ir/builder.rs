@@ -36,7 +36,6 @@ pub struct Place {
 pub struct Builder {
     kernel: Kernel,
     enclosing: Vec<Block>,
-    labels: u32,
     /// The location given to the operations that follow.
     pub at: Location,
 }
@@ -44,9 +43,10 @@ pub struct Builder {
 impl Builder {
     /// Starts a kernel.
     pub fn new(name: &str, arguments: Vec<Argument>, options: Options) -> Self {
-        let (lines, values, body) = Default::default();
-        let kernel = Kernel { name: name.to_owned(), arguments, options, lines, values, body };
-        Self { kernel, enclosing: Vec::new(), labels: 0, at: Location(0) }
+        let (lines, values, body, buffers) = Default::default();
+        let kernel =
+            Kernel { name: name.to_owned(), arguments, options, lines, values, body, buffers };
+        Self { kernel, enclosing: Vec::new(), at: Location(0) }
     }
 
     /// Ends the kernel, given what its locations stand for.
@@ -72,7 +72,7 @@ impl Builder {
         blocks: Vec<Block>,
     ) -> Vec<Value> {
         let results: Vec<Value> = types.iter().map(|&ty| self.kernel.values.add(ty)).collect();
-        let op = Op { kind, operands, results: results.clone(), blocks, at: self.at };
+        let op = Op { blocks, ..Op::new(kind, operands, results.clone(), self.at) };
         self.kernel.body.ops.push(op);
         results
     }
@@ -102,8 +102,7 @@ impl Builder {
 impl Builder {
     /// An integer, wrapped to its type, or a `bool` as 0 or 1.
     pub fn int(&mut self, element: Element, value: i128) -> Value {
-        let bits = value as u64 & (u64::MAX >> (64 - 8 * element.bytes()));
-        self.value(OpKind::Constant(bits), Vec::new(), Type::scalar(element))
+        self.value(OpKind::constant(element, value), Vec::new(), Type::scalar(element))
     }
 
     /// A float, rounded to its type as a cast from `f64` is.
@@ -155,13 +154,9 @@ impl Builder {
             let is_valid = self.map(ElementOp::Ne, &[operands[1], zero]);
             self.assert(is_valid, Fault::DivisionByZero);
         }
-        let element = match op.signature().result {
-            Slot::Subject => subject,
-            Slot::Fixed(element) => element,
-        };
         let mut operands = operands.to_vec();
         let shape = self.unify(&mut operands);
-        self.value(OpKind::Map(op), operands, Type { element, shape })
+        self.value(OpKind::Map(op), operands, Type { element: op.result(subject), shape })
     }
 
     /// Converts as `as` does. To `bool` is `!= 0`. To a half or fp8 goes through `f32`, and fp8
@@ -285,7 +280,7 @@ impl Builder {
     /// Updates a place of 32- or 64-bit integers or of floats. Returns the old values, which are
     /// zero where masked.
     pub fn atomic(&mut self, place: &Place, op: Atomic, relaxed: bool, values: &[Value]) -> Value {
-        self.access(place, Action::Atomic { op, relaxed }, values)[0]
+        self.access(place, Action::Atomic { op, acquires: !relaxed, releases: !relaxed }, values)[0]
     }
 
     fn access(&mut self, place: &Place, action: Action, values: &[Value]) -> Vec<Value> {
@@ -298,7 +293,17 @@ impl Builder {
         operands.extend(values);
         let shape = self.unify(&mut operands);
         let ty = Type { element: self.kernel.arguments[place.argument].element, shape };
-        let access = Access { argument: place.argument, action, eviction: place.eviction };
+        let Place { argument, eviction, .. } = *place;
+        let is_checked = place.indices.iter().any(|index| index.bounds == Bounds::Check);
+        let access = Access {
+            argument,
+            action,
+            eviction,
+            shape,
+            is_checked,
+            is_injective: false,
+            sweeps: None,
+        };
         let kind = OpKind::Place(access, place.indices.iter().map(|index| index.bounds).collect());
         self.push(
             kind,
@@ -323,8 +328,7 @@ impl Builder {
 impl Builder {
     /// A label for one loop or scope.
     pub fn label(&mut self) -> Label {
-        self.labels += 1;
-        Label(self.labels)
+        self.kernel.values.label()
     }
 
     /// Opens a nested block and returns its parameters.

@@ -194,6 +194,20 @@ impl ElementOp {
         matches!(self, Div | Rem | DivEuclid | RemEuclid | DivCeil | NextMultipleOf)
     }
 
+    /// Whether swapping its two operands gives the same bits.
+    pub(crate) fn is_commutative(self) -> bool {
+        use ElementOp::*;
+        matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | Min | Max)
+    }
+
+    /// The type of its result on `subject`.
+    pub(crate) fn result(self, subject: Element) -> Element {
+        match self.signature().result {
+            Slot::Subject => subject,
+            Slot::Fixed(element) => element,
+        }
+    }
+
     /// The position of the operand whose type is the subject.
     pub(crate) fn subject_operand(self) -> usize {
         usize::from(self == Self::Select)

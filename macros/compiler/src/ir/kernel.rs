@@ -1,16 +1,7 @@
 //! A kernel: its arguments, options and values.
 
-use super::{Block, Element, Type};
-
-/// An SSA value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Value(pub(crate) u32);
-
-impl Value {
-    pub(crate) fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use super::{Block, Element, Value, Values};
+use crate::layout::Swizzle;
 
 /// A place in the source: an index into [`Kernel::lines`], and into whatever the front end keeps
 /// beside them.
@@ -76,44 +67,22 @@ pub struct Options {
     pub min_arch: Option<u32>,
 }
 
+/// Tiles in shared memory.
 #[derive(Clone, Debug)]
-pub(crate) struct ValueInfo {
-    pub(crate) ty: Type,
-    pub(crate) name: Option<std::sync::Arc<str>>,
+pub(crate) struct Buffer {
+    /// The value that it holds, for its type and name.
+    pub(crate) holds: Value,
+    pub(crate) slots: u32,
+    pub(crate) swizzle: Swizzle,
+    /// Whether the pass that made it also orders its reads and writes.
+    pub(crate) is_ring: bool,
+    /// Where it starts, once shared memory is placed.
+    pub(crate) offset: u32,
 }
 
-/// The types and names of a kernel's values.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Values(Vec<ValueInfo>);
-
-impl Values {
-    pub(crate) fn add(&mut self, ty: Type) -> Value {
-        self.0.push(ValueInfo { ty, name: None });
-        Value(self.0.len() as u32 - 1)
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(crate) fn ty(&self, value: Value) -> Type {
-        self.0[value.index()].ty
-    }
-
-    pub(crate) fn name(&self, value: Value) -> Option<&str> {
-        self.0[value.index()].name.as_deref()
-    }
-
-    /// Names a value, unless it has a name.
-    pub(crate) fn suggest_name(&mut self, value: Value, name: &str) {
-        self.0[value.index()].name.get_or_insert_with(|| name.into());
-    }
-
-    /// Gives `to` the name of `from`, unless it has one.
-    pub(crate) fn pass_name(&mut self, from: Value, to: Value) {
-        if self.0[to.index()].name.is_none() {
-            self.0[to.index()].name = self.0[from.index()].name.clone();
-        }
+impl Buffer {
+    pub(crate) fn bytes(&self) -> std::ops::Range<u32> {
+        self.offset..self.offset + self.slots * self.swizzle.bytes()
     }
 }
 
@@ -130,4 +99,5 @@ pub struct Kernel {
     pub lines: Vec<SourceLine>,
     pub(crate) values: Values,
     pub(crate) body: Block,
+    pub(crate) buffers: Vec<Buffer>,
 }

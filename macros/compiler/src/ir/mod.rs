@@ -2,14 +2,24 @@
 
 mod builder;
 mod element_op;
+mod interval;
 mod kernel;
 mod op;
+mod print;
 mod types;
+mod values;
+mod verify;
+mod walk;
 
 pub use builder::{Builder, Index, Place};
 pub use element_op::{Domain, ElementOp, Signature, Slot};
-pub(crate) use kernel::Values;
-pub use kernel::{Argument, ArgumentKind, Kernel, Location, Options, SourceLine, Value};
+pub(crate) use interval::Interval;
+pub(crate) use kernel::Buffer;
+pub use kernel::{Argument, ArgumentKind, Kernel, Location, Options, SourceLine};
 pub(crate) use op::*;
 pub use op::{Atomic, Block, Bounds, Eviction, Exit, Fault, Label, Piece};
 pub use types::{Element, MAX_ELEMENTS, MAX_RANK, Shape, Type};
+pub use values::Value;
+pub(crate) use values::{ValueMap, Values};
+pub(crate) use verify::verify;
+pub(crate) use walk::Target;

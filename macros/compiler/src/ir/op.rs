@@ -1,6 +1,7 @@
 //! Operations and blocks. Every operation has one form, so a pass can walk those it does not know.
 
-use super::{ElementOp, Location, Value};
+use super::{ElementOp, Location, Shape, Value};
+use crate::layout::Layout;
 
 /// Names a loop or a scope, for the exits that leave or repeat it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +38,10 @@ pub(crate) struct Op {
     pub(crate) results: Vec<Value>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) at: Location,
+    /// How its elements are dealt to the threads, once layouts are assigned.
+    pub(crate) layout: Layout,
+    /// The bytes of shared memory that it may use while it runs, once those are placed.
+    pub(crate) scratch: std::ops::Range<u32>,
 }
 
 /// What becomes of an index outside its axis.
@@ -110,7 +115,9 @@ pub(crate) enum Action {
     /// Takes the value to store.
     Store,
     /// Takes the operation's one or two values.
-    Atomic { op: Atomic, relaxed: bool },
+    Atomic { op: Atomic, acquires: bool, releases: bool },
+    /// Starts a load into a buffer. Takes the value of masked elements, then the slot.
+    Copy(BufferId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,7 +125,17 @@ pub(crate) struct Access {
     pub(crate) argument: usize,
     pub(crate) action: Action,
     pub(crate) eviction: Eviction,
+    pub(crate) shape: Shape,
+    /// Whether it can fault.
+    pub(crate) is_checked: bool,
+    /// No two elements share an address.
+    pub(crate) is_injective: bool,
+    /// A loop of which no two iterations share an address.
+    pub(crate) sweeps: Option<Label>,
 }
+
+/// A position in [`Kernel::buffers`](super::Kernel::buffers).
+pub(crate) type BufferId = usize;
 
 /// Operands of element-wise operations and of accesses are scalars, or tiles of one shape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -166,4 +183,28 @@ pub(crate) enum OpKind {
     For(Label),
     Loop(Label),
     Scope(Label),
+
+    // Only passes make the rest.
+    /// In elements.
+    Stride {
+        argument: usize,
+        axis: usize,
+    },
+    /// `(base, offset, mask, inside)`, then the action's values. An element is at `base + offset`;
+    /// it is a fault if it is in `mask` but not `inside`.
+    Memory(Access),
+    /// Moves a tile to the result's layout; element `e` is the operand's `e ^ flip`.
+    /// With `from_owners`, only the first copy of each element is valid.
+    Convert {
+        flip: u32,
+        from_owners: bool,
+    },
+    /// `(slot)`: the tile in a buffer, which is read where it is used.
+    Shared(BufferId),
+    /// `(slot, tile)`.
+    Fill(BufferId),
+    CommitCopies,
+    /// Leaves that many groups of copies in flight.
+    AwaitCopies(u32),
+    Barrier,
 }

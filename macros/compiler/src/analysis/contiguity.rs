@@ -1,0 +1,87 @@
+//! Which elements of an access are neighbours in memory.
+
+use super::Patterns;
+use crate::ir::{Access, Action, Kernel, Op};
+use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
+
+/// A warp should use every byte of each sector that it touches.
+const SECTOR_BYTES: u32 = 32;
+
+#[derive(Clone)]
+pub(crate) struct Contiguity {
+    /// The element bits that step through memory by 1, 2, 4 and so on.
+    pub(crate) run: Vec<u32>,
+    /// How many of them one thread may move at once.
+    pub(crate) vector_bits: u32,
+    pub(crate) element_bytes: u32,
+    bits: u32,
+}
+
+impl Contiguity {
+    /// Without `vectors`, the patterns are a guess that serves only to coalesce.
+    pub(crate) fn of(
+        op: &Op,
+        access: &Access,
+        kernel: &Kernel,
+        patterns: &Patterns,
+        vectors: bool,
+    ) -> Self {
+        let element_bytes = kernel.arguments[access.argument].element.bytes();
+        let run = patterns.of(op.operands[1]).run();
+        let vectors = vectors && !matches!(access.action, Action::Atomic { .. });
+        let most = if vectors { (VECTOR_BYTES / element_bytes).ilog2() } else { 0 };
+        Self {
+            vector_bits: most.min(run.len() as u32),
+            run,
+            element_bytes,
+            bits: access.shape.bits(),
+        }
+    }
+
+    /// Of a read of shared memory.
+    pub(crate) fn of_shared(swizzle: &Swizzle) -> Self {
+        let bits = swizzle.columns.len() as u32;
+        let mut run: Vec<u32> = (0..bits).collect();
+        run.sort_by_key(|&bit| swizzle.columns[bit as usize]);
+        Self {
+            run,
+            vector_bits: swizzle.vector().len() as u32,
+            element_bytes: swizzle.element_bytes,
+            bits,
+        }
+    }
+
+    fn order(&self) -> Vec<u32> {
+        let others = (0..self.bits).filter(|bit| !self.run.contains(bit));
+        self.run.iter().copied().chain(others).collect()
+    }
+
+    /// The layout that coalesces best, with vectors of up to `vector_bits`.
+    pub(crate) fn best_layout(&self, vector_bits: u32, thread_bits: u32) -> Layout {
+        Layout::blocked(&self.order(), vector_bits, thread_bits)
+    }
+
+    /// The layout with the widest vectors, even if that leaves threads idle.
+    pub(crate) fn whole_vectors(&self, thread_bits: u32) -> Layout {
+        Layout::blocked(&self.order()[self.vector_bits as usize..], 0, thread_bits)
+    }
+
+    /// The bits that a thread moves at once under `layout`.
+    pub(crate) fn vector(&self, layout: Layout) -> &[u32] {
+        let most = &self.run[..self.vector_bits as usize];
+        &most[..most.iter().take_while(|&&bit| layout.thread_bit(bit).is_none()).count()]
+    }
+
+    /// Whether a warp's accesses under `layout` fill whole sectors, as far as any layout's could.
+    /// Two vectors of one thread may share a sector, as they do where a cast widens.
+    pub(crate) fn is_coalesced(&self, layout: Layout) -> bool {
+        let vector = self.vector(layout).len();
+        let in_lanes =
+            |&&bit: &&u32| layout.thread_bit(bit).is_some_and(|thread| thread < LANE_BITS);
+        let together = vector + self.run[vector..].iter().take_while(in_lanes).count();
+        together == self.run.len()
+            || self.element_bytes << together >= SECTOR_BYTES
+            || self.element_bytes << vector == VECTOR_BYTES
+                && self.run.get(vector + 1).is_none_or(|bit| in_lanes(&bit))
+    }
+}

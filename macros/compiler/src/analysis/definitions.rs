@@ -1,0 +1,89 @@
+//! Which operation makes each value, and which values need no registers.
+
+use crate::ir::{Block, BufferId, Op, OpKind, Value, ValueMap, Values};
+use crate::layout::BitMap;
+
+/// The most operations that are repeated at each use of a value rather than held in registers.
+const MAX_FORMULA: u32 = 48;
+
+pub(crate) struct Definitions<'a> {
+    pub(crate) values: &'a Values,
+    ops: ValueMap<&'a Op>,
+    formula_sizes: ValueMap<u32>,
+}
+
+impl<'a> Definitions<'a> {
+    pub(crate) fn new(body: &'a Block, values: &'a Values) -> Self {
+        let mut definitions =
+            Self { values, ops: ValueMap::default(), formula_sizes: ValueMap::default() };
+        body.walk(&mut |op| {
+            for &result in &op.results {
+                definitions.ops.insert(result, op);
+            }
+            if let Some(size) = definitions.formula_size(op) {
+                definitions.formula_sizes.insert(op.results[0], size);
+            }
+        });
+        definitions
+    }
+
+    fn formula_size(&self, op: &Op) -> Option<u32> {
+        if !op.kind.is_lazy() || !self.values.is_tile(op.results[0]) {
+            return None;
+        }
+        let mut size = u32::from(!op.kind.is_view());
+        for &operand in &op.operands {
+            if self.values.is_tile(operand) {
+                size += self.formula_sizes.get(operand)?;
+            }
+        }
+        // Float maths is too dear to repeat.
+        let is_float = |&value: &Value| self.values.ty(value).element.is_float();
+        let is_dear = matches!(op.kind, OpKind::Map(_)) && op.operands.iter().all(is_float);
+        (size <= MAX_FORMULA && !is_dear).then_some(size)
+    }
+
+    /// `None` for a block's parameter.
+    pub(crate) fn op(&self, value: Value) -> Option<&'a Op> {
+        self.ops.get(value).copied()
+    }
+
+    /// Whether any thread can work out any element, from its number and from scalars.
+    pub(crate) fn is_formula(&self, value: Value) -> bool {
+        !self.values.is_tile(value) || self.formula_sizes.contains(value)
+    }
+
+    /// The value behind any views, and where its bits are in `value`.
+    pub(crate) fn root(&self, value: Value) -> (Value, BitMap) {
+        let shape = self.values.ty(value).shape;
+        match self.op(value) {
+            Some(op) if op.kind.is_view() => {
+                let (root, map) = self.root(op.operands[0]);
+                (
+                    root,
+                    map.then(&BitMap::of_view(
+                        &op.kind,
+                        self.values.ty(op.operands[0]).shape,
+                        shape,
+                    )),
+                )
+            }
+            _ => (value, BitMap::identity(shape.bits())),
+        }
+    }
+
+    /// The buffer that `value` is a view of.
+    pub(crate) fn buffer(&self, value: Value) -> Option<BufferId> {
+        let op = self.op(value)?;
+        match op.kind {
+            OpKind::Shared(buffer) => Some(buffer),
+            _ if op.kind.is_view() => self.buffer(op.operands[0]),
+            _ => None,
+        }
+    }
+
+    /// Whether every bit of every element is zero.
+    pub(crate) fn is_zero(&self, value: Value) -> bool {
+        self.op(self.root(value).0).is_some_and(|op| op.kind == OpKind::Constant(0))
+    }
+}

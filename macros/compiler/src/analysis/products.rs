@@ -1,0 +1,32 @@
+//! Which tiles lie as a product's result does.
+
+use crate::ir::{Block, Exit, Kernel, OpKind, ValueMap};
+
+/// The products, and the tiles that come from them element by element.
+pub(crate) fn derived_from_products(kernel: &Kernel) -> ValueMap<()> {
+    let mut found = ValueMap::default();
+    mark(&kernel.body, &mut found);
+    found
+}
+
+fn mark(block: &Block, found: &mut ValueMap<()>) {
+    for op in &block.ops {
+        op.blocks.iter().for_each(|inner| mark(inner, found));
+        for (i, &result) in op.results.iter().enumerate() {
+            let is_derived = match op.kind {
+                OpKind::Dot { .. } => true,
+                OpKind::Map(_) | OpKind::Cast | OpKind::BitCast | OpKind::InlinePtx(_) => {
+                    op.operands.iter().any(|&operand| found.contains(operand))
+                }
+                OpKind::If | OpKind::For(_) | OpKind::Scope(_) => op
+                    .blocks
+                    .iter()
+                    .any(|inner| inner.exit == Exit::Yield && found.contains(inner.outputs[i])),
+                _ => false,
+            };
+            if is_derived {
+                found.insert(result, ());
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Branches, loops and assertions. Every condition is the same in all threads.
+
+use super::Emitter;
+use super::cursor::bare;
+use super::registers::Registers;
+use super::writer::emit;
+use crate::ir::*;
+
+/// How often a loop of unknown length looks for a fault, which may be why it does not end.
+const POLL_PERIOD: u32 = 1024;
+
+impl<'a> Emitter<'a> {
+    pub(super) fn block(&mut self, block: &'a Block) {
+        self.ops(block);
+        let receivers = block.exit.receivers(&self.enclosing).to_vec();
+        self.assign(&receivers, &block.outputs);
+        let innermost_loop = self
+            .enclosing
+            .iter()
+            .rev()
+            .find(|target| target.is_loop)
+            .and_then(|target| target.label);
+        match block.exit {
+            Exit::Yield => {}
+            Exit::Return => self.out.line(self.early_exit),
+            Exit::Break(label) if innermost_loop == Some(label) => self.out.line("break;"),
+            Exit::Continue(label) if innermost_loop == Some(label) => self.out.line("continue;"),
+            exit => {
+                emit!(self, "goto {};", jump_name(exit));
+                self.jumps.push(jump_name(exit));
+            }
+        }
+    }
+
+    /// Sets all the `receivers` at once.
+    fn assign(&mut self, receivers: &[Value], sources: &[Value]) {
+        let mut copies = Vec::new();
+        for (&receiver, &source) in receivers.iter().zip(sources) {
+            let Some(target) = self.registers.get(receiver).cloned().filter(|_| receiver != source)
+            else {
+                continue;
+            };
+            let sweep = self.sweep_of(receiver);
+            let mut expression = self.element(source, &sweep.cursor);
+            let is_settled = self
+                .definitions
+                .op(source)
+                .is_some_and(|op| op.kind.is_input() || self.registers.contains(source));
+            if !is_settled && self.enclosing.iter().any(|target| target.is_loop) {
+                // It may read a variable that is about to change.
+                let staged = Registers { name: format!("next_{}", target.name), ..target.clone() };
+                self.out.line(&staged.declaration(self.ty(receiver).element));
+                self.out.each(
+                    &[sweep.i],
+                    &format!("{} = {};", staged.at(&sweep.cursor), bare(&expression)),
+                );
+                expression = staged.at(&sweep.cursor);
+            }
+            copies
+                .push((sweep.i, format!("{} = {};", target.at(&sweep.cursor), bare(&expression))));
+        }
+        copies.iter().for_each(|(i, copy)| self.out.each(&[*i], copy));
+    }
+
+    fn nested(&mut self, op: &Op, block: &'a Block) {
+        self.enclosing.push(op.target());
+        self.block(block);
+        self.enclosing.pop();
+    }
+
+    fn land(&mut self, exit: Exit) {
+        if self.jumps.contains(&jump_name(exit)) {
+            emit!(self, "{}:;", jump_name(exit));
+        }
+    }
+
+    pub(super) fn branch(&mut self, op: &'a Op) {
+        op.results.iter().for_each(|&result| _ = self.declare(result));
+        emit!(self, "if ({}) {{", bare(&self.scalar(op.operands[0])));
+        self.nested(op, &op.blocks[0]);
+        let otherwise = &op.blocks[1];
+        if !otherwise.ops.is_empty()
+            || !otherwise.outputs.is_empty()
+            || otherwise.exit != Exit::Yield
+        {
+            self.out.line("} else {");
+            self.nested(op, otherwise);
+        }
+        self.out.close();
+    }
+
+    pub(super) fn scope(&mut self, op: &'a Op, label: Label) {
+        op.results.iter().for_each(|&result| _ = self.declare(result));
+        self.out.line("{");
+        self.nested(op, &op.blocks[0]);
+        self.out.close();
+        self.land(Exit::Break(label));
+    }
+
+    fn start_carried(&mut self, op: &Op) {
+        let (starts, params) = op.carried();
+        for (&start, &param) in starts.iter().zip(params) {
+            let sweep = self.sweep_of(param);
+            let (target, first) =
+                (self.declare(param).at(&sweep.cursor), self.element(start, &sweep.cursor));
+            self.out.each(&[sweep.i], &format!("{target} = {};", bare(&first)));
+        }
+    }
+
+    fn loop_body(&mut self, op: &'a Op, label: Label) {
+        // A jump may not pass a declaration in its own scope.
+        let is_jumped_to = op.blocks[0].any(&mut |inner| {
+            inner.is_loop() && inner.blocks[0].any_exit(|exit| exit == Exit::Continue(label))
+        });
+        if is_jumped_to {
+            self.out.line("{");
+        }
+        self.nested(op, &op.blocks[0]);
+        if is_jumped_to {
+            self.out.close();
+            self.land(Exit::Continue(label));
+        }
+        self.out.close();
+        self.land(Exit::Break(label));
+    }
+
+    pub(super) fn counted_loop(&mut self, op: &'a Op, label: Label) {
+        self.start_carried(op);
+        for (&result, &param) in op.results.iter().zip(op.carried().1) {
+            self.registers
+                .get(param)
+                .cloned()
+                .map(|variable| self.registers.insert(result, variable));
+        }
+        let (counter, [start, end, step]) =
+            (self.name(op.blocks[0].params[0]), [0, 1, 2].map(|i| self.scalar(op.operands[i])));
+        let interval = |operand: usize| self.kernel.values[op.operands[operand]].interval;
+        let advance = match interval(1).max + interval(2).max <= u64::MAX.into() {
+            true => format!("{counter} += {step}"),
+            false => format!("{counter} += tk::min({step}, {end} - {counter})"),
+        };
+        // Unrolling a loop over tiles gains little, and costs registers and compile time.
+        let has_tiles = op.blocks[0].any(&mut |inner| {
+            inner.operands.iter().any(|&operand| self.kernel.values.is_tile(operand))
+        });
+        let pragma = if has_tiles { "TK_ROLLED " } else { "" };
+        emit!(self, "{pragma}for (u64 {counter} = {start}; {counter} < {end}; {advance}) {{");
+        self.loop_body(op, label);
+    }
+
+    pub(super) fn open_loop(&mut self, op: &'a Op, label: Label) {
+        self.start_carried(op);
+        op.results.iter().for_each(|&result| _ = self.declare(result));
+        self.out.line("TK_ROLLED for (u32 turn = 1;; turn++) {");
+        emit!(
+            self,
+            "if (turn % {POLL_PERIOD} == 0 && tk::barrier_any(tk::has_fault(launch.fault))) {}",
+            self.early_exit
+        );
+        self.loop_body(op, label);
+    }
+
+    pub(super) fn assert(&mut self, op: &Op, fault: &Fault) {
+        let (condition, report) = (op.operands[0], self.report(fault.clone(), op.at));
+        if !self.kernel.values.is_tile(condition) {
+            return emit!(
+                self,
+                "if (!{}) {{ {report} {} }}",
+                self.scalar(condition),
+                self.early_exit
+            );
+        }
+        let sweep = self.sweep(op.layout, self.ty(condition).shape, &[]);
+        self.out.line("{");
+        self.out.line("bool holds = true;");
+        self.out.each(
+            &[sweep.i],
+            &format!("holds &= {};", bare(&self.element(condition, &sweep.cursor))),
+        );
+        emit!(self, "if (!holds) {report}");
+        self.out.close();
+    }
+}
+
+fn jump_name(exit: Exit) -> String {
+    match exit {
+        Exit::Continue(label) => format!("next{}", label.0),
+        Exit::Break(label) => format!("done{}", label.0),
+        Exit::Yield | Exit::Return => String::new(),
+    }
+}

@@ -1,0 +1,163 @@
+//! Moves tiles between layouts, by shuffles or through shared memory.
+
+use super::Emitter;
+use super::cursor::{Bit, Cursor, Var, bare};
+use super::registers::Form;
+use super::shared::displaced;
+use super::writer::emit;
+use crate::analysis::Definitions;
+use crate::ir::*;
+use crate::layout::{Exchange, LANE_BITS, Layout, Swizzle};
+
+/// How a `Convert` moves its operand, if that is in registers.
+pub(super) fn exchange(op: &Op, definitions: &Definitions, thread_bits: u32) -> Option<Exchange> {
+    let (&OpKind::Convert { flip, from_owners }, source) = (&op.kind, op.operands[0]) else {
+        return None;
+    };
+    let is_formula = definitions.is_formula(source) && !from_owners;
+    let layouts = [source_layout(op, definitions), op.layout];
+    let plan =
+        || Exchange::plan(definitions.values.ty(source), layouts, flip, from_owners, thread_bits);
+    (!is_formula && definitions.buffer(source).is_none()).then(plan)
+}
+
+/// A butterfly's operand is read in the butterfly's layout, and may be a view.
+fn source_layout(op: &Op, definitions: &Definitions) -> Layout {
+    let is_view = definitions.op(op.operands[0]).is_some_and(|source| source.kind.is_view());
+    if is_view { op.layout } else { definitions.values[op.operands[0]].layout }
+}
+
+impl Emitter<'_> {
+    pub(super) fn convert(&mut self, op: &Op) {
+        let (&OpKind::Convert { flip, .. }, source) = (&op.kind, op.operands[0]) else { return };
+        match (
+            exchange(op, &self.definitions, self.plan.thread_bits),
+            self.definitions.buffer(source),
+        ) {
+            (Some(Exchange::WithinWarps { shuffles, choices }), _) => {
+                self.within_warps(op, flip, shuffles, &choices)
+            }
+            (Some(Exchange::ThroughShared { swizzle, vector, rounds }), _) => {
+                self.through_shared(op, flip, &swizzle, &vector, &rounds)
+            }
+            (None, Some(buffer)) => self.read_buffer(op, buffer),
+            (None, None) => self.define(op.results[0], |emitter, cursor| {
+                emitter.element(source, &cursor.flip(flip))
+            }),
+        }
+    }
+
+    fn within_warps(&mut self, op: &Op, flip: u32, shuffles: bool, choices: &[u32]) {
+        let from = source_layout(op, &self.definitions);
+        self.define(op.results[0], |emitter, cursor| {
+            let wanted = cursor.flip(flip);
+            let lane = Cursor(
+                (0..LANE_BITS)
+                    .map(|lane| {
+                        from.element_bit(lane).map_or(Bit::ZERO, |bit| wanted.0[bit as usize])
+                    })
+                    .collect(),
+            );
+            let fetch = |choice: u32| {
+                let mut register = wanted.clone();
+                choices.iter().zip(0..).for_each(|(&bit, i)| {
+                    register.0[bit as usize] =
+                        if choice >> i & 1 == 0 { Bit::ZERO } else { Bit::ONE }
+                });
+                // What is not a register's index belongs to the thread that holds it.
+                let own = Cursor::first(from, register.0.len() as u32, emitter.thread);
+                let held = Cursor(
+                    own.0
+                        .iter()
+                        .zip(register.0)
+                        .map(|(&own, bit)| if own == Bit::ZERO { bit } else { own })
+                        .collect(),
+                );
+                let value = emitter.element(op.operands[0], &held);
+                if shuffles {
+                    format!("tk::shuffle({}, {})", bare(&value), bare(&lane.number()))
+                } else {
+                    value
+                }
+            };
+            // Every lane makes every shuffle, so the choice must not be a branch.
+            let which = wanted.pick(choices).number();
+            (1..1 << choices.len()).fold(fetch(0), |others, choice| {
+                format!(
+                    "tk::select({which} == {choice}, {}, {})",
+                    bare(&fetch(choice)),
+                    bare(&others)
+                )
+            })
+        });
+    }
+
+    fn through_shared(
+        &mut self,
+        op: &Op,
+        flip: u32,
+        swizzle: &Swizzle,
+        vector: &[u32],
+        rounds: &[u32],
+    ) {
+        let (source, result, from) =
+            (op.operands[0], op.results[0], source_layout(op, &self.definitions));
+        let Type { element, shape } = self.ty(result);
+        let (writing, reading) =
+            (self.sweep(from, shape, vector), self.sweep(op.layout, shape, vector));
+        let round = Var::new("round", rounds.len());
+        // Rounds may set a word's elements in any order.
+        let form = if shape.is_scalar() {
+            Form::Scalar
+        } else if element.bytes() << vector.len() >= 4 {
+            Form::Packed
+        } else {
+            Form::Array
+        };
+        let target = self.declare_as(result, &reading.order, form);
+        let when = |cursor: &Cursor, owner: Option<String>| {
+            let in_round = (round.bits > 0)
+                .then(|| format!("{} == {}", cursor.pick(rounds).number(), round.name));
+            let terms: Vec<String> = owner.into_iter().chain(in_round).collect();
+            if terms.is_empty() { String::new() } else { format!("if ({}) ", terms.join(" && ")) }
+        };
+        let offset =
+            |cursor: &Cursor| displaced(&cursor.combine(&swizzle.columns), op.scratch.start);
+
+        self.out.open_each(round);
+        if round.bits > 0 {
+            emit!(self, "if ({} > 0) tk::barrier();", round.name);
+        }
+        let (head, value) = (writing.head(), self.vector(source, &writing.cursor, writing.j));
+        self.out.each(
+            &[writing.i],
+            &format!(
+                "{}tk::write_shared({}, {value});",
+                when(&head, self.is_owner(from)),
+                offset(&head)
+            ),
+        );
+        self.out.line("tk::barrier();");
+        let (head, wanted) = (reading.head(), reading.head().flip(flip));
+        let value = format!(
+            "tk::read_shared<{}, {}>({})",
+            element.name(),
+            reading.j.count(),
+            offset(&wanted)
+        );
+        let statement = match form {
+            Form::Packed => format!("{}.set({}, {value});", target.name, target.index(&head)),
+            _ => format!(
+                "{} = {value}[{}];",
+                target.at(&reading.cursor),
+                Cursor(reading.j.all()).number()
+            ),
+        };
+        let vars = [reading.i, reading.j];
+        self.out.each(
+            &vars[..if form == Form::Packed { 1 } else { 2 }],
+            &(when(&wanted, None) + &statement),
+        );
+        self.out.close();
+    }
+}

@@ -1,0 +1,260 @@
+//! The C expression for one element of a value.
+
+use super::Emitter;
+use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
+use super::registers::Form;
+use crate::ir::*;
+use crate::layout::BitMap;
+
+impl<'a> Emitter<'a> {
+    /// The value behind any views of `value`, and the same element of that.
+    pub(super) fn resolve(&self, value: Value, cursor: &Cursor) -> (Value, Cursor) {
+        match self.definitions.op(value) {
+            _ if !self.kernel.values.is_tile(value) => (value, Cursor(Vec::new())),
+            Some(view) if view.kind.is_view() => {
+                let map = BitMap::of_view(
+                    &view.kind,
+                    self.ty(view.operands[0]).shape,
+                    self.ty(value).shape,
+                );
+                self.resolve(view.operands[0], &cursor.pick(&map.0))
+            }
+            _ => (value, cursor.clone()),
+        }
+    }
+
+    pub(super) fn scalar(&self, value: Value) -> String {
+        self.element(value, &Cursor(Vec::new()))
+    }
+
+    pub(super) fn element(&self, value: Value, cursor: &Cursor) -> String {
+        if let Some(registers) = self.registers.get(value) {
+            return registers.at(cursor);
+        }
+        match self.definitions.op(value) {
+            Some(op) => self.apply(op, cursor),
+            None => self.name(value),
+        }
+    }
+
+    /// The elements that `j` counts through, as a `tk::Packed`.
+    pub(super) fn vector(&self, value: Value, cursor: &Cursor, j: Var) -> String {
+        let (root, cursor) = self.resolve(value, cursor);
+        let (bits, head, count) = (cursor.bits_of(j), cursor.fix(WITHIN, 0), j.count());
+        if let (Some(bits), Some(shared)) = (&bits, self.definitions.op(root))
+            && let OpKind::Shared(buffer) = shared.kind
+            && self.kernel.buffers[buffer].swizzle.vector().starts_with(bits)
+        {
+            return format!(
+                "tk::read_shared<{}, {count}>({})",
+                self.ty(root).element.name(),
+                self.shared_offset(shared, &head)
+            );
+        }
+        match (self.registers.get(root), bits) {
+            _ if cursor.mask_of(WITHIN) == 0 => {
+                format!("tk::repeat<{count}>({})", bare(&self.element(root, &cursor)))
+            }
+            (Some(source), Some(bits))
+                if source.form == Form::Packed && source.starts_with(&bits) =>
+            {
+                format!("{}.get<{count}>({})", source.name, source.index(&head))
+            }
+            _ => pack(&self.element(root, &cursor), j),
+        }
+    }
+
+    /// The expression for an element of the result of an operation that has no variable.
+    pub(super) fn apply(&self, op: &'a Op, cursor: &Cursor) -> String {
+        let element = self.ty(op.results[0]).element;
+        match op.kind {
+            OpKind::Constant(bits) => literal(element, bits),
+            OpKind::Argument(position) if element == Element::Bool => {
+                format!("bool(TK_FLAG_{position})")
+            }
+            OpKind::Argument(position) => self.argument(position),
+            OpKind::IsPresent(position) => format!("bool(TK_PRESENT_{position})"),
+            OpKind::Dim { argument, axis } => format!("{}.dim[{axis}]", self.argument(argument)),
+            OpKind::Stride { .. } if self.is_unit_stride(op.results[0]) => "1ull".to_owned(),
+            OpKind::Stride { argument, axis } => {
+                format!("{}.stride[{axis}]", self.argument(argument))
+            }
+            OpKind::ProgramId(0) => "u64(tk::block_id<0>())".to_owned(),
+            OpKind::ProgramId(axis) => {
+                format!("u64(tk::block_id<{axis}>() + launch.first[{}])", axis - 1)
+            }
+            OpKind::NumPrograms(axis) => format!("u64(launch.programs[{axis}])"),
+            OpKind::Arange if element == Element::I32 => cursor.number(),
+            OpKind::Arange => format!("u64({})", bare(&cursor.number())),
+            OpKind::Shared(_) => format!(
+                "tk::read_shared<{}>({})[0]",
+                element.name(),
+                self.shared_offset(op, cursor)
+            ),
+            OpKind::Cast => self.cast(op.operands[0], cursor, element),
+            OpKind::BitCast => format!(
+                "tk::from_bits<{}>(tk::to_bits({}))",
+                element.name(),
+                bare(&self.element(op.operands[0], cursor))
+            ),
+            OpKind::Map(map) => self.map(map, op, cursor),
+            _ if op.kind.is_view() => {
+                let (root, cursor) = self.resolve(op.results[0], cursor);
+                self.element(root, &cursor)
+            }
+            _ => self.name(op.results[0]),
+        }
+    }
+
+    fn is_unit_stride(&self, value: Value) -> bool {
+        let Some(&OpKind::Stride { argument, axis }) =
+            self.definitions.op(value).map(|op| &op.kind)
+        else {
+            return false;
+        };
+        self.plan.needs.iter().any(|need| (need.argument, need.unit_axis) == (argument, axis))
+    }
+
+    pub(super) fn cast(&self, value: Value, cursor: &Cursor, to: Element) -> String {
+        convert(self.element(value, cursor), self.ty(value).element, to)
+    }
+
+    fn map(&self, map: ElementOp, op: &Op, cursor: &Cursor) -> String {
+        if map == ElementOp::Mul && self.is_unit_stride(op.operands[1]) {
+            return self.element(op.operands[0], cursor);
+        }
+        if let (ElementOp::Lt, Some((counted, of_thread))) = (map, self.thread_part(op, cursor)) {
+            return format!("({counted} < {} - {of_thread})", self.scalar(op.operands[1]));
+        }
+        let operands = op.operands.iter().map(|&operand| self.element(operand, cursor)).collect();
+        self.operation(map, op, operands)
+    }
+
+    /// Splits the left side of `offset < limit` into what the loop counters add and what the
+    /// thread adds. Each element then takes one comparison with a constant, and no register.
+    fn thread_part(&self, comparison: &Op, cursor: &Cursor) -> Option<(String, String)> {
+        let [offset, limit] = comparison.operands[..] else { return None };
+        let is_small = |value: Value| {
+            self.kernel.values[value].interval.is_within(Interval::new(-1 << 29, 1 << 29))
+        };
+        let is_narrow =
+            self.ty(offset).element == Element::I32 && is_small(offset) && is_small(limit);
+        if !is_narrow || self.kernel.values.is_tile(limit) || !self.definitions.is_formula(offset) {
+            return None;
+        }
+        let pattern = self.patterns.of(offset);
+        if !pattern.is_exact
+            || pattern.steps.contains(&None)
+            || cursor.0.iter().any(|bit| bit.is_inverted && bit.source.is_some())
+        {
+            return None;
+        }
+        let of_thread = cursor.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
+        let (counted, rest) = self
+            .peel_steps(offset, &cursor.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit }));
+        let is_plain = counted != "0" && rest.0.iter().all(|&bit| bit == Bit::ZERO);
+        is_plain.then(|| (counted, self.element(offset, &of_thread)))
+    }
+
+    /// Takes from `cursor` the loop counters' bits whose steps in `value` are known, and returns
+    /// what they add, which is a constant once loops are unrolled.
+    pub(super) fn peel_steps(&self, value: Value, cursor: &Cursor) -> (String, Cursor) {
+        let (pattern, mut rest) = (self.patterns.of(value), cursor.clone());
+        let (mut columns, mut taken) = ([vec![0; cursor.0.len()], vec![0; cursor.0.len()]], [0, 0]);
+        for (at, bit) in rest.0.iter_mut().enumerate().filter(|(_, bit)| !bit.is_of(THREAD)) {
+            let Some(step) = pattern.step(at as u32).filter(|step| step.unsigned_abs() < 1 << 24)
+            else {
+                continue;
+            };
+            let (side, size) = (usize::from(step < 0), step.unsigned_abs() as u32);
+            if taken[side] & size == 0 {
+                (columns[side][at], taken[side], *bit) = (size, taken[side] | size, Bit::ZERO);
+            }
+        }
+        let [added, subtracted] = columns.map(|columns| cursor.combine(&columns));
+        (if subtracted == "0" { added } else { format!("({added} - {subtracted})") }, rest)
+    }
+
+    /// A row of the table, applied to expressions.
+    pub(super) fn operation(&self, map: ElementOp, op: &Op, mut operands: Vec<String>) -> String {
+        use ElementOp::*;
+        let (row, subject) = (map.signature(), self.ty(op.operands[map.subject_operand()]).element);
+        let widens = subject.is_half() && map != Select;
+        let working = if widens { Element::F32 } else { subject };
+        for (operand, slot) in operands.iter_mut().zip(row.operands) {
+            if widens && *slot == Slot::Subject {
+                *operand = convert(std::mem::take(operand), subject, working);
+            }
+        }
+        let approximate =
+            row.approximate.filter(|_| self.kernel.options.fast_math && working == Element::F32);
+        let call = |function: &str| {
+            let scope = if function.starts_with("tk::") { "" } else { "::" };
+            format!(
+                "{scope}{function}({})",
+                operands.iter().map(|operand| bare(operand)).collect::<Vec<_>>().join(", ")
+            )
+        };
+        let is_small = subject.is_int() && subject.bytes() < 4;
+        let result = match (map, approximate.unwrap_or(row.cuda)) {
+            (Add | Sub | Mul, _) if is_small || subject.is_signed() && self.can_wrap(map, op) => {
+                call(
+                    ["tk::wrapping_add", "tk::wrapping_sub", "tk::wrapping_mul"]
+                        [map as usize - Add as usize],
+                )
+            }
+            (Not, _) if subject == Element::Bool => format!("!{}", operands[0]),
+            (And | Or, operator) if subject == Element::Bool => {
+                format!("({} {operator}{operator} {})", operands[0], operands[1])
+            }
+            (And | Or | Xor, operator) if subject.bytes() < 4 => {
+                format!("{}({} {operator} {})", subject.name(), operands[0], operands[1])
+            }
+            (_, function) if function.starts_with(char::is_alphabetic) => call(function),
+            (_, operator) => format!("({} {operator} {})", operands[0], operands[1]),
+        };
+        if row.result == Slot::Subject { convert(result, working, subject) } else { result }
+    }
+
+    fn can_wrap(&self, map: ElementOp, op: &Op) -> bool {
+        let element = self.ty(op.results[0]).element;
+        let operands = [0, 1].map(|side| self.kernel.values[op.operands[side]].interval);
+        !Interval::apply(map, &operands, element)
+            .is_some_and(|result| result.is_within(Interval::of(element)))
+    }
+}
+
+/// The values of `element` as `j` counts, as a `tk::Packed`.
+pub(super) fn pack(element: &str, j: Var) -> String {
+    format!("tk::pack<{}>([&](i32 {}) {{ return {}; }})", j.count(), j.name, bare(element))
+}
+
+fn convert(expression: String, from: Element, to: Element) -> String {
+    match (from.is_int(), to.is_int()) {
+        _ if from == to => expression,
+        (true, true) => format!("{}({})", to.name(), bare(&expression)),
+        _ => format!("tk::cast<{}>({})", to.name(), bare(&expression)),
+    }
+}
+
+pub(super) fn literal(element: Element, bits: u64) -> String {
+    let number = Interval::wrap(bits.into(), element);
+    let signed = |text: String| if text.starts_with('-') { format!("({text})") } else { text };
+    match element {
+        Element::Bool => (bits != 0).to_string(),
+        Element::U32 => format!("{bits}u"),
+        Element::U64 => format!("{bits}ull"),
+        Element::I32 if number != i32::MIN.into() => signed(number.to_string()),
+        Element::I64 if number != i64::MIN.into() => signed(format!("{number}ll")),
+        Element::I8 | Element::I16 | Element::U8 | Element::U16 => {
+            format!("{}({number})", element.name())
+        }
+        Element::F32 if f32::from_bits(bits as u32).is_finite() => {
+            signed(format!("{:?}f", f32::from_bits(bits as u32)))
+        }
+        Element::F64 if f64::from_bits(bits).is_finite() => {
+            signed(format!("{:?}", f64::from_bits(bits)))
+        }
+        _ => format!("tk::from_bits<{}>({bits:#x})", element.name()),
+    }
+}

@@ -1,0 +1,162 @@
+//! When a thread may move whole vectors: each is aligned, and masked on or off as a whole.
+//! What the compiler cannot prove, the kernel tests.
+
+use super::Emitter;
+use super::cursor::{Cursor, WITHIN, bare};
+use super::registers::Sweep;
+use crate::ir::*;
+use crate::layout::bits_of;
+
+/// Conditions, as C expressions.
+#[derive(Default)]
+pub(super) struct Guard {
+    pub(super) once: Vec<String>,
+    pub(super) each_vector: Vec<String>,
+    pub(super) each_element: Vec<String>,
+    /// If the access can stop part-way through a vector: bounds on how many elements are on.
+    pub(super) lengths: Option<Vec<String>>,
+}
+
+impl Guard {
+    pub(super) fn always_holds(&self) -> bool {
+        self.once.is_empty() && self.each_vector.is_empty() && self.each_element.is_empty()
+    }
+}
+
+fn require(conditions: &mut Vec<String>, condition: String) {
+    if !conditions.contains(&condition) {
+        conditions.push(condition);
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn guard_alignment(
+        &self,
+        op: &Op,
+        argument: usize,
+        sweep: &Sweep,
+        guard: &mut Guard,
+    ) {
+        let (vector, offset) = (sweep.cursor.mask_of(WITHIN), self.patterns.of(op.operands[1]));
+        let starts_aligned =
+            self.plan.needs.iter().any(|need| need.argument == argument && need.aligned);
+        if starts_aligned
+            && self.patterns.zeros(op.operands[0]).min(offset.zeros_at(vector)) >= sweep.j.bits
+        {
+            return;
+        }
+        let (conditions, cursor) = match offset.zeros_at(vector) >= sweep.j.bits {
+            true => (&mut guard.once, sweep.head().fix(sweep.i.name, 0)),
+            false => (&mut guard.each_vector, sweep.head()),
+        };
+        conditions.push(format!(
+            "tk::is_aligned<{}>({})",
+            sweep.j.count(),
+            self.address(op, &cursor)
+        ));
+    }
+
+    /// Requires that `mask` is the same throughout each vector. With `may_end`, it may instead
+    /// turn off part-way, if the guard takes lengths.
+    pub(super) fn guard_mask(
+        &self,
+        mask: Value,
+        cursor: &Cursor,
+        sweep: &Sweep,
+        may_end: bool,
+        guard: &mut Guard,
+    ) {
+        let (mask, cursor) = self.resolve(mask, cursor);
+        if self.is_uniform(mask, &cursor) {
+            return;
+        }
+        let formula = self.definitions.op(mask).filter(|_| self.definitions.is_formula(mask));
+        match formula.map(|op| (&op.kind, &op.operands[..])) {
+            Some((OpKind::Map(op @ (ElementOp::And | ElementOp::Or | ElementOp::Not)), terms)) => {
+                for &term in terms {
+                    self.guard_mask(term, &cursor, sweep, may_end && *op == ElementOp::And, guard);
+                }
+            }
+            Some((OpKind::Map(ElementOp::Lt), &[position, limit]))
+                if self.counts_up(position, &cursor, sweep) && self.is_uniform(limit, &cursor) =>
+            {
+                self.guard_edge([mask, position, limit], &cursor, sweep, may_end, guard);
+            }
+            _ => {
+                let head = self.element(mask, &cursor.fix(WITHIN, 0));
+                require(
+                    &mut guard.each_element,
+                    format!("{} == {head}", self.element(mask, &cursor)),
+                );
+            }
+        }
+    }
+
+    /// For `mask = position < limit`, where `position` counts up through the vector.
+    fn guard_edge(
+        &self,
+        [mask, position, limit]: [Value; 3],
+        cursor: &Cursor,
+        sweep: &Sweep,
+        may_end: bool,
+        guard: &mut Guard,
+    ) {
+        let (pattern, count, head) =
+            (self.patterns.of(position), sweep.j.count(), cursor.fix(WITHIN, 0));
+        let is_aligned = pattern.zeros_at(cursor.mask_of(WITHIN)) >= sweep.j.bits;
+        let is_small = |value: Value| {
+            self.kernel.values[value].interval.is_within(Interval::new(-1 << 29, 1 << 29))
+        };
+        if is_aligned && self.patterns.zeros(limit) >= sweep.j.bits {
+            return;
+        }
+        if let Some(lengths) = guard
+            .lengths
+            .as_mut()
+            .filter(|_| may_end && pattern.is_exact && is_small(position) && is_small(limit))
+        {
+            return require(
+                lengths,
+                format!("i32({} - {})", self.element(limit, &head), self.element(position, &head)),
+            );
+        }
+        if is_aligned && !self.kernel.values.is_tile(limit) {
+            return require(&mut guard.once, format!("{} % {count} == 0", self.scalar(limit)));
+        }
+        if !is_aligned && !pattern.is_exact {
+            // Otherwise it could wrap round within the vector.
+            require(
+                &mut guard.each_vector,
+                format!("{} % {count} == 0", self.element(position, &head)),
+            );
+        }
+        let ends = [0, count - 1].map(|j| self.element(mask, &cursor.fix(WITHIN, j)));
+        require(&mut guard.each_vector, format!("{} == {}", ends[0], ends[1]));
+    }
+
+    fn is_uniform(&self, value: Value, cursor: &Cursor) -> bool {
+        let pattern = self.patterns.of(value);
+        bits_of(cursor.mask_of(WITHIN)).into_iter().all(|bit| pattern.step(bit) == Some(0))
+    }
+
+    fn counts_up(&self, value: Value, cursor: &Cursor, sweep: &Sweep) -> bool {
+        cursor.bits_of(sweep.j).is_some_and(|bits| self.patterns.of(value).run().starts_with(&bits))
+    }
+
+    /// Opens the branch on which `guard` holds.
+    pub(super) fn open_guard(&mut self, guard: &Guard, sweep: &Sweep) {
+        let once = if guard.once.is_empty() { "true".to_owned() } else { guard.once.join(" && ") };
+        if guard.each_vector.is_empty() && guard.each_element.is_empty() {
+            return self.out.line(&format!("if ({once}) {{"));
+        }
+        self.out.line(&format!("bool whole = {once};"));
+        for (conditions, vars) in
+            [(&guard.each_vector, &[sweep.i][..]), (&guard.each_element, &[sweep.i, sweep.j])]
+        {
+            conditions.iter().for_each(|condition| {
+                self.out.each(vars, &format!("whole &= {};", bare(condition)))
+            });
+        }
+        self.out.line("if (whole) {");
+    }
+}

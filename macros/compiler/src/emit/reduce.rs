@@ -1,0 +1,251 @@
+//! Reductions: within each thread, then across lanes by shuffles, then across warps in shared
+//! memory. Every thread that holds an element of the result holds the same bits.
+
+use super::Emitter;
+use super::cursor::{Bit, Cursor, THREAD, Var, bare};
+use super::registers::{Form, Registers};
+use super::shared::displaced;
+use super::writer::emit;
+use crate::ir::*;
+use crate::layout::{BitMap, LANE_BITS, Layout, bits_of, mask_of};
+
+/// A thread reads up to 2 to this power of the warps' results itself. Lanes share out more.
+const SERIAL_WARP_BITS: usize = 3;
+
+/// A table in scratch space of one value from each warp along an axis, for each operand.
+pub(super) struct Partials {
+    /// The thread bits that number an entry, from the fastest. The register's number follows.
+    pub(super) threads: Vec<u32>,
+    /// The warp bits along the axis.
+    pub(super) warps: Vec<u32>,
+    register_bits: u32,
+    elements: Vec<Element>,
+    start: u32,
+}
+
+impl Partials {
+    pub(super) fn of(op: &Op, axis: usize, values: &Values, thread_bits: u32) -> Self {
+        let shape = values.ty(op.operands[0]).shape;
+        let along = mask_of(shape.axis_bits(axis));
+        let warps = (LANE_BITS..thread_bits)
+            .filter(|&warp| op.layout.element_bit(warp).is_some_and(|bit| along >> bit & 1 != 0));
+        Self::new(op, values, thread_bits, warps.collect(), along)
+    }
+
+    /// For a tile in which the element bits `combined` no longer matter but for those of `warps`.
+    pub(super) fn new(
+        op: &Op,
+        values: &Values,
+        thread_bits: u32,
+        warps: Vec<u32>,
+        combined: u32,
+    ) -> Self {
+        let matters = |thread: &u32| {
+            op.layout.element_bit(*thread).is_some_and(|bit| combined >> bit & 1 == 0)
+                && !warps.contains(thread)
+        };
+        let (lanes, others) =
+            ((0..LANE_BITS).filter(matters), (LANE_BITS..thread_bits).filter(matters));
+        Self {
+            threads: lanes.chain(warps.iter().copied()).chain(others).collect(),
+            warps,
+            register_bits: (op.layout.register_mask(values.ty(op.operands[0]).shape.bits())
+                & !combined)
+                .count_ones(),
+            elements: op.operands.iter().map(|&tile| values.ty(tile).element).collect(),
+            start: op.scratch.start,
+        }
+    }
+
+    fn table_bytes(&self, element: Element) -> u32 {
+        (element.bytes() << (self.threads.len() as u32 + self.register_bits)).max(16)
+    }
+
+    pub(super) fn bytes(&self) -> u32 {
+        if self.warps.is_empty() {
+            0
+        } else {
+            self.elements.iter().map(|&element| self.table_bytes(element)).sum()
+        }
+    }
+
+    /// Where each operand's entry is for this thread's register `i`, had it `warps` as its own.
+    fn offsets(&self, thread: Var, warps: &[Bit], i: Var) -> Vec<String> {
+        let bit = |from: &u32| {
+            self.warps
+                .iter()
+                .position(|warp| warp == from)
+                .map_or(thread.bit(*from), |at| warps[at])
+        };
+        let entry = Cursor(self.threads.iter().map(bit).chain(i.all()).collect());
+        let mut start = self.start;
+        let offset = |&element: &Element| {
+            let columns: Vec<u32> = (0..entry.0.len()).map(|bit| element.bytes() << bit).collect();
+            start += self.table_bytes(element);
+            displaced(&entry.combine(&columns), start - self.table_bytes(element))
+        };
+        self.elements.iter().map(offset).collect()
+    }
+
+    pub(super) fn read(&self, thread: Var, warps: &[Bit], i: Var) -> Vec<String> {
+        let offsets = self.offsets(thread, warps, i).into_iter().zip(&self.elements);
+        offsets
+            .map(|(offset, element)| format!("tk::read_shared<{}>({offset})[0]", element.name()))
+            .collect()
+    }
+}
+
+impl<'a> Emitter<'a> {
+    /// Defines `combine(a.., b..)`, which leaves in `a` what `a` and then `b` come to.
+    pub(super) fn define_combiner(&mut self, op: &'a Op) {
+        let (block, count) = (&op.blocks[0], op.operands.len());
+        let parameter = |(i, &param): (usize, &Value)| {
+            format!(
+                "{}{} {}",
+                self.ty(param).element.name(),
+                if i < count { "&" } else { "" },
+                self.name(param)
+            )
+        };
+        emit!(
+            self,
+            "const auto combine = [&]({}) {{",
+            block.params.iter().enumerate().map(parameter).collect::<Vec<_>>().join(", ")
+        );
+        let results = block.params[..count].to_vec();
+        results.iter().for_each(|&param| {
+            _ = self.registers.insert(param, Registers::new(self.name(param), &[], Form::Scalar))
+        });
+        let outer = (
+            std::mem::replace(
+                &mut self.enclosing,
+                vec![Target { label: None, is_loop: true, params: results, results: Vec::new() }],
+            ),
+            std::mem::replace(&mut self.early_exit, "return;"),
+        );
+        self.block(block);
+        (self.enclosing, self.early_exit) = outer;
+        self.out.line("};");
+    }
+
+    /// Writes this thread's `values` to the table, and waits for everyone else's.
+    pub(super) fn publish(&mut self, partials: &Partials, values: &[String], i: Var) {
+        let own: Vec<Bit> = partials.warps.iter().map(|&warp| self.thread.bit(warp)).collect();
+        let copies = (self.plan.threads() - 1) & !mask_of(partials.threads.iter().copied());
+        for (offset, value) in partials.offsets(self.thread, &own, i).iter().zip(values) {
+            self.out.each(&[i], &format!("if (({THREAD} & {copies}) == 0) tk::write_shared({offset}, tk::repeat<1>({value}));"));
+        }
+        self.out.line("tk::barrier();");
+    }
+
+    pub(super) fn reduce(&mut self, op: &'a Op, axis: usize) {
+        let shape = self.ty(op.operands[0]).shape;
+        let along = mask_of(shape.axis_bits(axis));
+        let registers = op.layout.register_mask(shape.bits());
+        let mut cursor = Cursor::first(op.layout, shape.bits(), self.thread);
+        let (i, k) = (
+            cursor.count("i", &bits_of(registers & !along)),
+            cursor.count("k", &bits_of(registers & along)),
+        );
+        let kept = cursor.pick(&BitMap::without_axis(shape, axis).0);
+        let totals: Vec<String> =
+            op.results.iter().map(|&result| self.declare(result).at(&kept)).collect();
+        let lanes = lanes_along(op.layout, along);
+
+        self.out.line("{");
+        self.define_combiner(op);
+        let elements: Vec<String> =
+            op.operands.iter().map(|&tile| self.element(tile, &cursor)).collect();
+        self.fold_serially(&totals, &elements, i, k);
+        self.fold_lanes(op, &totals, &lanes, i);
+        let partials = Partials::of(op, axis, &self.kernel.values, self.plan.thread_bits);
+        if !partials.warps.is_empty() {
+            self.publish(&partials, &totals, i);
+            let helpers = &lanes[..lanes.len().min(if partials.warps.len() > SERIAL_WARP_BITS {
+                partials.warps.len()
+            } else {
+                0
+            })];
+            let k = Var::new("k", partials.warps.len() - helpers.len());
+            let warps: Vec<Bit> = k
+                .all()
+                .into_iter()
+                .chain(helpers.iter().map(|&lane| self.thread.bit(lane)))
+                .collect();
+            self.fold_serially(&totals, &partials.read(self.thread, &warps, i), i, k);
+            self.fold_lanes(op, &totals, helpers, i);
+        }
+        self.out.close();
+    }
+
+    /// Sets `totals` to what `elements` come to as `k` counts.
+    fn fold_serially(&mut self, totals: &[String], elements: &[String], i: Var, k: Var) {
+        let (first, rest) = (assignments(totals, elements), combination(totals, elements));
+        let statement = if k.bits == 0 {
+            format!("{{ {first} }}")
+        } else {
+            format!("{{ if (k == 0) {{ {first} }} else {rest} }}")
+        };
+        self.out.each(&[k, i], &statement);
+    }
+
+    fn fold_lanes(&mut self, op: &Op, totals: &[String], lanes: &[u32], i: Var) {
+        if lanes.is_empty() {
+            return;
+        }
+        let is_symmetric = matches!(&op.blocks[0].ops[..], [Op { kind: OpKind::Map(map), operands, .. }]
+            if map.is_commutative() && operands.iter().all(|operand| op.blocks[0].params.contains(operand)) && operands[0] != operands[1] && totals.len() == 1);
+        let mask = mask_of(lanes.iter().copied());
+        emit!(self, "TK_UNROLL for (i32 lane = 1; lane < 32; lane *= 2) if (lane & {mask}) {{");
+        let shuffled: Vec<String> =
+            totals.iter().map(|total| format!("tk::shuffle_xor({total}, lane)")).collect();
+        if is_symmetric {
+            self.out.each(&[i], &combination(totals, &shuffled));
+        } else {
+            // Both lanes combine in the same order, so they agree whatever the combiner does.
+            self.out.open_each(i);
+            let others = self.locals("other", &shuffled);
+            emit!(
+                self,
+                "if ({THREAD} & lane) {{ {} {} }}",
+                combination(&others, totals),
+                assignments(totals, &others)
+            );
+            emit!(self, "else {}", combination(totals, &others));
+            self.out.close();
+        }
+        self.out.close();
+    }
+
+    /// Declares a variable for each of `values`, and returns their names.
+    pub(super) fn locals(&mut self, stem: &str, values: &[String]) -> Vec<String> {
+        let names: Vec<String> = (0..values.len()).map(|n| format!("{stem}{n}")).collect();
+        names
+            .iter()
+            .zip(values)
+            .for_each(|(name, value)| emit!(self, "auto {name} = {};", bare(value)));
+        names
+    }
+}
+
+fn lanes_along(layout: Layout, along: u32) -> Vec<u32> {
+    (0..LANE_BITS)
+        .filter(|&lane| layout.element_bit(lane).is_some_and(|bit| along >> bit & 1 != 0))
+        .collect()
+}
+
+pub(super) fn assignments(targets: &[String], values: &[String]) -> String {
+    targets
+        .iter()
+        .zip(values)
+        .map(|(target, value)| format!("{target} = {};", bare(value)))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+pub(super) fn combination(earlier: &[String], later: &[String]) -> String {
+    format!(
+        "combine({});",
+        earlier.iter().chain(later).map(|operand| bare(operand)).collect::<Vec<_>>().join(", ")
+    )
+}

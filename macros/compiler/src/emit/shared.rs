@@ -1,0 +1,101 @@
+//! Writes to buffers in shared memory, and reads of them.
+
+use super::Emitter;
+use super::cursor::{Bit, Cursor, bare};
+use super::registers::Form;
+use crate::ir::*;
+use crate::layout::{Layout, Swizzle};
+
+/// The bits that a thread can move at once.
+fn vector_bits(swizzle: &Swizzle, layout: Layout) -> Vec<u32> {
+    swizzle.vector().into_iter().take_while(|&bit| layout.thread_bit(bit).is_none()).collect()
+}
+
+/// `offset + start`.
+pub(super) fn displaced(offset: &str, start: u32) -> String {
+    if start == 0 { bare(offset).to_owned() } else { format!("{offset} + {start}") }
+}
+
+impl Emitter<'_> {
+    /// Where a slot of a buffer starts.
+    pub(super) fn slot_offset(&self, buffer: BufferId, slot: Value) -> String {
+        let buffer = &self.kernel.buffers[buffer];
+        match buffer.slots {
+            1 => buffer.offset.to_string(),
+            _ => displaced(
+                &format!("{} * {}", self.scalar(slot), buffer.swizzle.bytes()),
+                buffer.offset,
+            ),
+        }
+    }
+
+    pub(super) fn buffer_offset(&self, buffer: BufferId, slot: Value, cursor: &Cursor) -> String {
+        format!(
+            "{} + {}",
+            self.slot_offset(buffer, slot),
+            cursor.combine(&self.kernel.buffers[buffer].swizzle.columns)
+        )
+    }
+
+    /// Where an element of the result of a `Shared` is.
+    pub(super) fn shared_offset(&self, shared: &Op, cursor: &Cursor) -> String {
+        let OpKind::Shared(buffer) = shared.kind else { return String::new() };
+        self.buffer_offset(buffer, shared.operands[0], cursor)
+    }
+
+    pub(super) fn fill(&mut self, op: &Op, buffer: BufferId) {
+        let (slot, tile) = (op.operands[0], op.operands[1]);
+        let sweep = self.sweep(
+            op.layout,
+            self.ty(tile).shape,
+            &vector_bits(&self.kernel.buffers[buffer].swizzle, op.layout),
+        );
+        let (offset, vector) = (
+            self.buffer_offset(buffer, slot, &sweep.head()),
+            self.vector(tile, &sweep.cursor, sweep.j),
+        );
+        let condition =
+            self.is_owner(op.layout).map_or(String::new(), |owner| format!("if ({owner}) "));
+        self.out.each(&[sweep.i], &format!("{condition}tk::write_shared({offset}, {vector});"));
+    }
+
+    /// A `Convert` whose operand is in a buffer.
+    pub(super) fn read_buffer(&mut self, op: &Op, buffer: BufferId) {
+        let result = op.results[0];
+        let sweep = self.sweep(
+            op.layout,
+            self.ty(result).shape,
+            &vector_bits(&self.kernel.buffers[buffer].swizzle, op.layout),
+        );
+        let (target, vector) = (
+            self.declare_as(result, &sweep.order, Form::Packed),
+            self.vector(op.operands[0], &sweep.cursor, sweep.j),
+        );
+        self.out.each(
+            &[sweep.i],
+            &format!("{}.set({}, {vector});", target.name, target.index(&sweep.head())),
+        );
+    }
+
+    /// The table is row-major. An index out of range has been reported, and wraps.
+    pub(super) fn gather(&mut self, op: &Op, axis: usize) {
+        let (table, indices) = (op.operands[0], op.operands[1]);
+        let Some(shared) = self.definitions.op(table) else { return };
+        let Type { element, shape } = self.ty(table);
+        let picked = self.ty(indices).shape.axis_bits(axis);
+        self.define(op.results[0], |emitter, cursor| {
+            let mut start = cursor.0.clone();
+            start.splice(
+                picked.start as usize..picked.end as usize,
+                shape.axis_bits(axis).map(|_| Bit::ZERO),
+            );
+            let index = emitter.cast(indices, cursor, Element::I32);
+            let (last, stride) = (shape.side(axis) - 1, element.bytes() << picked.start);
+            format!(
+                "tk::read_shared<{}>({} + ({index} & {last}) * {stride})[0]",
+                element.name(),
+                emitter.shared_offset(shared, &Cursor(start))
+            )
+        });
+    }
+}

@@ -1,0 +1,151 @@
+//! Values, and what is known of each.
+
+use std::sync::Arc;
+
+use super::{Interval, Label, Location, Op, OpKind, Type};
+use crate::layout::Layout;
+
+/// An SSA value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+
+impl Value {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ValueInfo {
+    pub(crate) ty: Type,
+    pub(crate) name: Option<Arc<str>>,
+    /// Holds every element, if they are integers.
+    pub(crate) interval: Interval,
+    /// Set for the tiles that are held in registers, once layouts are assigned.
+    pub(crate) layout: Layout,
+}
+
+/// All of a kernel's values, and its supply of labels.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    infos: Vec<ValueInfo>,
+    labels: u32,
+}
+
+impl Values {
+    pub(crate) fn add(&mut self, ty: Type) -> Value {
+        let (interval, layout) = (Interval::of(ty.element), Layout::UNIFORM);
+        self.infos.push(ValueInfo { ty, name: None, interval, layout });
+        Value(self.infos.len() as u32 - 1)
+    }
+
+    /// Adds to `ops` an operation with one result, and returns that.
+    pub(crate) fn append(
+        &mut self,
+        ops: &mut Vec<Op>,
+        kind: OpKind,
+        operands: &[Value],
+        ty: Type,
+        at: Location,
+    ) -> Value {
+        let result = self.add(ty);
+        if let (OpKind::Constant(bits), false) = (&kind, ty.element.is_float()) {
+            self[result].interval = Interval::exactly((*bits).into()).wrapped(ty.element);
+        }
+        ops.push(Op::new(kind, operands.to_vec(), vec![result], at));
+        result
+    }
+
+    /// A new value of which the same is known.
+    pub(crate) fn twin(&mut self, value: Value) -> Value {
+        self.infos.push(self[value].clone());
+        Value(self.infos.len() as u32 - 1)
+    }
+
+    pub(crate) fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.infos.len()
+    }
+
+    pub(crate) fn ty(&self, value: Value) -> Type {
+        self[value].ty
+    }
+
+    pub(crate) fn is_tile(&self, value: Value) -> bool {
+        !self[value].ty.shape.is_scalar()
+    }
+
+    /// Names a value, unless it has a name.
+    pub(crate) fn suggest_name(&mut self, value: Value, name: &str) {
+        self[value].name.get_or_insert_with(|| name.into());
+    }
+
+    /// Gives `to` the name of `from`, unless it has one.
+    pub(crate) fn pass_name(&mut self, from: Value, to: Value) {
+        if self[to].name.is_none() {
+            self[to].name = self[from].name.clone();
+        }
+    }
+}
+
+impl std::ops::Index<Value> for Values {
+    type Output = ValueInfo;
+
+    fn index(&self, value: Value) -> &ValueInfo {
+        &self.infos[value.index()]
+    }
+}
+
+impl std::ops::IndexMut<Value> for Values {
+    fn index_mut(&mut self, value: Value) -> &mut ValueInfo {
+        &mut self.infos[value.index()]
+    }
+}
+
+/// A map from values. Passes run unoptimised, where hashing is slow.
+#[derive(Clone, Debug)]
+pub(crate) struct ValueMap<T>(Vec<Option<T>>);
+
+impl<T> Default for ValueMap<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> ValueMap<T> {
+    pub(crate) fn get(&self, value: Value) -> Option<&T> {
+        if value.index() < self.0.len() { self.0[value.index()].as_ref() } else { None }
+    }
+
+    pub(crate) fn contains(&self, value: Value) -> bool {
+        self.get(value).is_some()
+    }
+
+    pub(crate) fn insert(&mut self, value: Value, entry: T) -> Option<T> {
+        while self.0.len() <= value.index() {
+            self.0.push(None);
+        }
+        self.0[value.index()].replace(entry)
+    }
+
+    pub(crate) fn remove(&mut self, value: Value) -> Option<T> {
+        self.0.get_mut(value.index())?.take()
+    }
+}
+
+impl ValueMap<Value> {
+    /// What stands for `value`: itself, unless it was replaced.
+    pub(crate) fn resolve(&self, value: Value) -> Value {
+        self.get(value).copied().unwrap_or(value)
+    }
+
+    pub(crate) fn resolve_all(&self, values: &mut [Value]) {
+        for value in values {
+            *value = self.resolve(*value);
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Questions that passes ask of operations and blocks.
+
+use super::*;
+use crate::layout::Layout;
+
+impl Op {
+    pub(crate) fn new(
+        kind: OpKind,
+        operands: Vec<Value>,
+        results: Vec<Value>,
+        at: Location,
+    ) -> Self {
+        Self {
+            kind,
+            operands,
+            results,
+            blocks: Vec::new(),
+            at,
+            layout: Layout::UNIFORM,
+            scratch: 0..0,
+        }
+    }
+
+    /// An operation with neither operands nor results.
+    pub(crate) fn bare(kind: OpKind, at: Location) -> Self {
+        Self::new(kind, Vec::new(), Vec::new(), at)
+    }
+
+    /// Whether it is a function of its operands, and so may be moved, merged or dropped.
+    pub(crate) fn is_pure(&self) -> bool {
+        use OpKind::*;
+        self.kind.is_lazy()
+            || matches!(self.kind, Split | Join | Gather { .. } | Dot { .. } | Convert { .. })
+    }
+
+    pub(crate) fn is_loop(&self) -> bool {
+        matches!(self.kind, OpKind::For(_) | OpKind::Loop(_))
+    }
+
+    /// Whether its blocks are statements, and not a fold's combiner.
+    pub(crate) fn is_control(&self) -> bool {
+        self.kind == OpKind::If || self.label().is_some()
+    }
+
+    pub(crate) fn label(&self) -> Option<Label> {
+        match self.kind {
+            OpKind::For(label) | OpKind::Loop(label) | OpKind::Scope(label) => Some(label),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn access(&self) -> Option<&Access> {
+        match &self.kind {
+            OpKind::Place(access, _) | OpKind::Memory(access) => Some(access),
+            _ => None,
+        }
+    }
+
+    /// A loop's carried values: where they start, and the parameters that hold them.
+    pub(crate) fn carried(&self) -> (&[Value], &[Value]) {
+        match self.kind {
+            OpKind::For(_) => (&self.operands[3..], &self.blocks[0].params[1..]),
+            OpKind::Loop(_) => (&self.operands, &self.blocks[0].params),
+            _ => (&[], &[]),
+        }
+    }
+
+    /// What a control operation's blocks hand their outputs to.
+    pub(crate) fn target(&self) -> Target {
+        let (params, results) = (self.carried().1.to_vec(), self.results.clone());
+        Target { label: self.label(), is_loop: self.is_loop(), params, results }
+    }
+
+    /// Whether `test` holds for it, or for any operation within it.
+    pub(crate) fn any(&self, test: &mut impl FnMut(&Op) -> bool) -> bool {
+        test(self) || self.blocks.iter().any(|block| block.any(test))
+    }
+}
+
+impl OpKind {
+    /// An integer, wrapped to its type.
+    pub(crate) fn constant(element: Element, number: i128) -> Self {
+        Self::Constant(number as u64 & (u64::MAX >> (64 - 8 * element.bytes())))
+    }
+
+    /// Whether it only renumbers its operand's elements.
+    pub(crate) fn is_view(&self) -> bool {
+        matches!(self, Self::Broadcast | Self::Reshape | Self::Permute(_))
+    }
+
+    /// Whether each element of its result is an expression over one element of each operand.
+    pub(crate) fn is_lazy(&self) -> bool {
+        use OpKind::*;
+        self.is_view() || self.is_input() || matches!(self, Arange | Map(_) | Cast | BitCast)
+    }
+
+    /// Whether it is a scalar that is there from the start.
+    pub(crate) fn is_input(&self) -> bool {
+        use OpKind::*;
+        matches!(
+            self,
+            Constant(_)
+                | Argument(_)
+                | IsPresent(_)
+                | Dim { .. }
+                | Stride { .. }
+                | ProgramId(_)
+                | NumPrograms(_)
+        )
+    }
+}
+
+/// An enclosing control operation, as its blocks' exits see it.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(crate) label: Option<Label>,
+    pub(crate) is_loop: bool,
+    pub(crate) params: Vec<Value>,
+    pub(crate) results: Vec<Value>,
+}
+
+impl Exit {
+    /// Which of the `enclosing` operations, innermost last, it goes to, and whether to repeat it.
+    pub(crate) fn destination(self, enclosing: &[Target]) -> Option<(usize, bool)> {
+        let find = |label| enclosing.iter().rposition(|target| target.label == Some(label));
+        match self {
+            Self::Yield => enclosing.last().map(|target| (enclosing.len() - 1, target.is_loop)),
+            Self::Continue(label) => Some((find(label)?, true)),
+            Self::Break(label) => Some((find(label)?, false)),
+            Self::Return => None,
+        }
+    }
+
+    /// The values that receive the block's outputs.
+    pub(crate) fn receivers(self, enclosing: &[Target]) -> &[Value] {
+        match self.destination(enclosing) {
+            Some((target, true)) => &enclosing[target].params,
+            Some((target, false)) => &enclosing[target].results,
+            None => &[],
+        }
+    }
+}
+
+impl Block {
+    pub(crate) fn of(ops: Vec<Op>) -> Self {
+        Self { ops, ..Self::default() }
+    }
+
+    /// Visits every operation, each before those within it.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Op)) {
+        for op in &self.ops {
+            visit(op);
+            for block in &op.blocks {
+                block.walk(visit);
+            }
+        }
+    }
+
+    /// As [`walk`](Self::walk), in the same order.
+    pub(crate) fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Op)) {
+        for op in &mut self.ops {
+            visit(op);
+            for block in &mut op.blocks {
+                block.walk_mut(visit);
+            }
+        }
+    }
+
+    /// Visits this block and every block within it, the inner ones first.
+    pub(crate) fn walk_blocks_mut(&mut self, visit: &mut impl FnMut(&mut Block)) {
+        for op in &mut self.ops {
+            for block in &mut op.blocks {
+                block.walk_blocks_mut(visit);
+            }
+        }
+        visit(self);
+    }
+
+    pub(crate) fn any(&self, test: &mut impl FnMut(&Op) -> bool) -> bool {
+        self.ops.iter().any(|op| op.any(test))
+    }
+
+    /// Whether `test` holds for its exit, or for that of any block within it.
+    pub(crate) fn any_exit(&self, test: impl Fn(Exit) -> bool) -> bool {
+        test(self.exit) || self.any(&mut |op| op.blocks.iter().any(|block| test(block.exit)))
+    }
+
+    /// How often each value is used.
+    pub(crate) fn count_uses(&self, values: &Values) -> Vec<u32> {
+        let mut uses = vec![0; values.len()];
+        self.walk(&mut |op| {
+            for value in &op.operands {
+                uses[value.index()] += 1;
+            }
+            for value in op.blocks.iter().flat_map(|block| &block.outputs) {
+                uses[value.index()] += 1;
+            }
+        });
+        uses
+    }
+
+    /// Replaces uses of values throughout.
+    pub(crate) fn substitute(&mut self, replacements: &ValueMap<Value>) {
+        self.walk_blocks_mut(&mut |block| {
+            block.ops.iter_mut().for_each(|op| replacements.resolve_all(&mut op.operands));
+            replacements.resolve_all(&mut block.outputs);
+        });
+    }
+}

@@ -1,0 +1,54 @@
+//! How the elements of one tile relate to those of another that is no larger.
+
+use crate::ir::{OpKind, Shape};
+
+/// For each bit of an element's number in the small tile, the bit that it equals in the large one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct BitMap(pub(crate) Vec<u32>);
+
+impl BitMap {
+    pub(crate) fn identity(bits: u32) -> Self {
+        Self((0..bits).collect())
+    }
+
+    /// From a view's operand to its result.
+    pub(crate) fn of_view(view: &OpKind, operand: Shape, result: Shape) -> Self {
+        let result_axis = |axis: usize| match view {
+            OpKind::Permute(axes) => axes.iter().position(|&from| from == axis).unwrap_or(axis),
+            _ => axis + result.rank() - operand.rank(),
+        };
+        if *view == OpKind::Reshape {
+            return Self::identity(operand.bits());
+        }
+        let mut bits = Vec::new();
+        for axis in (0..operand.rank()).rev() {
+            bits.extend(result.axis_bits(result_axis(axis)).take(operand.side_bits(axis) as usize));
+        }
+        Self(bits)
+    }
+
+    /// From what is left of `shape` when `axis` is taken out.
+    pub(crate) fn without_axis(shape: Shape, axis: usize) -> Self {
+        let removed = shape.axis_bits(axis);
+        Self((0..removed.start).chain(removed.end..shape.bits()).collect())
+    }
+
+    /// This map, and then `outer`.
+    pub(crate) fn then(&self, outer: &Self) -> Self {
+        Self(self.pick(&outer.0))
+    }
+
+    /// Turns something said of each bit of the large tile into the same of the small one.
+    pub(crate) fn pick<T: Copy>(&self, large: &[T]) -> Vec<T> {
+        self.0.iter().map(|&bit| large[bit as usize]).collect()
+    }
+
+    /// The small tile's bit that equals `large`.
+    pub(crate) fn source_of(&self, large: u32) -> Option<u32> {
+        self.0.iter().position(|&bit| bit == large).map(|bit| bit as u32)
+    }
+
+    pub(crate) fn is_identity(&self, large_bits: u32) -> bool {
+        self.0.iter().copied().eq(0..large_bits)
+    }
+}

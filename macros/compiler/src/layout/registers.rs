@@ -1,0 +1,79 @@
+//! How a tile is dealt to the threads.
+
+use super::{BitMap, bits_of, mask_of};
+
+/// The low bits of a thread's number, which tell its lane; the others tell its warp.
+pub(crate) const LANE_BITS: u32 = 5;
+const MAX_THREAD_BITS: usize = 10;
+
+/// For each bit of a thread's number, the bit that it sets in the numbers of its elements.
+/// Threads that differ only in bits that set none hold copies; the first of them is the owner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Layout([Option<u8>; MAX_THREAD_BITS]);
+
+impl Layout {
+    /// Every thread holds everything, as with a scalar.
+    pub(crate) const UNIFORM: Self = Self([None; MAX_THREAD_BITS]);
+
+    pub(crate) fn new(element_bits: impl IntoIterator<Item = Option<u32>>) -> Self {
+        let mut layout = Self::UNIFORM;
+        for (slot, bit) in layout.0.iter_mut().zip(element_bits) {
+            *slot = bit.map(|bit| bit as u8);
+        }
+        layout
+    }
+
+    /// Deals out bits in `order`: up to `vector_bits` to each thread's registers, as far as the
+    /// tile has enough to go round, then to lanes and warps, then to registers again.
+    pub(crate) fn blocked(order: &[u32], vector_bits: u32, thread_bits: u32) -> Self {
+        let kept = vector_bits.min((order.len() as u32).saturating_sub(thread_bits));
+        Self::new(order[kept as usize..].iter().take(thread_bits as usize).map(|&bit| Some(bit)))
+    }
+
+    pub(crate) fn element_bit(self, thread_bit: u32) -> Option<u32> {
+        self.0[thread_bit as usize].map(u32::from)
+    }
+
+    pub(crate) fn thread_bit(self, element_bit: u32) -> Option<u32> {
+        self.0.iter().position(|&bit| bit == Some(element_bit as u8)).map(|bit| bit as u32)
+    }
+
+    /// The element bits that number a thread's registers, as a mask.
+    pub(crate) fn register_mask(self, element_bits: u32) -> u32 {
+        ((1 << element_bits) - 1) & !mask_of(self.0.iter().flatten().map(|&bit| bit.into()))
+    }
+
+    /// The element bits that number a thread's registers: those in `first`, then the others.
+    pub(crate) fn registers(self, element_bits: u32, first: &[u32]) -> Vec<u32> {
+        let others = self.register_mask(element_bits) & !mask_of(first.iter().copied());
+        [first, &bits_of(others)].concat()
+    }
+
+    /// The thread bits that are zero in an owner, as a mask.
+    pub(crate) fn copy_mask(self, thread_bits: u32) -> u32 {
+        mask_of((0..thread_bits).filter(|&bit| self.element_bit(bit).is_none()))
+    }
+
+    /// The layout of a smaller tile in which each thread has what goes with its elements here.
+    pub(crate) fn project(self, map: &BitMap) -> Self {
+        Self::new(self.0.map(|bit| map.source_of(bit?.into())))
+    }
+
+    /// The layout of a larger tile that projects to this one, with the extra bits in registers.
+    pub(crate) fn extend(self, map: &BitMap) -> Self {
+        Self::new(self.0.map(|bit| Some(map.0[bit? as usize])))
+    }
+}
+
+impl std::fmt::Debug for Layout {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bits = self.0.map(|bit| bit.map_or("-".to_owned(), |bit| bit.to_string()));
+        let (lanes, warps) = bits.split_at(LANE_BITS as usize);
+        write!(
+            f,
+            "<lanes {}; warps {}>",
+            lanes.join(" "),
+            warps.join(" ").trim_end_matches([' ', '-'])
+        )
+    }
+}

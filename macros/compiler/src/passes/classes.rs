@@ -1,0 +1,155 @@
+//! Chooses a layout for each class of tiles that meet element by element.
+//!
+//! Products fix their class's layout and accesses wish for one. The choice then spreads through
+//! broadcasts, reductions and transposes to each neighbour that can live with it, so that few
+//! conversions are left.
+
+use std::cmp::Reverse;
+
+use crate::analysis::Contiguity;
+use crate::layout::{BitMap, Layout};
+
+/// A tile, or the elements that an operation works on.
+pub(super) type Node = usize;
+
+#[derive(Default)]
+struct Class {
+    parent: Option<Node>,
+    bits: u32,
+    fixed: Option<Layout>,
+    /// Each access, and its traffic.
+    wishes: Vec<(Contiguity, u64)>,
+    /// The links that touch it.
+    links: Vec<usize>,
+    layout: Option<Layout>,
+    /// Whether its layout came from a larger tile's, which matters more than coalescing.
+    follows: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Classes {
+    classes: Vec<Class>,
+    /// A small node, a large one, and how they relate.
+    links: Vec<(Node, Node, BitMap)>,
+}
+
+impl Classes {
+    pub(super) fn add(&mut self, bits: u32) -> Node {
+        self.classes.push(Class { bits, ..Class::default() });
+        self.classes.len() - 1
+    }
+
+    fn find(&self, mut node: Node) -> Node {
+        while let Some(parent) = self.classes[node].parent {
+            node = parent;
+        }
+        node
+    }
+
+    /// Says that a thread needs the elements of `small` that go with its elements of `large`.
+    pub(super) fn link(&mut self, small: Node, large: Node, map: BitMap) {
+        let (small, large) = (self.find(small), self.find(large));
+        if !map.is_identity(self.classes[large].bits) {
+            self.links.push((small, large, map));
+        } else if small != large {
+            // The older node stays the root, so that chains stay short.
+            self.classes[small.max(large)].parent = Some(small.min(large));
+        }
+    }
+
+    pub(super) fn fix(&mut self, node: Node, layout: Layout) {
+        self.classes[node].fixed = Some(layout);
+    }
+
+    pub(super) fn wish(&mut self, node: Node, contiguity: Contiguity, traffic: u64) {
+        if !contiguity.run.is_empty() {
+            self.classes[node].wishes.push((contiguity, traffic));
+        }
+    }
+
+    pub(super) fn layout(&self, node: Node) -> Layout {
+        self.classes[self.find(node)].layout.unwrap_or(Layout::UNIFORM)
+    }
+
+    pub(super) fn follows_larger(&self, node: Node) -> bool {
+        self.classes[self.find(node)].follows
+    }
+
+    pub(super) fn solve(&mut self, thread_bits: u32) {
+        let mut roots = Vec::new();
+        for node in 0..self.classes.len() {
+            let root = self.find(node);
+            if root == node {
+                roots.push(root);
+                continue;
+            }
+            self.classes[node].parent = Some(root);
+            let (fixed, wishes) =
+                (self.classes[node].fixed, std::mem::take(&mut self.classes[node].wishes));
+            self.classes[root].fixed = self.classes[root].fixed.or(fixed);
+            self.classes[root].wishes.extend(wishes);
+        }
+        for link in 0..self.links.len() {
+            let (small, large) = (self.find(self.links[link].0), self.find(self.links[link].1));
+            (self.links[link].0, self.links[link].1) = (small, large);
+            self.classes[small].links.push(link);
+            self.classes[large].links.push(link);
+        }
+        roots.sort_by_cached_key(|&root| {
+            let class = &self.classes[root];
+            Reverse((
+                class.fixed.is_some(),
+                class.bits,
+                class.wishes.iter().map(|wish| wish.1).max(),
+            ))
+        });
+        for root in roots {
+            if self.classes[root].layout.is_none() {
+                self.classes[root].layout = Some(self.classes[root].choose(thread_bits));
+                self.spread(root);
+            }
+        }
+    }
+
+    fn spread(&mut self, from: Node) {
+        let mut pending = vec![from];
+        while let Some(node) = pending.pop() {
+            let (layout, follows) = (self.layout(node), self.classes[node].follows);
+            for link in std::mem::take(&mut self.classes[node].links) {
+                let (small, large, map) = &self.links[link];
+                let shrinks = self.classes[*small].bits < self.classes[*large].bits;
+                let (other, offered) = match *large == node {
+                    true => (*small, layout.project(map)),
+                    false if shrinks => continue,
+                    false => (*large, layout.extend(map)),
+                };
+                let class = &mut self.classes[other];
+                let is_welcome = follows
+                    || shrinks
+                    || class.wishes.iter().all(|wish| wish.0.is_coalesced(offered));
+                if class.layout.is_none() && class.fixed.is_none() && is_welcome {
+                    (class.layout, class.follows) = (Some(offered), follows || shrinks);
+                    pending.push(other);
+                }
+            }
+        }
+    }
+}
+
+impl Class {
+    fn choose(&self, thread_bits: u32) -> Layout {
+        if let Some(layout) = self.fixed {
+            return layout;
+        }
+        let Some((busiest, _)) = self.wishes.iter().max_by_key(|wish| wish.1) else {
+            return Layout::blocked(&(0..self.bits).collect::<Vec<_>>(), 2, thread_bits);
+        };
+        // The widest vector that leaves the other accesses coalesced.
+        let alike =
+            || self.wishes.iter().map(|wish| &wish.0).filter(|wish| wish.run[0] == busiest.run[0]);
+        let widest = alike().map(|wish| wish.vector_bits).max().unwrap_or(0);
+        let mut layouts = (0..=widest).rev().map(|bits| busiest.best_layout(bits, thread_bits));
+        let suits_all = |&layout: &Layout| alike().all(|wish| wish.is_coalesced(layout));
+        layouts.find(suits_all).unwrap_or(busiest.best_layout(busiest.vector_bits, thread_bits))
+    }
+}

@@ -1,0 +1,116 @@
+//! Places buffers and scratch space in shared memory, by live range.
+
+use std::ops::{Range, RangeInclusive};
+
+use crate::analysis::Definitions;
+use crate::ir::*;
+use crate::plan::Plan;
+
+/// Small scratch spaces are not reused, up to this much in all: reuse would cost a barrier.
+const PRIVATE_BYTES: u32 = 2048;
+
+/// Something that needs room from one operation to another, counted in the order of a walk.
+struct Tenant {
+    bytes: u32,
+    live: RangeInclusive<usize>,
+    /// Else it is the scratch space of the operation at which it starts.
+    buffer: Option<BufferId>,
+}
+
+pub(super) fn place(kernel: &mut Kernel, plan: &Plan) {
+    let definitions = Definitions::new(&kernel.body, &kernel.values);
+    let mut survey = Survey {
+        definitions: &definitions,
+        plan,
+        position: 0,
+        scratch: Vec::new(),
+        spans: vec![None; kernel.buffers.len()],
+    };
+    survey.block(&kernel.body);
+    let Survey { position: count, mut scratch, spans, .. } = survey;
+    let buffers = spans.into_iter().enumerate().filter_map(|(id, live)| {
+        Some(Tenant {
+            bytes: kernel.buffers[id].bytes().len() as u32,
+            live: live?,
+            buffer: Some(id),
+        })
+    });
+    scratch.extend(buffers);
+    let mut tenants = scratch;
+    tenants.sort_by_key(|tenant| std::cmp::Reverse(tenant.bytes));
+
+    let mut placed: Vec<(Range<u32>, RangeInclusive<usize>)> = Vec::new();
+    let (mut scratch, mut private) = (vec![0..0; count], 0);
+    for Tenant { bytes, live, buffer } in tenants {
+        let is_private = buffer.is_none() && private + bytes <= PRIVATE_BYTES;
+        private += if is_private { bytes } else { 0 };
+        let held = if is_private { 0..=count } else { live.clone() };
+        // Swizzles repeat every 1,024 bytes.
+        let alignment = bytes.next_power_of_two().clamp(16, 1024);
+        let mut start = 0;
+        for (taken, _) in placed
+            .iter()
+            .filter(|(_, other)| other.start() <= held.end() && held.start() <= other.end())
+        {
+            if taken.start < start + bytes {
+                start = start.max(taken.end.next_multiple_of(alignment));
+            }
+        }
+        placed.insert(
+            placed.partition_point(|(taken, _)| taken.start < start),
+            (start..start + bytes, held),
+        );
+        match buffer {
+            Some(id) => kernel.buffers[id].offset = start,
+            None => scratch[*live.start()] = start..start + bytes,
+        }
+    }
+    let mut scratch = scratch.into_iter();
+    kernel.body.walk_mut(&mut |op| op.scratch = scratch.next().unwrap_or_default());
+}
+
+/// The buffer that an operation writes.
+pub(super) fn written_buffer(op: &Op) -> Option<BufferId> {
+    match op.kind {
+        OpKind::Fill(id) | OpKind::Memory(Access { action: Action::Copy(id), .. }) => Some(id),
+        _ => None,
+    }
+}
+
+/// The buffers that an operation reads.
+pub(super) fn read_buffers(op: &Op, definitions: &Definitions) -> Vec<BufferId> {
+    let operands = if op.kind.is_view() { &[][..] } else { &op.operands };
+    operands.iter().filter_map(|&operand| definitions.buffer(operand)).collect()
+}
+
+struct Survey<'a> {
+    definitions: &'a Definitions<'a>,
+    plan: &'a Plan,
+    position: usize,
+    scratch: Vec<Tenant>,
+    spans: Vec<Option<RangeInclusive<usize>>>,
+}
+
+impl Survey<'_> {
+    fn block(&mut self, block: &Block) {
+        for op in &block.ops {
+            let here = self.position;
+            self.position += 1;
+            let bytes = crate::emit::scratch_bytes(op, self.definitions, self.plan.thread_bits);
+            if bytes > 0 {
+                self.scratch.push(Tenant { bytes, live: here..=here, buffer: None });
+            }
+            for id in read_buffers(op, self.definitions).into_iter().chain(written_buffer(op)) {
+                self.spans[id] =
+                    Some(self.spans[id].as_ref().map_or(here, |span| *span.start())..=here);
+            }
+            op.blocks.iter().for_each(|inner| self.block(inner));
+            // What comes into a loop from before it is needed on every iteration.
+            for span in self.spans.iter_mut().flatten() {
+                if op.is_loop() && *span.start() < here && *span.end() > here {
+                    *span = *span.start()..=self.position - 1;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The part of a loop's body that can run for a later iteration.
+
+use crate::ir::*;
+
+/// The operations of one loop's body that depend on nothing that the loop carries or writes.
+pub(super) struct Lookahead<'a> {
+    body: &'a Block,
+    /// For each value that the body defines at its top level, its operation if that can run ahead.
+    makers: ValueMap<Option<usize>>,
+}
+
+impl<'a> Lookahead<'a> {
+    pub(super) fn new(body: &'a Block, arguments: &[Argument]) -> Self {
+        let mut lookahead = Self { body, makers: ValueMap::default() };
+        body.params[1..].iter().for_each(|&carried| _ = lookahead.makers.insert(carried, None));
+        for (position, op) in body.ops.iter().enumerate() {
+            let is_load = op.access().is_some_and(|access| {
+                access.action == Action::Load && !arguments[access.argument].kind.is_writable()
+            });
+            let can = (op.kind.is_lazy() || is_load)
+                && lookahead.knows(&op.operands)
+                && lookahead.can_guard(position);
+            op.results
+                .iter()
+                .for_each(|&result| _ = lookahead.makers.insert(result, can.then_some(position)));
+        }
+        lookahead
+    }
+
+    fn knows(&self, values: &[Value]) -> bool {
+        values.iter().all(|&value| self.makers.get(value) != Some(&None))
+    }
+
+    /// Whether the load at `position` can run ahead.
+    pub(super) fn can_run(&self, position: usize) -> bool {
+        self.body.ops[position].results.first().is_some_and(|&result| self.knows(&[result]))
+    }
+
+    /// The earlier operations on which the safety of an access at `position` may rest.
+    fn guards(&self, position: usize) -> impl Iterator<Item = &'a Op> + use<'a> {
+        let fault = self.body.ops[position]
+            .access()
+            .map(|access| OpKind::Assert(Fault::OutOfBounds(access.argument)));
+        let earlier = &self.body.ops[..if fault.is_some() { position } else { 0 }];
+        earlier.iter().filter(move |op| op.any(&mut |inner| Some(&inner.kind) == fault.as_ref()))
+    }
+
+    fn can_guard(&self, position: usize) -> bool {
+        self.guards(position).all(|guard| guard.blocks.is_empty() && self.knows(&guard.operands))
+    }
+
+    /// Copies the operation at `position`, after what it needs, for the iteration that `copy` is of.
+    /// Where the loop would not get that far, an access is masked off.
+    pub(super) fn copy(&self, position: usize, copy: &mut Iteration, values: &mut Values) -> Op {
+        let mut op = self.body.ops[position].clone();
+        op.operands.iter_mut().for_each(|operand| *operand = self.value(*operand, copy, values));
+        if let Some(&access) = op.access() {
+            let conditions: Vec<Value> = self
+                .guards(position)
+                .map(|guard| self.value(guard.operands[0], copy, values))
+                .collect();
+            for condition in conditions.into_iter().chain([copy.exists]) {
+                let ty = values.ty(op.operands[2]);
+                op.operands[2] = values.append(
+                    &mut copy.ops,
+                    OpKind::Map(ElementOp::And),
+                    &[op.operands[2], condition],
+                    ty,
+                    op.at,
+                );
+            }
+            // The loop itself reports what is wrong, in its turn.
+            if access.is_checked {
+                let ty = Type { element: Element::Bool, shape: access.shape };
+                op.operands[2] = values.append(
+                    &mut copy.ops,
+                    OpKind::Map(ElementOp::And),
+                    &op.operands[2..4],
+                    ty,
+                    op.at,
+                );
+                op.operands[3] = values.append(
+                    &mut copy.ops,
+                    OpKind::Constant(1),
+                    &[],
+                    Type::scalar(Element::Bool),
+                    op.at,
+                );
+                op.kind = OpKind::Memory(Access { is_checked: false, ..access });
+            }
+        }
+        op
+    }
+
+    fn value(&self, value: Value, copy: &mut Iteration, values: &mut Values) -> Value {
+        if let (Some(&Some(position)), false) =
+            (self.makers.get(value), copy.copies.contains(value))
+        {
+            let mut op = self.copy(position, copy, values);
+            op.results[0] = values.twin(value);
+            copy.copies.insert(value, op.results[0]);
+            copy.ops.push(op);
+        }
+        copy.copies.resolve(value)
+    }
+}
+
+/// A copy of part of one iteration.
+pub(super) struct Iteration {
+    pub(super) ops: Vec<Op>,
+    /// Whether the loop has such an iteration.
+    pub(super) exists: Value,
+    /// What stands for the counter, and for each value copied so far.
+    pub(super) copies: ValueMap<Value>,
+}

@@ -1,0 +1,138 @@
+//! Puts in shared memory the tiles that threads must read in any order: the operands of products,
+//! the tables of gathers, and what is printed.
+
+use crate::analysis::{Definitions, Patterns, derived_from_products};
+use crate::ir::*;
+use crate::layout::{BitMap, DotShape, Swizzle};
+use crate::plan::Plan;
+
+pub(super) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
+    let reads_shared =
+        |op: &Op| matches!(op.kind, OpKind::Dot { .. } | OpKind::Gather { .. } | OpKind::Print(_));
+    if !kernel.body.any(&mut |op| reads_shared(op)) {
+        return;
+    }
+    let (buffers, routes) = choose(kernel, plan);
+    let mut held = ValueMap::default();
+    for (id, buffer) in buffers.iter().enumerate() {
+        let mut ids: Vec<BufferId> = held.remove(buffer.holds).unwrap_or_default();
+        ids.push(id);
+        held.insert(buffer.holds, ids);
+    }
+    kernel.buffers = buffers;
+
+    let values = &mut kernel.values;
+    let mut routes = routes.into_iter();
+    let mut slot_ops = Vec::new();
+    let slot = values.append(
+        &mut slot_ops,
+        OpKind::Constant(0),
+        &[],
+        Type::scalar(Element::I32),
+        Location(0),
+    );
+    let mut reads = Vec::new();
+    kernel.body.walk_mut(&mut |op| {
+        for operand in if reads_shared(op) { &mut op.operands[..] } else { &mut [] } {
+            let Some(Some(route)) = routes.next() else { continue };
+            let mut ops = Vec::new();
+            let source =
+                values.append(&mut ops, OpKind::Shared(route.buffer), &[slot], route.ty, op.at);
+            *operand = route.views.into_iter().fold(source, |inner, (view, ty)| {
+                values.append(&mut ops, view, &[inner], ty, op.at)
+            });
+            reads.push((*operand, ops));
+        }
+    });
+    let mut reads_of = ValueMap::default();
+    reads.into_iter().for_each(|(operand, ops)| _ = reads_of.insert(operand, ops));
+
+    kernel.body.walk_blocks_mut(&mut |block| {
+        let fills = |defined: &[Value], at: Location| -> Vec<Op> {
+            let buffers = defined
+                .iter()
+                .flat_map(|&tile| held.get(tile).into_iter().flatten().map(move |&id| (tile, id)));
+            buffers
+                .map(|(tile, id)| Op::new(OpKind::Fill(id), vec![slot, tile], Vec::new(), at))
+                .collect()
+        };
+        let old = std::mem::take(&mut block.ops);
+        block.ops = fills(&block.params, old.first().map_or(Location(0), |op| op.at));
+        for op in old {
+            block.ops.extend(
+                op.operands.iter().filter_map(|&operand| reads_of.remove(operand)).flatten(),
+            );
+            let after = fills(&op.results, op.at);
+            block.ops.push(op);
+            block.ops.extend(after);
+        }
+    });
+    kernel.body.ops.splice(0..0, slot_ops);
+}
+
+/// How an operand is read: a buffer, and the views to lay over it.
+struct Route {
+    buffer: BufferId,
+    ty: Type,
+    views: Vec<(OpKind, Type)>,
+}
+
+/// The buffers, and a route or none for each operand of each reader, in the order of a walk.
+fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
+    let (values, definitions) = (&kernel.values, Definitions::new(&kernel.body, &kernel.values));
+    let (patterns, products) = (Patterns::new(kernel, &plan.guess), derived_from_products(kernel));
+    let (mut buffers, mut routes) = (Vec::<Buffer>::new(), Vec::new());
+    let mut route = |operand: Value, holds: Value, swizzle: Swizzle| {
+        let known =
+            buffers.iter().position(|buffer| buffer.holds == holds && buffer.swizzle == swizzle);
+        let buffer = known.unwrap_or_else(|| {
+            buffers.push(Buffer { holds, slots: 1, swizzle, is_ring: false, offset: 0 });
+            buffers.len() - 1
+        });
+        let (mut views, mut value) = (Vec::new(), operand);
+        while let Some(view) = definitions.op(value).filter(|_| value != holds) {
+            views.insert(0, (view.kind.clone(), values.ty(value)));
+            value = view.operands[0];
+        }
+        Route { buffer, ty: values.ty(holds), views }
+    };
+    kernel.body.walk(&mut |op| {
+        for (position, &operand) in op.operands.iter().enumerate() {
+            let ty = values.ty(operand);
+            routes.push(match (&op.kind, position) {
+                (OpKind::Dot { .. }, 0)
+                    if products.contains(operand) && DotShape::of(op, values).uses_tensor_cores =>
+                {
+                    None
+                }
+                (OpKind::Dot { .. }, 0 | 1) => {
+                    let (holds, swizzle) = matrix(operand, &definitions, &patterns);
+                    Some(route(operand, holds, swizzle))
+                }
+                (OpKind::Gather { .. }, 0) | (OpKind::Print(_), _) if !ty.shape.is_scalar() => {
+                    Some(route(operand, operand, Swizzle::row_major(ty)))
+                }
+                (OpKind::Dot { .. } | OpKind::Gather { .. } | OpKind::Print(_), _) => None,
+                _ => continue,
+            });
+        }
+    });
+    (buffers, routes)
+}
+
+/// What to store for a product's operand, and how: along the axis that is contiguous in memory.
+fn matrix(operand: Value, definitions: &Definitions, patterns: &Patterns) -> (Value, Swizzle) {
+    let shape = definitions.values.ty(operand).shape;
+    let (root, map) = Some(definitions.root(operand))
+        .filter(|(_, map)| map.0.len() as u32 == shape.bits() && shape.bits() > 0)
+        .unwrap_or((operand, BitMap::identity(shape.bits())));
+    let axis = |back: usize| -> Vec<u32> {
+        shape.axis_bits(shape.rank() - back).filter_map(|bit| map.source_of(bit)).collect()
+    };
+    let load = definitions.op(root).filter(|op| matches!(op.kind, OpKind::Memory(_)));
+    let fastest =
+        load.and_then(|load| patterns.of(load.operands[1]).run().first().copied()).unwrap_or(0);
+    let (contiguous, rows) =
+        if axis(2).contains(&fastest) { (axis(2), axis(1)) } else { (axis(1), axis(2)) };
+    (root, Swizzle::panels(definitions.values.ty(root), &contiguous, &rows))
+}

@@ -1,0 +1,155 @@
+//! Which lowerings a kernel gets, and how many warps run it.
+
+use crate::analysis::{Contiguity, Definitions, Patterns};
+use crate::ir::*;
+use crate::layout::LANE_BITS;
+use crate::output::Need;
+
+/// What one lowering may assume and use.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub(crate) name: &'static str,
+    /// What the launcher checks.
+    pub(crate) needs: Vec<Need>,
+    /// What is likely, for coalescing. It is `needs` wherever there are vectors.
+    pub(crate) guess: Vec<Need>,
+    pub(crate) has_vectors: bool,
+    pub(crate) thread_bits: u32,
+}
+
+impl Plan {
+    pub(crate) fn threads(&self) -> u32 {
+        1 << self.thread_bits
+    }
+}
+
+/// An access inside a loop counts this many times one outside it.
+const LOOP_WEIGHT: u64 = 64;
+/// Each product's operand may be contiguous on either axis, which doubles the lowerings.
+const MAX_TURNED_OPERANDS: usize = 2;
+
+/// The lowerings of a kernel whose places are lowered, the fastest first.
+pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
+    let memory =
+        kernel.arguments.iter().enumerate().filter(|(_, a)| a.kind != ArgumentKind::Scalar);
+    let row_major: Vec<Need> = memory
+        .map(|(argument, a)| Need {
+            argument,
+            unit_axis: a.kind.rank().saturating_sub(1),
+            aligned: false,
+        })
+        .collect();
+    let thread_bits =
+        LANE_BITS + kernel.options.warps.unwrap_or_else(|| default_warps(kernel)).ilog2();
+    let general = Plan {
+        name: "general",
+        needs: Vec::new(),
+        guess: row_major.clone(),
+        has_vectors: false,
+        thread_bits,
+    };
+
+    let operands = operand_arguments(kernel);
+    let mut turnable = operands.clone();
+    turnable.retain(|&argument| kernel.arguments[argument].kind.rank() >= 2);
+    if turnable.len() > MAX_TURNED_OPERANDS {
+        turnable.clear();
+    }
+    let mut plans = Vec::new();
+    for turned in 0..1 << turnable.len() {
+        let mut guess = row_major.clone();
+        for need in &mut guess {
+            let position = turnable.iter().position(|&argument| argument == need.argument);
+            need.unit_axis -= position.map_or(0, |position| turned >> position & 1);
+        }
+        let needs = vector_needs(kernel, &guess, &operands);
+        if !needs.is_empty() && plans.iter().all(|plan: &Plan| plan.needs != needs) {
+            plans.push(Plan {
+                name: "fast",
+                guess: needs.clone(),
+                needs,
+                has_vectors: true,
+                thread_bits,
+            });
+        }
+    }
+    plans.push(general);
+    plans
+}
+
+/// The arguments that are loaded straight into a product.
+fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
+    let definitions = Definitions::new(&kernel.body, &kernel.values);
+    let mut arguments = Vec::new();
+    kernel.body.walk(&mut |op| {
+        if let OpKind::Dot { .. } = op.kind {
+            let loads = op.operands[..2]
+                .iter()
+                .filter_map(|&operand| definitions.op(definitions.root(operand).0)?.access());
+            arguments.extend(loads.map(|access| access.argument));
+        }
+    });
+    arguments.sort_unstable();
+    arguments.dedup();
+    arguments
+}
+
+/// What vector accesses need. Only arguments that carry much of the traffic must be aligned:
+/// the others are tested in the kernel, so that a misaligned bias slows nothing else.
+fn vector_needs(kernel: &Kernel, guess: &[Need], operands: &[usize]) -> Vec<Need> {
+    let patterns = Patterns::new(kernel, guess);
+    let mut traffic = vec![0; kernel.arguments.len()];
+    walk_weighted(&kernel.body, 1, &mut |op, weight| {
+        if let OpKind::Memory(access) = &op.kind {
+            let contiguity = Contiguity::of(op, access, kernel, &patterns, true);
+            if !contiguity.run.is_empty() {
+                let bytes = weight
+                    .saturating_mul(u64::from(contiguity.element_bytes) << access.shape.bits());
+                traffic[access.argument] = bytes.max(traffic[access.argument]);
+            }
+        }
+    });
+    let most = traffic.iter().copied().max().unwrap_or(0);
+    let is_major = |argument: usize| traffic[argument] >= most / 4 || operands.contains(&argument);
+    let used = guess.iter().filter(|need| traffic[need.argument] > 0);
+    used.map(|&need| Need { aligned: is_major(need.argument), ..need }).collect()
+}
+
+/// Visits each operation with a guess at how often it runs.
+pub(crate) fn walk_weighted<'a>(
+    block: &'a Block,
+    weight: u64,
+    visit: &mut impl FnMut(&'a Op, u64),
+) {
+    for op in &block.ops {
+        visit(op, weight);
+        let inner = if op.is_loop() { weight.saturating_mul(LOOP_WEIGHT) } else { weight };
+        op.blocks.iter().for_each(|block| walk_weighted(block, inner, visit));
+    }
+}
+
+/// Streaming runs best with one vector to a thread. Reductions want more to a thread, to spread
+/// the cost of combining, and products as much as the registers hold.
+fn default_warps(kernel: &Kernel) -> u32 {
+    let (mut elements, mut bytes, mut accumulators, mut combines) = (1, 1, 0, false);
+    kernel.body.walk(&mut |op| {
+        match op.kind {
+            OpKind::Dot { .. } => accumulators += kernel.values.ty(op.results[0]).bytes() / 4,
+            OpKind::Reduce { .. } | OpKind::Scan { .. } => combines = true,
+            OpKind::Memory(access) => {
+                bytes = bytes
+                    .max(kernel.arguments[access.argument].element.bytes() << access.shape.bits())
+            }
+            _ => {}
+        }
+        for &value in op.operands.iter().chain(&op.results) {
+            elements = elements.max(1 << kernel.values.ty(value).shape.bits());
+        }
+    });
+    let warps: u32 = match (accumulators, combines) {
+        (0, false) => (bytes / 512).min(8).max(elements / 1024),
+        (0, true) => (elements / 512).min(16).max(elements / 2048),
+        _ => (accumulators / 4096).clamp(4, 8),
+    };
+    1 << warps.clamp(1, 32).ilog2()
+}
