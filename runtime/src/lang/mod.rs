@@ -29,6 +29,8 @@ mod race;
 mod rearrange;
 mod selection;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod tuple;
 mod view;

@@ -11,7 +11,7 @@ use super::program::current_program;
 use super::selection::Run;
 
 /// What an access does to its elements.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
     Read,
     Write,
