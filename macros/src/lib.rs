@@ -1,11 +1,94 @@
-//! The attribute macros of tile-kernel.
+//! The macros of tile-kernel. Use them through that crate.
+//!
+//! An item goes through `parse` to a `tree`, which `check` gives types. From that, `cpu` writes
+//! plain Rust, and `lower` builds the IR of each variant. `host` makes the launcher, `link` fetches
+//! helpers, and `expand` drives them all.
 
+mod check;
+mod cpu;
 mod declaration;
+mod expand;
 mod host;
+mod limits;
+mod link;
+mod lower;
+mod parse;
+mod program;
+mod tree;
+
+use proc_macro::TokenStream;
+use tree::Role;
+
+/// Makes a GPU kernel of a function over tiles.
+///
+/// The function's name becomes its launcher, which takes the same arguments and returns a `Launch`.
+/// The attribute gives each generic parameter its values, and each combination is compiled now:
+///
+/// | in the attribute | meaning |
+/// | --- | --- |
+/// | `T = [f32, f16]` | element types; the arguments choose |
+/// | `BLOCK = 1024` | fixed |
+/// | `BLOCK = at_least(expr, list)` | the smallest listed value not below `expr` |
+/// | `D = exactly(expr, list)` | the listed value equal to `expr` |
+/// | `BLOCK = tune(list)` | the tuner chooses |
+/// | `configs = [(BM = 128, BN = 64), ..]` | the tuner chooses a row |
+/// | `warps`, `stages` | optional, wherever a constant may stand |
+/// | `key = (expr, ..)` | what a tuning result depends on |
+/// | `fast_math` | allows fused multiply-adds, approximations and reassociation |
+/// | `min_arch = 90` | the oldest architecture to support |
+///
+/// A list is `[64, 128]` or `pow2(64..=16384)`.
+#[proc_macro_attribute]
+pub fn tile_kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    finish(expand::item(Role::Kernel, attribute.into(), item.into()))
+}
+
+/// Makes a helper: a function that kernels and other helpers can call, from any module or crate.
+///
+/// It may be generic over element types and constants, and take and return scalars, `Tile`s,
+/// views, and tuples, arrays and `Option`s of those. Each call is inlined, so an argument that is
+/// a constant may size a tile, and a helper cannot be recursive.
+#[proc_macro_attribute]
+pub fn tile_fn(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    finish(expand::item(Role::Helper, attribute.into(), item.into()))
+}
+
+/// Lets kernels and helpers use a module's `const`. It stays an ordinary constant too.
+#[proc_macro_attribute]
+pub fn tile_const(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    finish(expand::item(Role::Constant, attribute.into(), item.into()))
+}
+
+/// Compiles a kernel, of this crate or another, for values that its author did not list.
+///
+/// `specialize!(pub attention_32 = library::attention(T = [f16], D = [32]));` defines the launcher
+/// `attention_32`. Entries that are not named keep the original's values.
+#[proc_macro]
+pub fn specialize(input: TokenStream) -> TokenStream {
+    finish(expand::specialize(input.into()))
+}
+
+/// Goes on with an expansion, given the source of what it uses.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __resume(input: TokenStream) -> TokenStream {
+    finish(expand::resume(input.into()))
+}
+
+/// Stands in for the macro that a plain function or constant lacks: `@probe` and then an error.
+#[doc(hidden)]
+#[proc_macro]
+pub fn __unlinked(input: TokenStream) -> TokenStream {
+    input.into_iter().skip(2).collect()
+}
 
 /// The runtime's copy of the CUDA headers.
 #[doc(hidden)]
 #[proc_macro]
-pub fn __headers(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn __headers(_: TokenStream) -> TokenStream {
     host::headers().into()
+}
+
+fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }

@@ -26,6 +26,7 @@ pub use lang::{Tensor, Tile};
 pub use launch::{Candidate, Grid, Launch, Outcome, Report, Resources, Tuning};
 pub use memory::{Buffer, CudarcView, CudarcViewMut, IntoView, IntoViewMut, View, ViewMut};
 pub use nvrtc::Compiled;
+pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
 
 /// What generated code and this project's tests need. It may change in any release.
 #[doc(hidden)]
@@ -36,6 +37,7 @@ pub mod __private {
     };
     pub use crate::kernel::{HEADERS, Header, Untuned, hash_key, shape_buckets};
     pub use crate::launch::CpuCall;
+    pub use tile_kernel_macros::{__resume as resume, __unlinked as unlinked};
 
     pub mod lang {
         pub use crate::lang::*;

@@ -16,6 +16,7 @@
 //!
 //! Nothing panics. A mistake is recorded as a [`Fault`], and the operation gives a harmless value.
 
+mod built_in;
 mod dot;
 mod element_wise;
 mod fault;
@@ -29,18 +30,21 @@ mod race;
 mod rearrange;
 mod selection;
 mod shape;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod tile;
 mod tuple;
 mod view;
 
+pub use built_in::{built_in, built_in_type};
 pub use dot::{dot, dot_tf32};
 pub(crate) use fault::raise;
 pub use fault::{Fault, FaultKind, fail, faulted};
 pub use place::{Place, ScalarPlace};
 pub use program::{num_programs, print, program_id, run};
 pub use shape::Sides;
+pub use steps::{Order, steps};
 pub use tile::{Tile, arange, full, zeros};
 pub use tuple::Tiles;
 pub use view::{Access, Shared, Tensor, View, Writable};

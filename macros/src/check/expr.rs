@@ -1,0 +1,312 @@
+//! Values, operators and assignments.
+
+use syn::Result;
+use tile_kernel_compiler::ir::{Domain, Element, ElementOp, Piece, Slot};
+
+use super::Checker;
+use super::inference::{Class, Duty};
+use crate::limits::AGGREGATE_SIZE;
+use crate::tree::*;
+
+impl Checker<'_> {
+    pub(super) fn expr(&mut self, expr: &Expr) -> Result<Ty> {
+        let ty = self.dispatch(expr)?;
+        let ty = if matches!(ty, Ty::Variable(_)) { self.inference.ty(&ty) } else { ty };
+        self.types[expr.id] = ty.clone();
+        Ok(ty)
+    }
+
+    fn dispatch(&mut self, expr: &Expr) -> Result<Ty> {
+        let site = expr.site;
+        match &expr.kind {
+            ExprKind::Literal(literal, suffix) => self.literal(site, literal, *suffix),
+            &ExprKind::Associated(element, constant) => self.associated(site, element, constant),
+            &ExprKind::Mathematical(primitive, ..) => Ok(Ty::Scalar(Elem::Known(primitive))),
+            &ExprKind::Local(id) => Ok(self.locals[id].clone()),
+            ExprKind::Tuple(items) => self.tuple(site, items),
+            ExprKind::Array(items) => self.array(site, items, Count::Known(items.len())),
+            ExprKind::Repeat(item, len) => self.array(site, std::slice::from_ref(item), *len),
+            ExprKind::Option(payload) => self.option(site, payload.as_deref()),
+            ExprKind::Field(base, index) => self.field(site, base, *index),
+            ExprKind::Index(base, index) => self.index(base, index),
+            ExprKind::Borrow { view, writable } => self.borrow(site, view, *writable),
+            ExprKind::Map(op, operands) => self.map(site, *op, operands),
+            ExprKind::Lazy(op, operands, _) => self.lazy(site, *op, operands),
+            ExprKind::As(value, element) => self.cast_as(site, value, *element),
+            ExprKind::Builtin { function, element, arguments, .. } => {
+                self.builtin(site, *function, *element, arguments)
+            }
+            ExprKind::Method(call) => self.method(call),
+            ExprKind::Slice(slice) => self.slice(slice),
+            ExprKind::Fold(fold) => self.fold(fold),
+            ExprKind::Ptx(ptx) => self.ptx(ptx),
+            ExprKind::Call(call) => self.call(expr, call),
+            ExprKind::Assign { target, op, value } => self.assign(site, target, *op, value),
+            ExprKind::Block(block) => self.block(block),
+            ExprKind::If { condition, arms, .. } => self.if_else(condition, arms),
+            ExprKind::Match { subject, arms, .. } => self.match_arms(subject, arms),
+            ExprKind::Loop { target, body, .. } => self.endless_loop(*target, body),
+            ExprKind::For(repeat) => self.for_loop(repeat),
+            ExprKind::Break(target, value) => self.break_out(site, *target, value.as_deref()),
+            ExprKind::Continue(_) | ExprKind::Assert { condition: None, .. } => Ok(Ty::Never),
+            ExprKind::Assert { condition: Some(condition), .. } => {
+                self.operand_of(condition, Elem::BOOL).map(|_| Ty::unit())
+            }
+            ExprKind::Print(pieces, values) => self.print(pieces, values),
+        }
+    }
+
+    fn literal(&mut self, site: Site, literal: &Literal, suffix: Elem) -> Result<Ty> {
+        Ok(Ty::Scalar(match *literal {
+            Literal::Bool(_) => Elem::BOOL,
+            Literal::Float(..) => self.inference.or_fresh(suffix, Class::FloatLiteral, site),
+            Literal::Int(value) => {
+                let element = self.inference.or_fresh(suffix, Class::IntLiteral, site);
+                self.inference.oblige(site, element, Duty::Holds(value))?;
+                element
+            }
+        }))
+    }
+
+    fn associated(&mut self, site: Site, element: Elem, constant: Associated) -> Result<Ty> {
+        let element = self.inference.or_fresh(element, Class::Any, site);
+        let user = format!("`{}`", constant.name());
+        self.inference.require(site, element, constant.domain(), &user)?;
+        Ok(Ty::Scalar(if constant == Associated::Bits {
+            Elem::sized(Element::U32)
+        } else {
+            element
+        }))
+    }
+
+    /// Checks an expression that must give a value.
+    pub(super) fn value(&mut self, expr: &Expr) -> Result<Ty> {
+        match self.expr(expr)? {
+            Ty::Never => {
+                refuse!(expr.site, "expected a value, found {}", self.inference.stray(&Ty::Never))
+            }
+            ty => Ok(ty),
+        }
+    }
+
+    fn tuple(&mut self, site: Site, items: &[Expr]) -> Result<Ty> {
+        let items = items.iter().map(|item| self.value(item)).collect::<Result<_>>()?;
+        self.limited(site, Ty::Tuple(items))
+    }
+
+    fn array(&mut self, site: Site, items: &[Expr], len: Count) -> Result<Ty> {
+        let [first, rest @ ..] = items else { refuse!(site, "an array needs at least one item") };
+        let item = self.value(first)?;
+        rest.iter().try_for_each(|other| self.expect(other, &item))?;
+        self.limited(site, Ty::Array(item.into(), len))
+    }
+
+    fn limited(&self, site: Site, ty: Ty) -> Result<Ty> {
+        fn size(ty: &Ty) -> usize {
+            let parts = ty.parts().iter().map(size).fold(0, usize::saturating_add);
+            match ty {
+                Ty::Array(_, Count::Known(len)) => parts.saturating_mul(*len.max(&1)),
+                _ => parts.max(1),
+            }
+        }
+        fn depth(ty: &Ty) -> usize {
+            ty.parts().iter().map(|part| depth(part) + 1).max().unwrap_or(0)
+        }
+        let resolved = self.inference.ty(&ty);
+        if size(&resolved) > AGGREGATE_SIZE || depth(&resolved) > 8 {
+            refuse!(
+                site,
+                "a tuple or array holds at most {AGGREGATE_SIZE} values, 8 deep; use a tile"
+            );
+        }
+        Ok(ty)
+    }
+
+    fn option(&mut self, site: Site, payload: Option<&Expr>) -> Result<Ty> {
+        let Some(payload) = payload else {
+            return Ok(Ty::Option(self.inference.fresh_payload(site).into()));
+        };
+        let ty = self.value(payload)?;
+        if ty.contains(&|ty| matches!(ty, Ty::Option(_))) {
+            refuse!(site, "an `Option` cannot hold another in a kernel; use a tuple of them");
+        }
+        Ok(Ty::Option(ty.into()))
+    }
+
+    fn field(&mut self, site: Site, base: &Expr, index: usize) -> Result<Ty> {
+        match self.expr(base)? {
+            Ty::Tuple(items) if index < items.len() => Ok(items[index].clone()),
+            ty => refuse!(site, "{} has no field `{index}`", self.inference.describe(&ty)),
+        }
+    }
+
+    /// Checks an expression that must be a scalar or a tile.
+    pub(super) fn operand(&mut self, expr: &Expr) -> Result<(Elem, bool)> {
+        let ty = self.expr(expr)?;
+        self.as_operand(expr.site, &ty)
+    }
+
+    fn as_operand(&self, site: Site, ty: &Ty) -> Result<(Elem, bool)> {
+        match *ty {
+            Ty::Scalar(element) => Ok((element, false)),
+            Ty::Tile(element) => Ok((element, true)),
+            _ => refuse!(site, "expected a scalar or a tile, found {}", self.inference.stray(ty)),
+        }
+    }
+
+    /// Checks a scalar or a tile of a given element type, and returns whether it is a tile.
+    pub(super) fn operand_of(&mut self, expr: &Expr, expected: Elem) -> Result<bool> {
+        let (found, is_tile) = self.operand(expr)?;
+        let [expected, found] = [expected, found].map(|element| Ty::tile_if(is_tile, element));
+        self.inference.equate(expr.site, &expected, &found).map(|()| is_tile)
+    }
+
+    fn map(&mut self, site: Site, op: ElementOp, operands: &[Expr]) -> Result<Ty> {
+        let mut checked = Vec::with_capacity(operands.len());
+        for operand in operands {
+            checked.push((operand.site, self.expr(operand)?));
+        }
+        self.apply(site.narrowed(), op, &checked)
+    }
+
+    fn apply(&mut self, site: Site, op: ElementOp, operands: &[(Site, Ty)]) -> Result<Ty> {
+        let signature = op.signature();
+        let user = format!("`{}`", signature.name.trim_start_matches("unary "));
+        let (mut subject, mut any_tile) = (None, false);
+        for (slot, (at, ty)) in signature.operands.iter().zip(operands) {
+            let (element, is_tile) = self.as_operand(*at, ty)?;
+            any_tile |= is_tile;
+            match (*slot, subject) {
+                (Slot::Fixed(fixed), _) => {
+                    self.inference.equate(*at, &Ty::tile_if(is_tile, Elem::sized(fixed)), ty)?;
+                }
+                (Slot::Subject, None) => {
+                    self.inference.require(site, element, signature.domain, &user)?;
+                    subject = Some((element, ty));
+                }
+                (Slot::Subject, _) if matches!(op, ElementOp::Shl | ElementOp::Shr) => {
+                    self.inference.require(*at, element, Domain::Int, &user)?;
+                }
+                (Slot::Subject, Some((first, first_ty))) => {
+                    if !self.inference.unify_elements(first, element) {
+                        let [left, right] = [first_ty, ty].map(|ty| self.inference.describe(ty));
+                        let advice = self.inference.conversion(first, element);
+                        let advice = advice.replace("convert it", "convert the second");
+                        refuse!(site, "{user} cannot mix {left} and {right}; {advice}");
+                    }
+                }
+            }
+        }
+        let subject = subject.map_or(Elem::BOOL, |(element, _)| element);
+        if op == ElementOp::Neg {
+            self.inference.oblige(site, subject, Duty::Signed)?;
+        }
+        Ok(match signature.result {
+            Slot::Subject => Ty::tile_if(any_tile, subject),
+            Slot::Fixed(element) => Ty::tile_if(any_tile, Elem::sized(element)),
+        })
+    }
+
+    fn lazy(&mut self, site: Site, op: ElementOp, operands: &[Expr; 2]) -> Result<Ty> {
+        for operand in operands {
+            let ty = self.expr(operand)?;
+            if ty.is_tile() {
+                let symbol = op.signature().name;
+                refuse!(
+                    site.narrowed(),
+                    "`{symbol}{symbol}` takes scalars; combine masks with `{symbol}`, as in \
+                     `(a < b) {symbol} (c < d)`"
+                );
+            }
+            self.inference.equate(operand.site, &Ty::BOOL, &ty)?;
+        }
+        Ok(Ty::BOOL)
+    }
+
+    fn cast_as(&mut self, site: Site, value: &Expr, to: Elem) -> Result<Ty> {
+        let (from, is_tile) = self.operand(value)?;
+        if is_tile {
+            let to = self.inference.element_name(to);
+            refuse!(site, "`as` converts only scalars; write `.cast::<{to}>()` on a tile");
+        }
+        // As in Rust, `0x1_0000_0000 as u64` is a `u64` literal.
+        if let (ExprKind::Literal(Literal::Int(0..) | Literal::Float(..), _), Elem::Known(known)) =
+            (&value.kind, to)
+            && !known.element().is_fp8()
+        {
+            self.inference.unify_elements(from, to);
+        }
+        Ok(Ty::Scalar(self.inference.or_fresh(to, Class::Any, site)))
+    }
+
+    fn assign(
+        &mut self,
+        site: Site,
+        target: &Expr,
+        op: Option<ElementOp>,
+        value: &Expr,
+    ) -> Result<Ty> {
+        let expected = self.expr(target)?;
+        self.check_assignable(target, op.is_none())?;
+        let mut found = self.expr(value)?;
+        if let Some(op) = op {
+            let operands = [(target.site, expected.clone()), (value.site, found)];
+            found = self.apply(site.narrowed(), op, &operands)?;
+        }
+        if let (ExprKind::Local(id), Ty::Scalar(_), Ty::Tile(_)) = (&target.kind, &expected, &found)
+        {
+            refuse!(
+                site,
+                "`{}` is a scalar, but this is a tile; start it as one with `zeros` or `full`, or \
+                 reduce this, as with `reduce_sum()`",
+                self.function.locals[*id].name
+            );
+        }
+        self.coerce(value, &found, &expected)?;
+        Ok(Ty::unit())
+    }
+
+    fn check_assignable(&self, target: &Expr, may_be_tuple: bool) -> Result<()> {
+        match &target.kind {
+            &ExprKind::Local(id) => match &self.function.locals[id] {
+                Local { kind: LocalKind::Mutable, .. } => Ok(()),
+                Local { name, .. } if matches!(self.locals[id], Ty::View { .. }) => refuse!(
+                    target.site,
+                    "this would replace the view `{name}`; to write to its memory, use \
+                     `{name}.at(positions).store(value)` or `{name}[i] = value`"
+                ),
+                Local { name, kind: LocalKind::Immutable, .. } => {
+                    refuse!(target.site, "`{name}` cannot be assigned; declare it `mut {name}`")
+                }
+                Local { name, .. } => {
+                    refuse!(target.site, "`{name}` is a constant; copy it with `let mut`")
+                }
+            },
+            ExprKind::Index(view, _) if matches!(self.types[view.id], Ty::View { .. }) => {
+                self.check_writable(target.site, view)
+            }
+            ExprKind::Field(base, _) | ExprKind::Index(base, _) => {
+                self.check_assignable(base, false)
+            }
+            ExprKind::Tuple(targets) if may_be_tuple => {
+                targets.iter().try_for_each(|target| self.check_assignable(target, true))
+            }
+            _ => refuse!(
+                target.site,
+                "only variables and `x[i]` can be assigned; write to a place with `.store(value)`"
+            ),
+        }
+    }
+
+    fn print(&mut self, pieces: &[(Piece, usize)], values: &[Expr]) -> Result<Ty> {
+        let elements =
+            values.iter().map(|value| self.operand(value)).collect::<Result<Vec<_>>>()?;
+        for (piece, position) in pieces {
+            if let Piece::Value { hex: true, .. } = piece {
+                let (site, element) = (values[*position].site, elements[*position].0);
+                self.inference.require(site, element, Domain::Int, "`{:x}`")?;
+            }
+        }
+        Ok(Ty::unit())
+    }
+}

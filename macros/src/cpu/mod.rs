@@ -1,0 +1,112 @@
+//! Writes a function as plain Rust over `tile_kernel::__private::lang`.
+//!
+//! Every inferred type is spelled out and every path is absolute, so rustc either agrees with the
+//! checker or refuses the code. Tokens keep the user's spans, for lints, hover and fault lines.
+
+mod call;
+mod control;
+mod expr;
+mod ty;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::Ident;
+
+use crate::check::Checked;
+use crate::tree::*;
+
+/// The item that the launcher nests in its CPU entry.
+pub(crate) fn kernel(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
+    function(checked, item, quote!(fn __tile_kernel_body))
+}
+
+pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
+    let syn::ItemFn { attrs, vis, sig: syn::Signature { unsafety, fn_token, ident, .. }, .. } =
+        item;
+    function(checked, item, quote!(#(#attrs)* #vis #unsafety #fn_token #ident))
+}
+
+fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenStream {
+    let (function, written) = (&checked.function, &item.sig.generics);
+    let writer = Writer { checked, result: &function.result };
+    let span = function.name.span();
+
+    let lends = function.result.contains(&|ty| matches!(ty, Ty::View { .. }));
+    let lifetime = if lends { quote!('view) } else { quote!('_) };
+    let mut generics = Vec::from_iter(lends.then(|| lifetime.clone()));
+    let mut parameters = Vec::new();
+    let declared = written.params.iter().filter(|p| !matches!(p, syn::GenericParam::Lifetime(_)));
+    for (generic, declared) in function.generics.iter().zip(declared) {
+        if let GenericKind::Value(local, element) = generic.kind {
+            let (name, ty) =
+                (writer.local(local, generic.name.span()), writer.element(element, span));
+            parameters.push(quote!(#name: #ty));
+        } else {
+            generics.push(quote!(#declared));
+        }
+    }
+    for ((pattern, ty), input) in function.parameters.iter().zip(&item.sig.inputs) {
+        let attributes = match input {
+            syn::FnArg::Typed(input) => &input.attrs[..],
+            syn::FnArg::Receiver(_) => &[],
+        };
+        let ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
+        let pattern = writer.pattern(pattern, false);
+        parameters.push(quote!(#(#attributes)* #pattern: #ty));
+    }
+    let result = writer.ty_in(&function.result, &lifetime, span);
+    let clause = &written.where_clause;
+    let mentions = function.mentions.iter().map(|(path, mention)| ty::confirm(path, *mention));
+    let body = writer.expr(&function.body);
+    let quiet = quote! {
+        #[allow(unused_parens, unused_braces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+    };
+    quote_spanned! {span=>
+        #quiet
+        #head<#(#generics),*>(#(#parameters),*) -> #result #clause {
+            #(#mentions)*
+            #body
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Writer<'a> {
+    checked: &'a Checked,
+    /// What the function or closure round here returns.
+    result: &'a Ty,
+}
+
+impl Writer<'_> {
+    /// Takes the hygiene of its declaration, so that rustc resolves it as the parser did.
+    fn local(self, id: LocalId, at: Span) -> Ident {
+        let Local { name, text, kind } = &self.checked.function.locals[id];
+        if *kind == LocalKind::Constant {
+            // Under its own name it would be a pattern for any `const` of the user's module.
+            return temporary(&format!("_{}_{id}", text.trim_matches('_').to_lowercase()), at);
+        }
+        let mut name = name.clone();
+        name.set_span(name.span().located_at(at));
+        name
+    }
+
+    /// Leaves the function after a fault, which makes what it returns irrelevant.
+    fn give_up(self, span: Span) -> TokenStream {
+        let placeholder = ty::placeholder(self.result, span);
+        quote_spanned!(span=> return #placeholder)
+    }
+
+    fn fail(self, message: &str, span: Span) -> TokenStream {
+        let (lang, give_up) = (lang(span), self.give_up(span));
+        quote_spanned!(span=> { #lang::fail(#message); #give_up })
+    }
+}
+
+fn lang(span: Span) -> TokenStream {
+    quote_spanned!(span=> ::tile_kernel::__private::lang)
+}
+
+/// A name that the user's code cannot see.
+fn temporary(name: &str, at: Span) -> Ident {
+    format_ident!("{name}", span = Span::mixed_site().located_at(at))
+}

@@ -1,0 +1,188 @@
+//! What each macro expands to: first a request for what its item uses, then the item itself.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::parse::{Parse, ParseStream};
+use syn::{Ident, Result, Token};
+
+use crate::host::{self, Declaration, Head};
+use crate::link::{self, Fetched, Unit};
+use crate::program::{Program, parse_unit};
+use crate::tree::{Callee, Role, Site, refuse};
+use crate::{cpu, limits, lower, parse};
+
+/// `#[tile_kernel]`, `#[tile_fn]` or `#[tile_const]`.
+pub(crate) fn item(role: Role, attribute: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    limits::check_nesting(&attribute)?;
+    limits::check_nesting(&item)?;
+    let unit = Unit::new(role, attribute, item);
+    Item::parse(&unit)?;
+    // An item that does not parse names nothing, and reports that in its next step.
+    match parse_unit(&unit).map(|function| function.callees) {
+        Ok(callees) if !callees.is_empty() => {
+            Ok(link::fetch(quote!(item #unit), &callees, Some(role)))
+        }
+        _ => define(vec![unit]),
+    }
+}
+
+pub(crate) fn specialize(input: TokenStream) -> Result<TokenStream> {
+    limits::check_nesting(&input)?;
+    let path = syn::parse2::<Specialization>(input.clone())?.original;
+    let original = Callee { name: parse::path_text(&path), path, is_constant: false };
+    Ok(link::fetch(quote!(specialize #input), &[original], None))
+}
+
+/// The second step of both.
+pub(crate) fn resume(input: TokenStream) -> Result<TokenStream> {
+    let Fetched { request, units, ids } = syn::parse2(input)?;
+    let resolved_at = |place: Span| units.iter().map(move |unit| unit.clone().resolved_at(place));
+    let mut request = request.into_iter();
+    if request.next().is_some_and(|step| step.to_string() == "specialize") {
+        let specialization: Specialization = syn::parse2(request.collect())?;
+        let units: Vec<Unit> = resolved_at(specialization.head.name.span()).collect();
+        return specialization.define(&units);
+    }
+    let unit = Unit { callees: ids, ..syn::parse2(request.collect())? };
+    let place = Item::parse(&unit)?.name().span();
+    define(resolved_at(place).chain([unit]).collect())
+}
+
+enum Item {
+    Function(syn::ItemFn),
+    Constant(syn::ItemConst),
+}
+
+impl Item {
+    fn parse(unit: &Unit) -> Result<Self> {
+        let (name, subject) = match unit.role {
+            Role::Kernel => ("tile_kernel", "a function"),
+            Role::Helper => ("tile_fn", "a function; a `const` takes `#[tile_const]`"),
+            Role::Constant => ("tile_const", "a `const`"),
+        };
+        match (syn::parse2(unit.item.clone())?, unit.role) {
+            (syn::Item::Fn(function), Role::Kernel | Role::Helper) => Ok(Self::Function(function)),
+            (syn::Item::Const(constant), Role::Constant) => Ok(Self::Constant(constant)),
+            _ => refuse!(Site::at(Span::call_site()), "`#[{name}]` goes on {subject}"),
+        }
+    }
+
+    fn name(&self) -> &Ident {
+        match self {
+            Self::Function(function) => &function.sig.ident,
+            Self::Constant(constant) => &constant.ident,
+        }
+    }
+}
+
+/// Defines the last unit. One with a mistake is still defined, so that its users add no errors:
+/// they meet the very same one, which rustc shows once.
+fn define(units: Vec<Unit>) -> Result<TokenStream> {
+    let unit = &units[units.len() - 1];
+    let (item, program) = (Item::parse(unit)?, Program::new(&units));
+    let (vis, definition) = match (&item, unit.role) {
+        (Item::Function(function), Role::Kernel) => {
+            (&function.vis, kernel(unit, function, program))
+        }
+        (Item::Function(function), _) => (&function.vis, helper(function, program)),
+        (Item::Constant(constant), _) => {
+            let error = program.err().map(syn::Error::into_compile_error);
+            (&constant.vis, quote!(#error #constant))
+        }
+    };
+    let stray = (unit.role != Role::Kernel && !unit.attribute.is_empty()).then(|| {
+        let message =
+            "only `#[tile_kernel]` takes arguments; the kernel chooses the types and constants";
+        Site::of(&unit.attribute).error(message).into_compile_error()
+    });
+    let export = link::export(vis, item.name(), &units);
+    Ok(quote!(#stray #definition #export))
+}
+
+fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
+    match Declaration::parse(unit.attribute.clone(), item) {
+        Ok(declaration) => {
+            let body = program.as_ref().ok().map(|program| cpu::kernel(&program.root, item));
+            launcher(&declaration, &item.sig.ident, &program, body)
+        }
+        Err(error) => TokenStream::from_iter([error.into_compile_error(), host::fallback(item)]),
+    }
+}
+
+fn launcher(
+    declaration: &Declaration,
+    name: &Ident,
+    program: &Result<Program>,
+    body: Option<TokenStream>,
+) -> TokenStream {
+    let text = syn::ext::IdentExt::unraw(name).to_string();
+    host::expand(
+        declaration,
+        &mut |variant| {
+            lower::lower(
+                program.as_ref().map_err(Clone::clone)?,
+                &text,
+                &declaration.arguments,
+                variant,
+            )
+        },
+        &|location| program.as_ref().map_or(name.span(), |program| program.span(location)),
+        body,
+    )
+}
+
+fn helper(item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
+    match program {
+        Ok(program) => cpu::helper(&program.root, item),
+        Err(error) => error.into_compile_error(),
+    }
+}
+
+/// The input of `specialize!`.
+struct Specialization {
+    head: Head,
+    original: syn::Path,
+    overrides: TokenStream,
+}
+
+impl Parse for Specialization {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let parse = || -> Result<Self> {
+            let attrs = input.call(syn::Attribute::parse_outer)?;
+            let head = Head { attrs, vis: input.parse()?, name: input.parse()? };
+            input.parse::<Token![=]>()?;
+            let (original, overrides);
+            original = input.call(syn::Path::parse_mod_style)?;
+            syn::parenthesized!(overrides in input);
+            Ok(Self { head, original, overrides: overrides.parse()? })
+        };
+        let usage = "expected `specialize!(new_name = path::to::kernel(T = [f16], BLOCK = 64))`";
+        parse().map_err(|error| syn::Error::new(error.span(), usage))
+    }
+}
+
+impl Specialization {
+    fn define(self, units: &[Unit]) -> Result<TokenStream> {
+        let Some(unit @ Unit { role: Role::Kernel, .. }) = units.last() else {
+            refuse!(
+                Site::of(&self.original),
+                "only a kernel is specialised; a helper takes any types and constants"
+            );
+        };
+        let (item, name): (syn::ItemFn, _) =
+            (syn::parse2(unit.item.clone())?, self.head.name.clone());
+        let stand_in = syn::ItemFn {
+            vis: self.head.vis.clone(),
+            sig: syn::Signature { ident: name.clone(), ..item.sig.clone() },
+            ..item.clone()
+        };
+        let declaration = Declaration::parse(unit.attribute.clone(), &item)
+            .and_then(|original| original.specialized(self.head, self.original, self.overrides));
+        Ok(match declaration {
+            Ok(declaration) => launcher(&declaration, &name, &Program::new(units), None),
+            Err(error) => {
+                [error.into_compile_error(), host::fallback(&stand_in)].into_iter().collect()
+            }
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! Lowers one variant to IR: evaluates constants, checks shapes and inlines helpers.
+
+mod call;
+mod constant;
+mod control;
+mod expr;
+mod flow;
+mod fold;
+mod memory;
+mod shape;
+mod value;
+
+use syn::ext::IdentExt;
+use tile_kernel_compiler::ir::{self, Element, ElementOp};
+
+use crate::check::Checked;
+use crate::declaration::{Argument, ElementType, Variant};
+use crate::program::Program;
+use crate::tree::*;
+use flow::{Flow, Open, Stop};
+use value::{Kind, Operand, Value};
+
+pub(crate) fn lower(
+    program: &Program,
+    name: &str,
+    arguments: &[Argument],
+    variant: &Variant,
+) -> syn::Result<ir::Kernel> {
+    let type_named = |name: &syn::Ident| {
+        let found = variant.types.iter().find(|(other, _)| other == name);
+        found.map_or(Element::Bool, |(_, primitive)| primitive.element())
+    };
+    let arguments: Vec<_> = arguments
+        .iter()
+        .map(|Argument { name, element, kind, optional }| ir::Argument {
+            name: name.unraw().to_string(),
+            element: match element {
+                ElementType::Known(known) => known.element(),
+                ElementType::Generic(name) => type_named(name),
+            },
+            kind: *kind,
+            optional: *optional,
+        })
+        .collect();
+
+    let kernel = &program.root.function;
+    let mut frame = Frame::new(program, &program.root);
+    for (position, Generic { name, kind }) in kernel.generics.iter().enumerate() {
+        match *kind {
+            GenericKind::Type(_) => frame.elements[position] = type_named(name),
+            GenericKind::Value(local, _) | GenericKind::Count(local) => {
+                let found = variant.constants.iter().find(|(other, _)| other == name);
+                frame.locals[local] = Operand::usize(found.map_or(0, |found| found.1)).into();
+            }
+        }
+    }
+    let mut lowerer = Lowerer {
+        program,
+        arguments: &arguments,
+        ir: ir::Builder::new(name, arguments.clone(), variant.options),
+        frame,
+        is_folding: false,
+        depth: 0,
+        blocks: 0,
+        size: 0,
+    };
+    lowerer.locate(&kernel.body);
+    for (position, (argument, (pattern, _))) in arguments.iter().zip(&kernel.parameters).enumerate()
+    {
+        let value = lowerer.argument(position, argument);
+        lowerer.bind(pattern, &value);
+    }
+    match lowerer.expr(&kernel.body) {
+        Err(Stop::Error(error)) => Err(error),
+        _ => Ok(lowerer.ir.finish(program.lines().to_vec())),
+    }
+}
+
+struct Lowerer<'a> {
+    program: &'a Program,
+    arguments: &'a [ir::Argument],
+    ir: ir::Builder,
+    frame: Frame<'a>,
+    /// Whether this is inside the closure of a fold.
+    is_folding: bool,
+    /// How deep expressions and blocks nest here, and how much has been lowered.
+    depth: usize,
+    blocks: usize,
+    size: usize,
+}
+
+/// The kernel, or one call of a helper.
+struct Frame<'a> {
+    checked: &'a Checked,
+    /// The location of the function's first expression.
+    first_location: u32,
+    /// What its type parameters stand for, by their position among the generics.
+    elements: Vec<Element>,
+    locals: Vec<Value>,
+    /// Where each local was last assigned.
+    assignments: Vec<Option<Site>>,
+    /// What a jump from here may go to, innermost last.
+    open: Vec<Open<'a>>,
+}
+
+impl<'a> Frame<'a> {
+    fn new(program: &Program, checked: &'a Checked) -> Self {
+        let Function { generics, locals, .. } = &checked.function;
+        Self {
+            checked,
+            first_location: program.origin(checked).first_location,
+            elements: vec![Element::Bool; generics.len()],
+            locals: vec![Operand::FALSE.into(); locals.len()],
+            assignments: vec![None; locals.len()],
+            open: Vec::new(),
+        }
+    }
+
+    fn element(&self, element: Elem) -> Element {
+        match element {
+            Elem::Known(known) => known.element(),
+            Elem::Generic(position) => self.elements[position],
+            Elem::Omitted | Elem::Variable(_) => Element::Bool,
+        }
+    }
+
+    fn element_of(&self, expr: &Expr) -> Element {
+        self.element(self.checked.element(expr))
+    }
+
+    fn count(&self, count: Count) -> usize {
+        let generics = &self.checked.function.generics;
+        match count {
+            Count::Known(count) => count,
+            Count::Generic(position) => match generics[position].kind {
+                GenericKind::Count(local) => match self.locals[local].operand() {
+                    Operand::Constant(_, count) => count as usize,
+                    Operand::Ir(_) => 0,
+                },
+                _ => 0,
+            },
+        }
+    }
+}
+
+/// Operations that fold constants.
+impl Lowerer<'_> {
+    fn locate(&mut self, expr: &Expr) {
+        self.ir.at = ir::Location(self.frame.first_location + expr.id as u32);
+    }
+
+    fn argument(&mut self, position: usize, argument: &ir::Argument) -> Value {
+        let value = match argument.kind.rank() {
+            0 => self.ir.argument(position).into(),
+            rank => self.whole_view(position, rank),
+        };
+        if !argument.optional {
+            return value;
+        }
+        Value::group(Kind::Option, [self.ir.is_present(position).into(), value])
+    }
+
+    fn ty(&self, operand: Operand) -> ir::Type {
+        match operand {
+            Operand::Constant(element, _) => ir::Type::scalar(element),
+            Operand::Ir(value) => self.ir.ty(value),
+        }
+    }
+
+    fn emit(&mut self, operand: Operand) -> ir::Value {
+        match operand {
+            Operand::Constant(element, value) => self.ir.int(element, value),
+            Operand::Ir(value) => value,
+        }
+    }
+
+    /// The operands' shapes must broadcast.
+    fn map(&mut self, op: ElementOp, operands: &[Operand]) -> Operand {
+        constant::evaluate(op, operands).unwrap_or_else(|| {
+            let values: Vec<_> = operands.iter().map(|&operand| self.emit(operand)).collect();
+            Operand::Ir(self.ir.map(op, &values))
+        })
+    }
+
+    /// `And` or `Or` of two scalars, with one constant being enough to fold.
+    fn logical(&mut self, op: ElementOp, a: Operand, b: Operand) -> Operand {
+        let neutral = Operand::bool(op == ElementOp::And);
+        match (a, b) {
+            (constant @ Operand::Constant(..), other)
+            | (other, constant @ Operand::Constant(..)) => {
+                if constant == neutral {
+                    other
+                } else {
+                    constant
+                }
+            }
+            _ => self.map(op, &[a, b]),
+        }
+    }
+
+    fn cast(&mut self, operand: Operand, to: Element) -> Operand {
+        match operand {
+            _ if self.ty(operand).element == to => operand,
+            Operand::Constant(_, value) if to == Element::Bool => Operand::bool(value != 0),
+            Operand::Constant(_, value) if to.is_int() => constant::wrapped(to, value),
+            _ => {
+                let value = self.emit(operand);
+                Operand::Ir(self.ir.cast(value, to))
+            }
+        }
+    }
+
+    fn assert(&mut self, condition: Operand, fault: ir::Fault) {
+        if condition != Operand::TRUE {
+            let condition = self.emit(condition);
+            self.ir.assert(condition, fault);
+        }
+    }
+
+    fn check_not_folding(&self, site: Site, what: &str) -> Flow<()> {
+        if self.is_folding {
+            refuse!(
+                site,
+                "a fold's closure only computes on scalars, so it cannot {what}; do that outside it"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! What to tell someone who wrote Rust, Triton or NumPy that the language lacks.
+
+use syn::Ident;
+use tile_kernel_compiler::ir::ElementOp;
+
+use crate::tree::{Method, Site};
+
+/// Names from elsewhere, and what to write for them.
+const INSTEAD: &[(&[&str], &str)] = &[
+    (&["sum"], "write `reduce_sum()`, or `sum_axis(axis)`"),
+    (&["product", "prod"], "write `reduce_product()`, or `product_axis(axis)`"),
+    (&["mean"], "divide `reduce_sum()` by the number of elements"),
+    (&["argmax"], "write `reduce_argmax()`, or `argmax_axis(axis)`"),
+    (&["argmin"], "write `reduce_argmin()`, or `argmin_axis(axis)`"),
+    (&["maximum"], "write `a.max(b)`"),
+    (&["minimum"], "write `a.min(b)`"),
+    (&["relu"], "write `max(0.0)`"),
+    (&["log"], "write `ln()`"),
+    (&["fma"], "write `a.mul_add(b, c)`"),
+    (&["cdiv"], "write `a.div_ceil(b)`"),
+    (&["where", "r#where", "where_"], "write `mask.select(a, b)`"),
+    (&["to", "astype", "into", "to_f32", "to_f64", "try_into"], "convert with `cast::<T>()`"),
+    (&["to_bits"], "write `bit_cast::<u32>()`, or another integer of the same size"),
+    (&["transpose", "trans", "T"], "write `t()`, or `permute([..])`"),
+    (&["unsqueeze", "expand_dims"], "write `insert_axis(axis)`"),
+    (&["squeeze"], "write `remove_axis(axis)`"),
+    (&["view", "ravel", "flatten"], "write `reshape([..])`"),
+    (&["broadcast_to", "expand"], "write `broadcast([..])`"),
+    (&["size", "dims"], "write `dim(axis)`, or `len()`"),
+    (&["numel"], "write `len()`"),
+    (&["stride", "strides"], "strides are applied for you: write `t.at((rows, cols))`"),
+    (&["row"], "write `index_axis(0, row)`"),
+    (&["dot", "matmul"], "write `dot(a, b)`"),
+    (&["sort"], "call a function of `tile_kernel::sort`"),
+    (&["clone", "copied", "to_owned"], "every value is `Copy`, so remove it"),
+    (&["as_ref", "as_mut", "as_deref", "as_deref_mut"], "every value is `Copy`, so remove it"),
+    (&["get", "get_mut", "get_unchecked"], "write `x[i]`, or `x.at(i).clip().load()`"),
+    (&["ilog2"], "for a power of two, write `trailing_zeros()`"),
+    (&["is_power_of_two"], "write `count_ones() == 1`"),
+    (&["next_power_of_two"], "write `1 << (usize::BITS - (n - 1).leading_zeros())`"),
+    (&["is_multiple_of"], "write `a % b == 0`"),
+    (&["expect"], "write `unwrap()`"),
+    (
+        &["iter", "iter_mut", "into_iter", "chunks", "enumerate", "zip", "for_each"],
+        "load a tile with `x.tile([start], [N]).load()`, or count with `for i in 0..x.len()`",
+    ),
+    (
+        &["map"],
+        "operators and maths apply to each element of a tile; open an `Option` with `if let`",
+    ),
+    (&["fold"], "write `reduce(|a, b| ..)`"),
+    (&["step_by", "rev"], "that belongs on the range of a `for` loop"),
+];
+
+fn instead(name: &str) -> Option<&'static str> {
+    INSTEAD.iter().find(|row| row.0.contains(&name)).map(|row| row.1)
+}
+
+fn methods() -> impl Iterator<Item = &'static str> {
+    let element_wise = ElementOp::ALL.iter().map(|op| op.signature().name);
+    let special = ["slice_axis", "reduce", "reduce_axis", "scan", "scan_rev", "map_ptx"];
+    Method::TABLE.iter().map(|row| row.0).chain(element_wise).chain(special)
+}
+
+pub(super) fn unknown_method(name: &str) -> String {
+    let advice = match (instead(name), closest(name, methods())) {
+        (Some(advice), _) => advice.to_owned(),
+        (None, Some(close)) => format!("did you mean `{close}`?"),
+        (None, None) => "write it as a `#[tile_fn]`, and call that as a function".to_owned(),
+    };
+    format!("there is no method `{name}` in a kernel; {advice}")
+}
+
+pub(super) fn unknown_field(field: &Ident) -> String {
+    let name = field.to_string();
+    if methods().any(|method| method == name) {
+        return format!("`{name}` is a method; call it with `{name}(..)`");
+    }
+    format!("there is no field `{name}` in a kernel; {}", instead(&name).unwrap_or("use a tuple"))
+}
+
+pub(super) fn unknown_variable<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> String {
+    match closest(name, variables) {
+        Some(close) => format!("cannot find `{name}` here; did you mean `{close}`?"),
+        None => {
+            format!("cannot find `{name}` here; declare it with `let`, or pass it as an argument")
+        }
+    }
+}
+
+pub(super) fn associated_function(name: &str) -> String {
+    let advice = match name {
+        "from_bits" => "write `bits.bit_cast::<T>()`".to_owned(),
+        "default" | "zero" => "write `T::ZERO`".to_owned(),
+        _ if name.contains("from") => "convert with `value.cast::<T>()`".to_owned(),
+        _ => format!("call it as a method, as in `a.{name}(..)`"),
+    };
+    format!("element types have no functions in a kernel; {advice}")
+}
+
+/// For a function that turns out to be no helper.
+pub(crate) fn not_a_helper(name: &str) -> String {
+    if methods().any(|method| method == name) {
+        format!(
+            "`{name}` is not a `#[tile_fn]`; the built-in one is a method, as in `x.{name}(..)`"
+        )
+    } else if let Some(advice) = instead(name) {
+        format!("`{name}` is not a `#[tile_fn]`; {advice}")
+    } else {
+        format!("`{name}` is not a `#[tile_fn]`; a kernel can only call functions marked so")
+    }
+}
+
+pub(super) fn argument_count(name: &str, parameters: &[&str], given: usize) -> String {
+    let aside = match (name, given) {
+        ("max" | "min", 0) => format!(", or `reduce_{name}()` for that of a whole tile"),
+        ("arange", 2) => ", and add the start to it".to_owned(),
+        ("load", _) | ("store", 2) => ", after any `.mask(mask)`".to_owned(),
+        ("at", 2..) => ", with a tuple such as `(rows, cols)`".to_owned(),
+        ("zeros" | "reshape" | "broadcast", 2..) => ", with an array such as `[M, N]`".to_owned(),
+        ("dot", 3) => ", and accumulate with `acc += dot(a, b)`".to_owned(),
+        ("cast" | "bit_cast", 1) => return format!("the type goes first: write `{name}::<T>()`"),
+        ("reduce_sum" | "reduce_max" | "reduce_min", 1) => {
+            format!(", or `{}_axis(axis)`", name.trim_start_matches("reduce_"))
+        }
+        _ => String::new(),
+    };
+    format!("wrong number of arguments; write `{name}({})`{aside}", parameters.join(", "))
+}
+
+pub(super) fn unsupported(expr: &syn::Expr) -> syn::Error {
+    Site::of(expr).error(match expr {
+        syn::Expr::Closure(_) => {
+            "only folds and scans take a closure; write a `#[tile_fn]` instead"
+        }
+        syn::Expr::Struct(_) => "a kernel has no structs; use a tuple",
+        syn::Expr::Range(_) => {
+            "a range is only for `for` and `slice_axis`; for a tile of positions, write \
+             `start + arange(N)`"
+        }
+        syn::Expr::Try(_) => "a kernel cannot use `?`; write `if let`, or `assert!` to fail",
+        syn::Expr::Let(_) => "`let` must be the whole condition; nest one `if` in another",
+        syn::Expr::Infer(_) => "`_` cannot be assigned in a kernel; use `let` with a pattern",
+        _ => "this kind of expression is not supported in a kernel; compute it on the host",
+    })
+}
+
+/// The candidate that a slip of the fingers would explain.
+fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let most = (name.len() / 3).min(2);
+    let near =
+        candidates.filter(|other| other.len().abs_diff(name.len()) <= most && name.len() < 64);
+    let best = near.map(|other| (edits(name.as_bytes(), other.as_bytes()), other)).min()?;
+    (best.0 <= most).then_some(best.1)
+}
+
+/// How many insertions, removals, replacements and swaps turn `a` into `b`.
+fn edits(a: &[u8], b: &[u8]) -> usize {
+    let mut table = vec![vec![0; b.len() + 1]; a.len() + 1];
+    for i in 0..=a.len() {
+        for j in 0..=b.len() {
+            table[i][j] = if i == 0 || j == 0 {
+                i + j
+            } else {
+                let is_swap = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+                let swapped = if is_swap { table[i - 2][j - 2] + 1 } else { usize::MAX };
+                let replaced = table[i - 1][j - 1] + usize::from(a[i - 1] != b[j - 1]);
+                replaced.min(swapped).min(table[i - 1][j].min(table[i][j - 1]) + 1)
+            };
+        }
+    }
+    table[a.len()][b.len()]
+}

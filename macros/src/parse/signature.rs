@@ -1,0 +1,120 @@
+//! Generics, parameters and results.
+
+use syn::visit::Visit;
+use syn::{Ident, Result};
+
+use super::{Parser, check_attributes};
+use crate::tree::*;
+
+impl Parser {
+    pub(super) fn generics(&mut self, signature: &syn::Signature, role: Role) -> Result<()> {
+        if role == Role::Helper {
+            check_helper(signature)?;
+        }
+        for parameter in &signature.generics.params {
+            let (name, kind) = match parameter {
+                syn::GenericParam::Lifetime(_) => continue,
+                syn::GenericParam::Type(ty) => {
+                    (&ty.ident, GenericKind::Type(bound(ty, &signature.generics)?))
+                }
+                syn::GenericParam::Const(constant)
+                    if names_in_types(signature, &constant.ident) =>
+                {
+                    let local = LocalKind::Count(self.generics.len());
+                    (&constant.ident, GenericKind::Count(self.declare(&constant.ident, local)))
+                }
+                syn::GenericParam::Const(constant) => {
+                    let element = self.element(&constant.ty)?;
+                    let local = self.declare(&constant.ident, LocalKind::Constant);
+                    (&constant.ident, GenericKind::Value(local, element))
+                }
+            };
+            self.generics.push(Generic { name: name.clone(), kind });
+        }
+        Ok(())
+    }
+
+    pub(super) fn signature(
+        &mut self,
+        signature: &syn::Signature,
+    ) -> Result<(Vec<(Pattern, Ty)>, Ty)> {
+        let mut parameters = Vec::new();
+        for input in &signature.inputs {
+            let syn::FnArg::Typed(input) = input else {
+                refuse!(Site::of(input), "a helper is a free function; it cannot take `self`");
+            };
+            check_attributes(&input.attrs)?;
+            let ty = self.written_ty(&input.ty)?;
+            parameters.push((self.pattern(&input.pat)?, ty));
+        }
+        let result = match &signature.output {
+            syn::ReturnType::Default => Ty::unit(),
+            syn::ReturnType::Type(_, ty) => self.written_ty(ty)?,
+        };
+        Ok((parameters, result))
+    }
+}
+
+fn check_helper(signature: &syn::Signature) -> Result<()> {
+    let name = &signature.ident;
+    if Builtin::named(&name.to_string()).is_some() {
+        refuse!(
+            Site::of(name),
+            "`{name}` is built into the language; give this helper another name"
+        );
+    }
+    let qualifier = (signature.constness.map(|word| ("const", word.span)))
+        .or(signature.asyncness.map(|word| ("async", word.span)))
+        .or(signature.abi.as_ref().map(|abi| ("extern", abi.extern_token.span)));
+    if let Some((word, span)) = qualifier {
+        refuse!(Site::at(span), "a helper cannot be `{word}`; remove it");
+    }
+    Ok(())
+}
+
+fn bound(parameter: &syn::TypeParam, generics: &syn::Generics) -> Result<Bound> {
+    let name = &parameter.ident;
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let in_where = predicates.filter_map(|predicate| match predicate {
+        syn::WherePredicate::Type(syn::PredicateType {
+            bounded_ty: syn::Type::Path(ty),
+            bounds,
+            ..
+        }) if ty.path.is_ident(name) => Some(bounds),
+        _ => None,
+    });
+    let mut strongest = None;
+    for written in parameter.bounds.iter().chain(in_where.flatten()) {
+        let bound = match written {
+            syn::TypeParamBound::Trait(bound) => bound.path.segments.last(),
+            _ => None,
+        };
+        let Some(bound) = bound.and_then(|part| Bound::named(&part.ident.to_string())) else {
+            refuse!(
+                Site::of(written),
+                "an element type's bound is `Element`, `Num`, `Int` or `Float`; use one of those"
+            );
+        };
+        strongest = strongest.max(Some(bound));
+    }
+    strongest.ok_or_else(|| {
+        Site::of(name).error(format_args!(
+            "`{name}` needs a bound: write `{name}: Float`, or `Int`, `Num` or `Element`"
+        ))
+    })
+}
+
+/// Whether the type of a parameter or of the result names `constant`.
+fn names_in_types(signature: &syn::Signature, constant: &Ident) -> bool {
+    struct Search<'a>(&'a Ident, bool);
+    impl Visit<'_> for Search<'_> {
+        fn visit_path(&mut self, path: &syn::Path) {
+            self.1 |= path.is_ident(self.0);
+            syn::visit::visit_path(self, path);
+        }
+    }
+    let mut search = Search(constant, false);
+    signature.inputs.iter().for_each(|input| search.visit_fn_arg(input));
+    search.visit_return_type(&signature.output);
+    search.1
+}

@@ -1,0 +1,103 @@
+//! A kernel, helper or constant as a small tree: only what the language has, with names resolved.
+
+mod builtin;
+mod expr;
+mod site;
+mod ty;
+
+pub(crate) use builtin::{Associated, Builtin, Method, Reducer};
+pub(crate) use expr::*;
+pub(crate) use site::{Site, refuse};
+pub(crate) use ty::{Bound, Count, Elem, Ty};
+
+use proc_macro2::Span;
+use syn::Ident;
+
+/// A position in [`Function::locals`].
+pub(crate) type LocalId = usize;
+/// A position in [`Function::targets`].
+pub(crate) type TargetId = usize;
+/// The target of `return`.
+pub(crate) const BODY: TargetId = 0;
+
+/// The texts of the assertions that the language makes itself, on every device.
+pub(crate) const ZERO_STEP: &str = "the step of `step_by` is not 0";
+pub(crate) const UNWRAPPED_NONE: &str = "the `Option` given to `unwrap` is `Some`";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Kernel,
+    Helper,
+    /// A `#[tile_const]`, which is a helper without parameters.
+    Constant,
+}
+
+pub(crate) struct Function {
+    pub(crate) name: Ident,
+    pub(crate) role: Role,
+    pub(crate) generics: Vec<Generic>,
+    pub(crate) parameters: Vec<(Pattern, Ty)>,
+    pub(crate) result: Ty,
+    pub(crate) body: Expr,
+    pub(crate) locals: Vec<Local>,
+    pub(crate) targets: Vec<Target>,
+    /// The helpers and constants that it names, each once.
+    pub(crate) callees: Vec<Callee>,
+    /// The language's types that it names, as written, so that rustc can confirm what they are.
+    pub(crate) mentions: Vec<(syn::Path, Mention)>,
+    /// Where each expression is, by its id.
+    pub(crate) spans: Vec<Span>,
+}
+
+pub(crate) struct Generic {
+    pub(crate) name: Ident,
+    pub(crate) kind: GenericKind,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum GenericKind {
+    Type(Bound),
+    /// A constant that the CPU gets as a value.
+    Value(LocalId, Elem),
+    /// A constant that is a rank or a length in the signature, and so stays generic on the CPU.
+    Count(LocalId),
+}
+
+pub(crate) struct Local {
+    pub(crate) name: Ident,
+    /// The name without any `r#`.
+    pub(crate) text: String,
+    pub(crate) kind: LocalKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LocalKind {
+    Immutable,
+    Mutable,
+    /// A `const` item, or a [`GenericKind::Value`].
+    Constant,
+    /// The [`GenericKind::Count`] at this position among the generics.
+    Count(usize),
+}
+
+/// Which jumps name a loop, a labelled block or the body.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Target {
+    pub(crate) is_broken: bool,
+    pub(crate) is_continued: bool,
+}
+
+pub(crate) struct Callee {
+    /// As written, less any generic arguments.
+    pub(crate) path: syn::Path,
+    /// The path as text.
+    pub(crate) name: String,
+    pub(crate) is_constant: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mention {
+    Element(crate::declaration::Primitive),
+    Tile,
+    Tensor,
+}
