@@ -15,6 +15,8 @@ mod launch;
 mod memory;
 mod nvrtc;
 pub mod prelude;
+pub mod random;
+pub mod sort;
 mod sync;
 
 pub use cudarc;
