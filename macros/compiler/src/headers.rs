@@ -22,8 +22,10 @@ headers! {
     "tiles.cuh" for [],
     "ptx_atomic.cuh" for ["tk::atomic_"],
     "atomics.cuh" for ["tk::atomic_"],
-    "ptx_async.cuh" for ["tk::copy_", "tk::mma", "tk::load_matrices"],
+    "ptx_async.cuh" for ["tk::copy_", "tk::mma", "tk::load_matrices", "tk::warp_id"],
     "ptx_mma.cuh" for ["tk::mma", "tk::load_matrices", "tk::round_tf32"],
+    "ptx_hopper.cuh" for ["tk::warp_id"],
+    "hopper.cuh" for ["tk::warp_id"],
 }
 
 /// The headers that `cuda` needs. Leaving the rest out saves NVRTC's time.

@@ -13,7 +13,7 @@ mod passes;
 mod plan;
 
 pub use headers::HEADERS;
-pub use output::{Error, Header, Lowering, Need};
+pub use output::{Error, Header, Lowering, Need, TensorMap};
 
 /// Lowers one variant. The launcher takes the first lowering that the card and the arguments
 /// allow; the last one needs nothing of the arguments.

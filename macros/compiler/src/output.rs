@@ -19,11 +19,17 @@
 //! `{ T* data; u64 dim[1]; }`; a tensor is `{ T* data; u64 dim[RANK]; u64 stride[RANK]; }`, in
 //! elements. `None` is all zeros. No length is above [`MAX_DIM`]. A writable argument overlaps
 //! neither itself nor another argument.
+//!
+//! If there are [`tensor_maps`](Lowering::tensor_maps), a `CUtensorMap` follows for each, and then a
+//! `u32` in which bit `n` says that map `n` was made.
 
 use crate::ir::{Fault, Location};
 
 /// The longest axis that an argument may have.
 pub const MAX_DIM: u64 = 1 << 48;
+
+/// The most tensor maps that a lowering has.
+pub const MAX_TENSOR_MAPS: usize = 8;
 
 /// CUDA C that kernels share.
 #[derive(Debug, PartialEq, Eq)]
@@ -46,6 +52,28 @@ pub struct Need {
     pub aligned: bool,
 }
 
+/// How the copy engine sees a tensor argument: tiled, not interleaved, and zero past its edges.
+///
+/// A map can be made if the first of `axes` has stride 1, the address and the other strides are
+/// multiples of 16 bytes, those strides are in `1..2⁴⁰` bytes, and every length is in `1..=2³⁰`.
+/// The stride of an axis of length 1 counts as whatever is needed. A `None` argument needs no map.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TensorMap {
+    /// The argument's position.
+    pub argument: usize,
+    /// All its axes, 2 to 5 of them, the contiguous one first.
+    pub axes: Vec<usize>,
+    /// The length of one copy on each of `axes`.
+    pub sides: Vec<u32>,
+    /// The span of the swizzle: 32, 64 or 128, or 16 for none.
+    pub swizzle_bytes: u32,
+    /// Whether `f32` elements are rounded to tf32 on the way.
+    pub rounds_to_tf32: bool,
+    /// A map for stores also needs the contiguous axis to be a whole number of 16 bytes long, but
+    /// the lowering runs without it. One for loads is needed.
+    pub is_for_stores: bool,
+}
+
 /// One way to run a variant.
 #[derive(Clone, Debug)]
 pub struct Lowering {
@@ -63,6 +91,13 @@ pub struct Lowering {
     pub min_arch: u32,
     /// Whether it runs on `min_arch` alone, compiled with the `a` suffix.
     pub arch_specific: bool,
+    /// Its maps, at most [`MAX_TENSOR_MAPS`].
+    pub tensor_maps: Vec<TensorMap>,
+    /// Whether each block runs many programs. It is then launched once, with a 1-D grid of as many
+    /// blocks as the card holds at a time, or as there are programs if that is fewer.
+    pub is_persistent: bool,
+    /// What it could not use, and why, for the launch report.
+    pub remarks: Vec<String>,
     /// The block's size.
     pub threads: u32,
     /// Its dynamic shared memory.

@@ -1,0 +1,114 @@
+// What a block needs to run many programs, with one warp loading ahead for the others.
+
+namespace tk {
+
+// The programs that fall to this block. Every other round is dealt backwards, which evens out
+// programs whose cost grows with their id.
+struct Programs {
+  u64 first = 0;
+  bool is_backwards = false;
+  u32 id[3];
+
+  TK_FN bool next(const Launch& launch) {
+    const u64 number = first + (is_backwards ? block_count() - 1 - block_id<0>() : block_id<0>());
+    first += block_count();
+    is_backwards = !is_backwards;
+    const u64 row = number / launch.programs[0], plane = row / launch.programs[1];
+    id[0] = number - row * launch.programs[0];
+    id[1] = row - plane * launch.programs[1];
+    id[2] = plane;
+    return plane < launch.programs[2];
+  }
+};
+
+// One thread's position in a ring of buffers. Each has two barriers, from the offset BARRIERS on:
+// one ends a phase when its tile has landed, the other when every warp has read it.
+template <int SLOTS, int BARRIERS> struct Ring {
+  i32 slot = 0;
+  u32 lap = 0;
+
+  static TK_FN i32 landed(i32 slot) { return BARRIERS + 16 * slot; }
+  static TK_FN i32 emptied(i32 slot) { return landed(slot) + 8; }
+
+  static TK_FN void init(u32 warps) {
+    TK_UNROLL for (i32 slot = 0; slot < SLOTS; slot++) {
+      mbarrier_init(landed(slot), 1);
+      mbarrier_init(emptied(slot), warps);
+    }
+  }
+
+  TK_FN i32 step() {
+    const i32 taken = slot++;
+    if (slot == SLOTS) slot = 0, lap ^= 1;
+    return taken;
+  }
+
+  // The producer waits for the next slot to be free, and announces its bytes.
+  TK_FN i32 reserve(u32 bytes) {
+    mbarrier_wait(emptied(slot), lap ^ 1);
+    mbarrier_expect(landed(slot), bytes);
+    return step();
+  }
+
+  TK_FN i32 receive() {
+    mbarrier_wait(landed(slot), lap);
+    return step();
+  }
+
+  // Does nothing if `slot` is negative.
+  static TK_FN void release(i32 slot) {
+    if (slot >= 0 && thread_id() % 32 == 0) mbarrier_arrive(emptied(slot));
+  }
+};
+
+// No tensor with a map is this long, so an origin past it may as well be here.
+constexpr i64 FAR = 1 << 30;
+
+TK_FN i32 coordinate(u64 origin) { return tk::clamp((i64)origin, -FAR, FAR); }
+
+// Stores a box of ROWS by COLUMNS that this warp has just written at `from`. `at` is its origin
+// on each axis of `tensor`; its rows step along the axis DOWN, and its columns along the last.
+// Where the copy engine cannot clip it or reach it, the warp stores it itself.
+template <int ROWS, int COLUMNS, int DOWN, class T, int RANK>
+TK_FN void store_box(const TensorMap& map, bool is_mapped, const Tensor<T, RANK>& tensor, i32 from, const u64 (&at)[RANK]) {
+  constexpr int ROW_BYTES = COLUMNS * sizeof(T);
+  i32 coordinates[RANK];
+  bool fits = is_mapped && at[RANK - 1] * sizeof(T) % 16 == 0;
+  TK_UNROLL for (int axis = 0; axis < RANK; axis++) {
+    coordinates[RANK - 1 - axis] = at[axis];
+    fits &= at[axis] < FAR;
+  }
+  async_fence();
+  sync_warp();
+  if (!fits) {
+    TK_ROLLED for (i32 i = thread_id() % 32; i < ROWS * COLUMNS; i += 32) {
+      u64 offset = 0;
+      bool is_inside = true;
+      TK_UNROLL for (int axis = 0; axis < RANK; axis++) {
+        const u64 index = at[axis] + (axis == DOWN ? i / COLUMNS : axis == RANK - 1 ? i % COLUMNS : 0);
+        offset += index * tensor.stride[axis];
+        is_inside &= index < tensor.dim[axis];
+      }
+      const i32 byte = i * sizeof(T);
+      store(advance(tensor.data, offset), is_inside, read_shared<T>(from + (byte ^ (byte >> 3 & (ROW_BYTES - 16)))));
+    }
+    sync_warp();
+  }
+  if (elect()) {
+    if (fits) box_store(map, from, coordinates);
+    box_commit();
+  }
+}
+
+// Waits until the staging space of all but this warp's newest PENDING boxes is free.
+template <int PENDING> TK_FN void await_boxes() {
+  if (elect()) box_wait<PENDING>();
+  sync_warp();
+}
+
+// Two warpgroups take turns at the tensor cores, so that each one's other work hides behind the
+// other's products. Barriers 2 and 3 are their turns.
+TK_FN void take_turn(i32 warp) { named_barrier(2 + warp / 4, 256); }
+TK_FN void pass_turn(i32 warp) { named_arrive(3 - warp / 4, 256); }
+
+}  // namespace tk
