@@ -1,0 +1,40 @@
+use tile_kernel::prelude::*;
+
+use super::running_softmax::{absorb, begin, finish};
+
+/// The softmax of each row, however long, in two passes.
+#[tile_kernel(
+    T = [f32, f16, bf16],
+    configs = [
+        (BLOCK = 4096, warps = 8),
+        (BLOCK = 16384, warps = 32),
+        (BLOCK = 32768, warps = 32),
+        (BLOCK = 65536, warps = 32),
+    ],
+    fast_math,
+)]
+pub fn softmax_long<T: Float, const BLOCK: usize>(x: &Tensor<T, 2>, out: &mut Tensor<T, 2>) {
+    let (x, out) = (x.index_axis(0, program_id(0)), out.index_axis(0, program_id(0)));
+    let tiles = x.len().div_ceil(BLOCK);
+
+    let (mut peaks, mut totals) = begin(BLOCK);
+    for i in 0..tiles {
+        let v = x.tile([i * BLOCK], [BLOCK]).evict_last().load_or(T::NEG_INFINITY);
+        (peaks, totals) = absorb(peaks, totals, v.cast::<f32>());
+    }
+    let (peak, total) = finish(peaks, totals);
+    let scale = total.recip();
+
+    // Backwards, since the end of the row is the likeliest to be in L2 still.
+    for i in (0..tiles).rev() {
+        let v = x.tile([i * BLOCK], [BLOCK]).evict_first().load().cast::<f32>();
+        out.tile([i * BLOCK], [BLOCK]).evict_first().store(((v - peak).exp() * scale).cast::<T>());
+    }
+}
+
+impl softmax_long {
+    /// One program for each row.
+    pub fn grid(&self) -> (usize,) {
+        (self.x.dim(0),)
+    }
+}

@@ -1,0 +1,35 @@
+use tile_kernel::prelude::*;
+
+/// `x · wᵀ` as the sum of `parts[0]`, `parts[1]` and so on, each over a share of the inner axis.
+///
+/// This fills the GPU when the output alone has too few tiles.
+/// [`merge_parts`](crate::kernels::merge_parts()) adds the parts up.
+#[tile_kernel(
+    T = [f16, bf16],
+    BM = 16,
+    BK = 128,
+    configs = [(BN = 64, warps = 4, stages = 4), (BN = 128, warps = 4, stages = 3)],
+)]
+pub fn split_k<T: Float, const BM: usize, const BN: usize, const BK: usize>(
+    x: &Tensor<T, 2>,
+    w: &Tensor<T, 2>,
+    parts: &mut Tensor<f32, 3>,
+) {
+    let (row, col, part) = (program_id(0) * BM, program_id(1) * BN, program_id(2));
+    let steps = x.dim(1).div_ceil(BK);
+    let share = steps.div_ceil(parts.dim(0));
+    let mut acc = zeros::<f32>([BM, BN]);
+    for step in part * share..steps.min((part + 1) * share) {
+        let k = step * BK;
+        acc += dot(x.tile([row, k], [BM, BK]).load(), w.tile([col, k], [BN, BK]).load().t());
+    }
+    parts.index_axis(0, part).tile([row, col], [BM, BN]).store(acc);
+}
+
+impl split_k {
+    /// One program for each tile of each part.
+    pub fn grid(&self) -> (usize, usize, usize) {
+        let parts = self.parts;
+        (parts.dim(1).div_ceil(self.BM), parts.dim(2).div_ceil(self.BN), parts.dim(0))
+    }
+}

@@ -1,0 +1,7 @@
+//! `dot` on every device. Operands are small integers, so every result is exact in any order.
+
+mod matrix;
+mod operands;
+mod pipelines;
+mod precision;
+mod shapes;
