@@ -1,0 +1,9 @@
+use tile_kernel::prelude::*;
+
+#[tile_kernel(BLOCK = 64)]
+fn kernel<const BLOCK: usize>(x: &[f32], out: &mut [f32]) {
+    let v = x.tile([0], [BLOCK]).load();
+    out.tile([0], [BLOCK]).store(f32::max(v, 0.0));
+}
+
+fn main() {}

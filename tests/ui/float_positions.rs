@@ -1,0 +1,9 @@
+use tile_kernel::prelude::*;
+
+#[tile_kernel(BLOCK = 64)]
+fn kernel<const BLOCK: usize>(x: &[f32], out: &mut [f32]) {
+    let v = x.tile([0], [BLOCK]).load();
+    out.tile([0], [BLOCK]).store(x.at(v).load());
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use tile_kernel::prelude::*;
+
+#[tile_kernel(BLOCK = 64)]
+fn kernel<const BLOCK: usize>(x: &[f32], out: &mut [f32]) {
+    let v = x.tile([0], [BLOCK]).load();
+    if v > 0.0 {
+        out.tile([0], [BLOCK]).store(v);
+    }
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use tile_kernel::prelude::*;
+
+#[tile_kernel(BLOCK = 64)]
+fn kernel<const BLOCK: usize>(x: &Tensor<f32, 2>, out: &mut Tensor<f32, 2>) {
+    let v = x.tile([0, 0], [BLOCK, 16]).load();
+    out.tile([0, 0], [BLOCK, 16]).store(v.reshape([BLOCK, 8]));
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use tile_kernel::prelude::*;
+
+#[tile_kernel]
+fn kernel(x: &[f32], out: &mut [f32]) {
+    let scale;
+    scale = 2.0;
+    out[0] = x[0] * scale;
+}
+
+fn main() {}
