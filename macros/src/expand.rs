@@ -7,7 +7,7 @@ use syn::{Ident, Result, Token};
 
 use crate::host::{self, Declaration, Head};
 use crate::link::{self, Fetched, Unit};
-use crate::program::{Program, parse_unit};
+use crate::program::{Program, parse_unit, source_line};
 use crate::tree::{Callee, Role, Site, refuse};
 use crate::{cpu, limits, lower, parse};
 
@@ -103,32 +103,27 @@ fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStr
     match Declaration::parse(unit.attribute.clone(), item) {
         Ok(declaration) => {
             let body = program.as_ref().ok().map(|program| cpu::kernel(&program.root, item));
-            launcher(&declaration, &item.sig.ident, &program, body)
+            launcher(&declaration, &item.sig.ident, &program, body, &|error| error)
         }
         Err(error) => TokenStream::from_iter([error.into_compile_error(), host::fallback(item)]),
     }
 }
 
+/// `blame` may move an error of lowering elsewhere.
 fn launcher(
     declaration: &Declaration,
     name: &Ident,
     program: &Result<Program>,
     body: Option<TokenStream>,
+    blame: &dyn Fn(syn::Error) -> syn::Error,
 ) -> TokenStream {
     let text = syn::ext::IdentExt::unraw(name).to_string();
-    host::expand(
-        declaration,
-        &mut |variant| {
-            lower::lower(
-                program.as_ref().map_err(Clone::clone)?,
-                &text,
-                &declaration.arguments,
-                variant,
-            )
-        },
-        &|location| program.as_ref().map_or(name.span(), |program| program.span(location)),
-        body,
-    )
+    let mut lower = |variant: &_| {
+        let program = program.as_ref().map_err(Clone::clone)?;
+        lower::lower(program, &text, &declaration.arguments, variant).map_err(blame)
+    };
+    let locate = |location| program.as_ref().map_or(name.span(), |program| program.span(location));
+    host::expand(declaration, &mut lower, &locate, body)
 }
 
 fn helper(item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
@@ -176,10 +171,16 @@ impl Specialization {
             sig: syn::Signature { ident: name.clone(), ..item.sig.clone() },
             ..item.clone()
         };
+        // The original compiled, so the new values are what is wrong.
+        let site = Site::of(&self.overrides);
+        let blame = |error: syn::Error| {
+            let line = source_line(error.span()).line;
+            site.error(format_args!("{error} (in `{}`, on line {line})", item.sig.ident))
+        };
         let declaration = Declaration::parse(unit.attribute.clone(), &item)
             .and_then(|original| original.specialized(self.head, self.original, self.overrides));
         Ok(match declaration {
-            Ok(declaration) => launcher(&declaration, &name, &Program::new(units), None),
+            Ok(declaration) => launcher(&declaration, &name, &Program::new(units), None, &blame),
             Err(error) => {
                 [error.into_compile_error(), host::fallback(&stand_in)].into_iter().collect()
             }

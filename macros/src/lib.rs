@@ -75,13 +75,6 @@ pub fn __resume(input: TokenStream) -> TokenStream {
     finish(expand::resume(input.into()))
 }
 
-/// Stands in for the macro that a plain function or constant lacks: `@probe` and then an error.
-#[doc(hidden)]
-#[proc_macro]
-pub fn __unlinked(input: TokenStream) -> TokenStream {
-    input.into_iter().skip(2).collect()
-}
-
 /// The runtime's copy of the CUDA headers.
 #[doc(hidden)]
 #[proc_macro]

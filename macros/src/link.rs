@@ -134,28 +134,29 @@ pub(crate) fn fetch(request: TokenStream, callees: &[Callee], role: Option<Role>
     }
 }
 
-/// Says what to do when a name has no macro; rustc would only say that it cannot find one. Where
-/// the name has one, the inner import hides the outer.
+/// Says what to do when a name has no macro, since rustc says only that it cannot find one.
+///
+/// The macro, if there is one, gives a type an inherent constant, which hides that of a trait.
 fn probe(Callee { path, name, is_constant }: &Callee, role: Option<Role>) -> TokenStream {
-    let site = Site::of(path);
     let message = match (role, is_constant) {
-        (None, _) => format!("`{name}` is not a `#[tile_kernel]`; give the path of one"),
+        (None, _) => format!("`{name}` is not a working `#[tile_kernel]`; give the path of one"),
         (_, false) => not_a_helper(name),
         (_, true) => format!(
-            "a kernel cannot see the value of `{name}`; mark it `#[tile_const]`, or write the likes \
-             of `std::f32::consts::PI` in full"
+            "a kernel cannot see the value of `{name}`; mark it `#[tile_const]`, or write one of \
+             `std` in full, as in `std::f32::consts::PI`"
         ),
     };
-    let error = site.error(message).into_compile_error();
-    let alias = Ident::new("__tile_kernel_callee", site.focus);
+    let probe = quote!(__TileKernelProbe);
+    let report = quote_spanned!(Site::of(path).focus=> ::core::assert!(#probe::IS_FOUND, #message));
     quote! {
         #[allow(unused_imports, clippy::all, clippy::pedantic, clippy::restriction)]
         const _: () = {
-            use ::tile_kernel::__private::unlinked as #alias;
-            {
-                use #path as #alias;
-                #alias! { @probe #error }
+            use ::tile_kernel::__private::lang::NotFound as _;
+            struct #probe;
+            impl #probe {
+                #path! { @found }
             }
+            #report
         };
     }
 }
@@ -164,17 +165,16 @@ fn probe(Callee { path, name, is_constant }: &Callee, role: Option<Role>) -> Tok
 pub(crate) fn export(vis: &syn::Visibility, name: &Ident, units: &[Unit]) -> TokenStream {
     let hidden = format_ident!("__tile_kernel_{:016x}", units.last().map_or(0, |unit| unit.id));
     let export = matches!(vis, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
-    let import = quote_spanned!(Span::call_site()=> use #hidden as #name;);
     quote! {
         #[doc(hidden)]
         #[allow(unused_macros, non_local_definitions)]
         #export
         macro_rules! #hidden {
-            (@probe $($error:tt)*) => {};
+            (@found) => { const IS_FOUND: bool = true; };
             ([$($next:tt)*] $($rest:tt)*) => { $($next)*! { $($rest)* {#(#units)*} } };
         }
         #[doc(hidden)]
         #[allow(unused_imports, unreachable_pub, clippy::all, clippy::pedantic, clippy::restriction)]
-        #vis #import
+        #vis use #hidden as #name;
     }
 }

@@ -39,7 +39,7 @@ pub mod __private {
     };
     pub use crate::kernel::{HEADERS, Header, Untuned, hash_key, shape_buckets};
     pub use crate::launch::CpuCall;
-    pub use tile_kernel_macros::{__resume as resume, __unlinked as unlinked};
+    pub use tile_kernel_macros::__resume as resume;
 
     pub mod lang {
         pub use crate::lang::*;

@@ -107,7 +107,10 @@ pub(crate) fn not_a_helper(name: &str) -> String {
     } else if let Some(advice) = instead(name) {
         format!("`{name}` is not a `#[tile_fn]`; {advice}")
     } else {
-        format!("`{name}` is not a `#[tile_fn]`; a kernel can only call functions marked so")
+        format!(
+            "a kernel cannot call `{name}`; mark it and all that it calls `#[tile_fn]`, and use no \
+             recursion"
+        )
     }
 }
 

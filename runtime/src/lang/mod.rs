@@ -37,7 +37,7 @@ mod tile;
 mod tuple;
 mod view;
 
-pub use built_in::{built_in, built_in_type};
+pub use built_in::{NotFound, built_in, built_in_type};
 pub use dot::{dot, dot_tf32};
 pub(crate) use fault::raise;
 pub use fault::{Fault, FaultKind, fail, faulted};
