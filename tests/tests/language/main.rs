@@ -1,0 +1,29 @@
+//! The kernel language, checked on every device against references in plain Rust.
+//!
+//! Each compiled variant costs the emulator a run of g++ and one of NVRTC, so a kernel here
+//! computes many results, one for each row of a [`table::Table`].
+
+mod operations;
+mod samples;
+mod table;
+
+mod atomics;
+mod casts;
+mod control;
+mod faults;
+mod flags;
+mod floats;
+mod folds;
+mod helpers;
+mod indices;
+mod inline_ptx;
+mod integers;
+mod ordering;
+mod places;
+mod printing;
+mod races;
+mod random;
+mod scans;
+mod shapes;
+mod sort;
+mod views;

@@ -1,0 +1,114 @@
+//! `tile_kernel::sort`, against the standard library's stable sort.
+
+use std::cmp::Ordering;
+
+use tile_kernel::prelude::*;
+use tile_kernel::{Error, sort};
+use tile_kernel_tests::on_every_device;
+
+use crate::samples::{self, constants, noise, tabulate};
+use crate::table::{Rows, Table, assert_same, put};
+
+#[tile_kernel(configs = [
+    (M = 2, N = 1, K = 1, warps = 1),
+    (M = 4, N = 8, K = 8, warps = 2),
+    (M = 2, N = 32, K = 1, warps = 1),
+    (M = 1, N = 256, K = 4, warps = 4),
+])]
+fn rows<const M: usize, const N: usize, const K: usize>(
+    x: &[f32],
+    values: &mut Tensor<f32, 2>,
+    positions: &mut Tensor<usize, 2>,
+) {
+    let a = x.tile([0], [M * N]).load().reshape([M, N]);
+    put(values, 0, sort::descending(a));
+    let (sorted, order) = sort::ascending_with_indices(a);
+    put(values, 1, sorted);
+    put(positions, 0, order);
+    let (best, order) = sort::top_k(a, K);
+    put(values, 2, best);
+    put(positions, 1, order);
+}
+
+#[tile_kernel(T = [i8, u64, bf16], warps = 1)]
+fn one_axis<T: Num>(x: &[T], values: &mut Tensor<T, 2>, positions: &mut Tensor<usize, 2>) {
+    let a = x.tile([0], [64]).load();
+    put(values, 0, sort::ascending(a));
+    let (sorted, order) = sort::descending_with_indices(a);
+    put(values, 1, sorted);
+    put(positions, 0, order);
+}
+
+/// The positions of each row's first `kept` elements, in order, with NaN last.
+fn order<T: Num>(values: &[T], len: usize, kept: usize, is_descending: bool) -> Vec<(usize, T)> {
+    let is_nan = |v: T| v.partial_cmp(&v).is_none();
+    let direct = |order: Ordering| if is_descending { order.reverse() } else { order };
+    let compare = |a: T, b: T| a.partial_cmp(&b).map_or(is_nan(a).cmp(&is_nan(b)), direct);
+    let sorted = |row: &[T]| {
+        let mut row: Vec<_> = row.iter().copied().enumerate().collect();
+        row.sort_by(|a, b| compare(a.1, b.1));
+        row.into_iter().take(kept)
+    };
+    values.chunks(len).flat_map(sorted).collect()
+}
+
+/// Without indices the two zeros may come in either order, but neither may be lost.
+fn expect_unstable<T: Num>(rows: &mut Rows<T>, expected: Vec<(usize, T)>) {
+    let expected: Vec<f64> = expected.into_iter().map(|(_, v)| v.cast()).collect();
+    let got: Vec<f64> = rows.take("values", expected.len()).iter().map(|v| v.cast()).collect();
+    let unsigned = |values: &[f64]| values.iter().map(|v| v + 0.0).collect::<Vec<_>>();
+    assert_same("sorted values", &unsigned(&got), &unsigned(&expected));
+    let signed_zeros = |values: &[f64]| values.iter().filter(|v| v.to_bits() == 1 << 63).count();
+    assert_eq!(signed_zeros(&got), signed_zeros(&expected));
+}
+
+fn expect_stable<T: Num>(
+    values: &mut Rows<T>,
+    positions: &mut Rows<usize>,
+    expected: Vec<(usize, T)>,
+) {
+    values.expect("values", expected.iter().map(|pair| pair.1));
+    positions.expect("positions", expected.iter().map(|pair| pair.0));
+}
+
+fn check_one_axis<T: Num>(device: &Device, samples: Vec<T>) -> Result<(), Error>
+where
+    one_axis: Supports<T>,
+{
+    let a = tabulate([64], |[i]| samples[noise(i) as usize % 32]);
+    let (mut values, mut positions) = (Table::new(device, 2, 64)?, Table::new(device, 1, 64)?);
+    one_axis(&device.upload(&a)?, values.view()?, positions.view()?).launch(device, (1,))?;
+    let (mut values, mut positions) = (values.read("one axis")?, positions.read(T::NAME)?);
+    expect_unstable(&mut values, order(&a, 64, 64, false));
+    expect_stable(&mut values, &mut positions, order(&a, 64, 64, true));
+    Ok(())
+}
+
+on_every_device! {
+    fn rows_with_ties_infinities_and_nan(device: &Device) -> Result<(), Error> {
+        let samples = samples::floats::<f32>();
+        for (variant, seed) in rows::VARIANTS.iter().flat_map(|v| [0, 1, 2, 3].map(|seed| (v, seed))) {
+            let [m, n, k] = constants(variant, ["M", "N", "K"]);
+            let a = tabulate([m * n], |[i]| match (seed, noise(seed * 1000 + i)) {
+                (0, random) => (random % 1000) as f32,
+                (1, random) if random % 8 != 0 => f32::NAN,
+                (_, random) => samples[random as usize % 32],
+            });
+            let (mut values, mut positions) = (Table::new(device, 3, 256)?, Table::new(device, 2, 256)?);
+            let x = device.upload(&a)?;
+            rows(&x, values.view()?, positions.view()?).pin(variant).launch_with(device, |_| (1,))?;
+
+            let (mut values, mut positions) = (values.read(variant)?, positions.read(variant)?);
+            expect_unstable(&mut values, order(&a, n, n, true));
+            expect_stable(&mut values, &mut positions, order(&a, n, n, false));
+            expect_stable(&mut values, &mut positions, order(&a, n, k, true));
+        }
+        Ok(())
+    }
+
+    fn other_types(device: &Device) -> Result<(), Error> {
+        check_one_axis::<i8>(device, samples::integers())?;
+        check_one_axis::<u64>(device, samples::integers())?;
+        check_one_axis::<bf16>(device, samples::floats())
+    }
+}
