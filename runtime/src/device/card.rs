@@ -72,13 +72,14 @@ impl Card {
             )?,
             l2_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
             context: Some(context.clone()),
-            ..Self::emulated(name, arch, shared_memory)
+            ..Self::new(name, arch, shared_memory)
         });
         cards.push(card.clone());
         Ok(card)
     }
 
-    pub(super) fn emulated(name: String, arch: u32, shared_memory: u32) -> Self {
+    /// A card with no context, as an emulator is.
+    pub(super) fn new(name: String, arch: u32, shared_memory: u32) -> Self {
         Self {
             name,
             arch,

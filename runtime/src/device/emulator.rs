@@ -12,7 +12,7 @@ use crate::kernel::{Argument, Flags, Header, Lowering};
 
 /// A device whose launches go to an emulator. It tunes only if asked to, so that tests repeat.
 pub fn emulated_device(emulator: Arc<dyn Emulator>) -> Device {
-    let card = Card::emulated("emulator".to_owned(), emulator.arch(), emulator.shared_memory());
+    let card = Card::new("emulator".to_owned(), emulator.arch(), emulator.shared_memory());
     let queue = Queue::Emulated { card: Arc::new(card), emulator, faults: Default::default() };
     let settings = Settings { tuning: false, ..Settings::from_environment().unwrap_or_default() };
     Device::new(Arc::new(queue), settings)

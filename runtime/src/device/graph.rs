@@ -145,6 +145,14 @@ impl Recording {
         true
     }
 
+    /// Whether a capture in progress has recorded a write to this memory.
+    pub(super) fn will_write(owner: Owner<'_>) -> bool {
+        let Owner::Buffer(allocation) = owner else { return false };
+        let address = Arc::as_ptr(allocation).addr();
+        let writes = |notes: &Notes| notes.buffers.get(&address).is_some_and(|(_, writes)| *writes);
+        lock(&CAPTURING).iter().any(|recording| lock(&recording.notes).as_ref().is_some_and(writes))
+    }
+
     fn end(&self) -> Result<(Notes, Option<Executable>)> {
         let notes = lock(&self.notes).take().ok_or_else(ended)?;
         Ok((notes, self.capture.as_ref().map_or(Ok(None), Capture::end)?))

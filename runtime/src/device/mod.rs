@@ -95,17 +95,14 @@ impl Device {
     /// Runs on a stream that other code made, in order with that code's work.
     ///
     /// Keep the device rather than make one for each launch: dropping the last handle to a stream
-    /// waits for it.
+    /// waits for it. A device is one stream for all threads, so for the per-thread stream it takes
+    /// the default stream, which CUDA orders with that of every thread.
     pub fn from_stream(stream: Arc<CudaStream>) -> Result<Self> {
         let settings = Settings::from_environment()?;
         driver::start()?;
-        if stream == stream.context().per_thread_stream() {
-            fail!(
-                Unsupported,
-                "the per-thread stream is another stream on each thread, and a `Device` is one; \
-                 use `default_stream` or `new_stream`"
-            );
-        }
+        let context = stream.context();
+        let stream =
+            if stream == context.per_thread_stream() { context.default_stream() } else { stream };
         Ok(Self::new(Queue::on_stream(stream)?, settings))
     }
 

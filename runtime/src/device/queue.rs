@@ -9,7 +9,7 @@ use cudarc::driver::CudaStream;
 use super::Emulator;
 use super::card::{Card, decode_fault};
 use crate::cuda::Gpu;
-use crate::error::Result;
+use crate::error::{Result, fail};
 use crate::memory::Owner;
 use crate::sync::lock;
 
@@ -37,6 +37,9 @@ impl Queue {
             return Ok(queue);
         }
         let (card, gpu) = (Card::of(stream.context())?, Gpu { stream });
+        if gpu.is_capturing()? {
+            fail!(Capture, "this stream is capturing a graph; make its device before the capture");
+        }
         let faults = gpu.allocate(16)?;
         // SAFETY: those bytes were just allocated, and `drop` frees them on this stream.
         unsafe { gpu.clear(faults, 16) }?;

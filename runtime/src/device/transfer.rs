@@ -1,6 +1,8 @@
 //! Making buffers, and moving elements to, from and within a device.
 
-use super::{Device, FaultWord, Work};
+use std::sync::Arc;
+
+use super::{Device, FaultWord, Recording, Work};
 use crate::error::{Result, fail};
 use crate::kernel::Argument;
 use crate::memory::{Buffer, IntoView, IntoViewMut, Owner};
@@ -99,16 +101,23 @@ impl Device {
         let view = memory.into_view();
         let from = Argument::tensor(view);
         self.reach(&from, || "the source of the copy".into())?;
+        if Recording::will_write(view.owner) {
+            fail!(
+                Capture,
+                "a graph that writes to this buffer is still being recorded; read it after a replay"
+            );
+        }
         let mut values = reserve::<T>(view.len())?;
         self.with_memory(&[from], || {
             // SAFETY: the view is this device's, nothing writes to it, and there is room.
             unsafe { self.read(view, from.span_bytes(), values.as_mut_ptr()) }
         })?;
         self.queue.finish(FaultWord::Launches)?;
-        if let Owner::Buffer(allocation) = view.owner
-            && let Some(writer) = allocation.take_writer()
-        {
-            writer.finish(FaultWord::Launches)?;
+        if let Owner::Buffer(allocation) = view.owner {
+            let writers = [Some(allocation.queue.clone()), allocation.take_writer()];
+            for writer in writers.iter().flatten().filter(|each| !Arc::ptr_eq(each, &self.queue)) {
+                writer.finish(FaultWord::Launches)?;
+            }
         }
         // SAFETY: `read` wrote every element. Any bits are an element of any type but `bool`, whose
         // bytes are first made 0 or 1.

@@ -54,7 +54,7 @@ impl<'a> Owner<'a> {
     pub(crate) fn before(self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
         match (self, self.home()) {
             (Self::Buffer(allocation), _) => allocation.before(stream, writes),
-            (_, Some(home)) if home != stream => stream.join(home),
+            (_, Some(home)) if !in_order(home, stream) => stream.join(home),
             _ => Ok(()),
         }
     }
@@ -66,7 +66,7 @@ impl<'a> Owner<'a> {
             return allocation.after(queue, writes);
         }
         if let (Some(home), Some(stream)) = (self.home(), queue.stream())
-            && home != stream
+            && !in_order(home, stream)
         {
             home.join(stream)?;
         }
@@ -75,4 +75,10 @@ impl<'a> Owner<'a> {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether CUDA orders the two streams by itself.
+fn in_order(home: &CudaStream, stream: &CudaStream) -> bool {
+    const PER_THREAD: usize = 2;
+    home == stream || stream.cu_stream().is_null() && home.cu_stream().addr() == PER_THREAD
 }

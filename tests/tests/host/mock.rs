@@ -1,0 +1,74 @@
+//! Builds `mock_driver.cpp`, and reads what it has counted.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{env, fs};
+
+const SOURCE: &str = include_str!("mock_driver.cpp");
+
+/// A folder for `LD_LIBRARY_PATH`. It lies beside the test binary, and serves later runs too.
+pub fn folder() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        let mut hasher = DefaultHasher::new();
+        SOURCE.hash(&mut hasher);
+        let folder =
+            env::current_exe().unwrap().with_file_name(format!("mock-{:x}", hasher.finish()));
+        if !folder.exists() {
+            let draft = tempfile::tempdir_in(folder.parent().unwrap()).unwrap();
+            fs::write(draft.path().join("mock.cpp"), SOURCE).unwrap();
+            let arguments = "-std=c++17 -O1 -shared -fPIC mock.cpp -o libcuda.so.1".split(' ');
+            let built = Command::new("g++").args(arguments).current_dir(&draft).status();
+            assert!(built.expect("g++ is installed").success());
+            std::os::unix::fs::symlink("libcuda.so.1", draft.path().join("libcuda.so")).unwrap();
+            // Another test process may have built it meanwhile.
+            let _ = fs::rename(&draft, &folder);
+        }
+        folder
+    })
+}
+
+/// The mock's `Counters`.
+#[repr(C)]
+pub struct Counters {
+    pub launches: Counter,
+    /// Calls of `cuStreamWaitEvent`.
+    pub waits: Counter,
+    pub modules: Counter,
+    /// Live streams, events and graphs.
+    pub objects: Counter,
+    /// Allocated memory.
+    pub bytes: Counter,
+    /// The fault that the next launch reports.
+    pub fault_next: Counter,
+    pub memory_limit: Counter,
+}
+
+#[repr(transparent)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Ordering::SeqCst);
+    }
+}
+
+/// `None` if the driver is a real one.
+pub fn try_counters() -> Option<&'static Counters> {
+    // SAFETY: the library is never unloaded, and the mock's symbol has this layout.
+    unsafe {
+        let library = Box::leak(Box::new(libloading::Library::new("libcuda.so.1").ok()?));
+        library.get::<*const Counters>("mock_counters").ok()?.as_ref()
+    }
+}
+
+pub fn counters() -> &'static Counters {
+    try_counters().expect("the mock driver is loaded")
+}

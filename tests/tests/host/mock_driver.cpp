@@ -1,0 +1,240 @@
+// A libcuda with no GPU. Memory is the host's, and copies happen at once; kernels are counted, not
+// run. Each stream keeps a vector clock, so a use of memory that nothing orders after a conflicting
+// one aborts the process, as does a call with the wrong context current.
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <vector>
+
+namespace {
+
+using u64 = uint64_t;
+enum Status { OK, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200, BROKEN_CAPTURE = 901 };
+
+struct Stream;
+struct Context;
+using Clock = std::map<int, u64>;
+using Graph = std::vector<std::function<void(Stream&)>>;
+
+int streams_made;
+struct Stream {
+  Context* context;
+  int id = streams_made++;
+  Clock clock = {};
+  double milliseconds = 0;
+  Graph* capture = nullptr;
+  bool broken = false;
+};
+struct Context { Stream standard{this}; } contexts[2];
+struct Event { Clock clock; double milliseconds = 0; };
+struct Function { Context* context; unsigned shared_bytes = 48 << 10; };
+struct Block { u64 bytes; Clock reads, writes; };
+struct Header { u64* fault; unsigned kernel; };
+
+std::recursive_mutex mutex;
+thread_local Context* current;
+std::map<u64, Block> blocks;
+Clock host;  // What the host has waited for.
+struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, memory_limit; };
+
+u64 setting(const char* name, u64 otherwise) {
+  const char* value = getenv(name);
+  return value ? strtoull(value, nullptr, 10) : otherwise;
+}
+
+void require(bool condition, const char* mistake) {
+  if (condition) return;
+  fprintf(stderr, "mock driver: %s\n", mistake);
+  abort();
+}
+
+void merge(Clock& into, const Clock& from) {
+  for (auto [id, time] : from) into[id] = std::max(into[id], time);
+}
+
+bool follows(Clock& clock, const Clock& earlier) {
+  for (auto [id, time] : earlier)
+    if (clock[id] < time) return false;
+  return true;
+}
+
+// The default and the per-thread stream are one here, since CUDA orders them.
+Stream& resolve(Stream* stream) {
+  require(current, "no context is current");
+  if (uintptr_t(stream) <= 2) return current->standard;
+  require(stream->context == current, "another context is current");
+  return *stream;
+}
+
+void touch(Stream& stream, u64 address, u64 bytes, bool writes) {
+  auto after = blocks.upper_bound(address);
+  require(after != blocks.begin(), "memory is not allocated");
+  auto& [start, block] = *--after;
+  require(address + bytes <= start + block.bytes, "memory is not allocated");
+  merge(stream.clock, host);
+  require(follows(stream.clock, block.writes), "a use is not ordered after a write");
+  require(!writes || follows(stream.clock, block.reads), "a write is not ordered after a read");
+  (writes ? block.writes : block.reads)[stream.id] = ++stream.clock[stream.id];
+}
+
+template <class Work> Status enqueue(Stream* handle, Work work) {
+  Stream& stream = resolve(handle);
+  if (stream.capture) stream.capture->push_back(work); else work(stream);
+  return OK;
+}
+
+}  // namespace
+
+#define LOCKED std::lock_guard guard(mutex)
+
+extern "C" {
+
+Counters mock_counters = {0, 0, 0, 0, 0, 0, u64(1) << 30};
+
+int cuDriverGetVersion(int* version) { *version = setting("MOCK_VERSION", 13000); return OK; }
+int cuInit(unsigned) { return setting("MOCK_INIT", OK); }
+int cuDeviceGetCount(int* count) { *count = 2; return OK; }
+int cuDeviceGet(int* device, int ordinal) { *device = ordinal; return OK; }
+int cuDeviceGetName(char* name, int, int) { strcpy(name, getenv("MOCK_NAME") ?: "Mock GPU"); return OK; }
+int cuDeviceGetAttribute(int* value, int attribute, int) {
+  switch (attribute) {
+    case 16: *value = 132; return OK;                                 // multiprocessors
+    case 38: *value = 1024; return OK;                                // L2
+    case 39: *value = 2048; return OK;                                // threads of a multiprocessor
+    case 75: *value = setting("MOCK_ARCH", 86) / 10; return OK;
+    case 76: *value = setting("MOCK_ARCH", 86) % 10; return OK;
+    case 97: *value = setting("MOCK_SHARED_KIB", 99) << 10; return OK;
+    case 115: *value = setting("MOCK_POOLS", 1); return OK;
+    default: return INVALID_VALUE;
+  }
+}
+
+int cuDevicePrimaryCtxRetain(Context** context, int device) { *context = &contexts[device]; return OK; }
+int cuDevicePrimaryCtxRelease_v2(int) { return OK; }
+int cuCtxGetCurrent(Context** context) { *context = current; return OK; }
+int cuCtxSetCurrent(Context* context) { current = context; return OK; }
+int cuCtxSynchronize() { LOCKED; merge(host, resolve(nullptr).clock); return OK; }
+
+int cuStreamCreate(Stream** stream, unsigned) { LOCKED; mock_counters.objects++; *stream = new Stream{current}; return OK; }
+int cuStreamDestroy_v2(Stream* stream) { LOCKED; mock_counters.objects--; delete stream; return OK; }
+int cuStreamSynchronize(Stream* handle) {
+  LOCKED;
+  Stream& stream = resolve(handle);
+  if (stream.capture) return stream.broken = true, BROKEN_CAPTURE;
+  merge(host, stream.clock);
+  return OK;
+}
+int cuStreamWaitEvent(Stream* handle, Event* event, unsigned) {
+  LOCKED;
+  Stream& stream = resolve(handle);
+  if (stream.capture) return stream.broken = true, BROKEN_CAPTURE;
+  mock_counters.waits++;
+  merge(stream.clock, event->clock);
+  return OK;
+}
+
+int cuEventCreate(Event** event, unsigned) { LOCKED; mock_counters.objects++; *event = new Event; return OK; }
+int cuEventDestroy_v2(Event* event) { LOCKED; mock_counters.objects--; delete event; return OK; }
+int cuEventRecord(Event* event, Stream* handle) { LOCKED; *event = {resolve(handle).clock, resolve(handle).milliseconds}; return OK; }
+int cuEventSynchronize(Event* event) { LOCKED; merge(host, event->clock); return OK; }
+int cuEventQuery(Event* event) { return cuEventSynchronize(event); }
+int cuEventElapsedTime(float* time, Event* start, Event* end) { *time = end->milliseconds - start->milliseconds; return OK; }
+
+int cuMemAlloc_v2(u64* address, size_t bytes) {
+  LOCKED;
+  if (bytes > mock_counters.memory_limit - mock_counters.bytes) return OUT_OF_MEMORY;
+  *address = u64(memset(aligned_alloc(256, bytes / 256 * 256 + 256), 0xAB, bytes));
+  blocks[*address] = {bytes, {}, {}};
+  mock_counters.bytes += bytes;
+  return OK;
+}
+int cuMemAllocAsync(u64* address, size_t bytes, Stream* handle) {
+  LOCKED;
+  require(!resolve(handle).capture, "an allocation was captured");
+  int status = cuMemAlloc_v2(address, bytes);
+  if (status == OK) touch(resolve(handle), *address, bytes, true);
+  return status;
+}
+int cuMemFreeAsync(u64 address, Stream* handle) {
+  LOCKED;
+  require(!resolve(handle).capture, "a free was captured");
+  touch(resolve(handle), address, 1, true);
+  mock_counters.bytes -= blocks[address].bytes;
+  blocks.erase(address);
+  free((void*)address);
+  return OK;
+}
+int cuMemFree_v2(u64 address) { LOCKED; Stream idle{current}; return cuMemFreeAsync(address, &idle); }
+
+int cuMemsetD8Async(u64 to, unsigned char value, size_t bytes, Stream* handle) {
+  LOCKED;
+  return enqueue(handle, [=](Stream& stream) { touch(stream, to, bytes, true); memset((void*)to, value, bytes); });
+}
+int cuMemcpyHtoDAsync_v2(u64 to, const void* from, size_t bytes, Stream* handle) {
+  LOCKED;
+  return enqueue(handle, [=](Stream& stream) { touch(stream, to, bytes, true); memcpy((void*)to, from, bytes); });
+}
+int cuMemcpyDtoHAsync_v2(void* to, u64 from, size_t bytes, Stream* handle) {
+  LOCKED;
+  return enqueue(handle, [=](Stream& stream) { touch(stream, from, bytes, false); memcpy(to, (void*)from, bytes); });
+}
+int cuMemcpyDtoDAsync_v2(u64 to, u64 from, size_t bytes, Stream* handle) {
+  LOCKED;
+  return enqueue(handle, [=](Stream& stream) {
+    touch(stream, from, bytes, false);
+    touch(stream, to, bytes, true);
+    memmove((void*)to, (void*)from, bytes);
+  });
+}
+
+// Only a cubin loads, never PTX.
+int cuModuleLoadData(Context** module, const char* image) {
+  LOCKED;
+  if (memcmp(image, "\177ELF", 4) || setting("MOCK_REFUSES_CUBINS", 0)) return INVALID_IMAGE;
+  mock_counters.modules++;
+  *module = resolve(nullptr).context;
+  return OK;
+}
+int cuModuleGetFunction(Function** function, Context* module, const char*) { *function = new Function{module}; return OK; }
+int cuFuncSetAttribute(Function* function, int, int bytes) { function->shared_bytes = bytes; return OK; }
+int cuFuncGetAttribute(int* registers, int, Function*) { *registers = 24; return OK; }
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* count, Function*, int threads, size_t) { *count = 1024 / threads; return OK; }
+
+// Each block takes 10 µs.
+int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsigned, unsigned, unsigned,
+                   unsigned shared_bytes, Stream* handle, void** parameters, void**) {
+  LOCKED;
+  require(function->context == current, "a function of another context was launched");
+  if (!x || !y || !z || y > 65535 || z > 65535 || shared_bytes > function->shared_bytes) return INVALID_VALUE;
+  return enqueue(handle, [=, header = *(Header*)parameters[0]](Stream& stream) {
+    mock_counters.launches++;
+    stream.milliseconds += 0.01 * x * y * z;
+    if (mock_counters.fault_next && !*header.fault) *header.fault = u64(header.kernel) << 32 | mock_counters.fault_next;
+    mock_counters.fault_next = 0;
+  });
+}
+
+int cuStreamBeginCapture_v2(Stream* handle, int) { LOCKED; mock_counters.objects++; resolve(handle).capture = new Graph; return OK; }
+int cuStreamIsCapturing(Stream* handle, int* status) { LOCKED; *status = resolve(handle).capture != nullptr; return OK; }
+int cuGraphDestroy(Graph* graph) { LOCKED; mock_counters.objects--; delete graph; return OK; }
+int cuStreamEndCapture(Stream* handle, Graph** graph) {
+  LOCKED;
+  Stream& stream = resolve(handle);
+  *graph = stream.capture;
+  stream.capture = nullptr;
+  return stream.broken ? cuGraphDestroy(*graph), BROKEN_CAPTURE : OK;
+}
+int cuGraphGetNodes(Graph* graph, void*, size_t* count) { *count = graph->size(); return OK; }
+int cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, u64) { LOCKED; mock_counters.objects++; *executable = new Graph(*graph); return OK; }
+int cuGraphExecDestroy(Graph* executable) { return cuGraphDestroy(executable); }
+int cuGraphLaunch(Graph* executable, Stream* handle) {
+  LOCKED;
+  for (auto& work : *executable) work(resolve(handle));
+  return OK;
+}
+
+}  // extern "C"
