@@ -37,7 +37,7 @@ pub mod __private {
     pub use crate::kernel::{
         Argument, Entry, FaultSite, Flag, Kernel, KernelTable, Need, Selector,
     };
-    pub use crate::kernel::{HEADERS, Header, Untuned, hash_key, shape_buckets};
+    pub use crate::kernel::{HEADERS, Header, TensorMap, Untuned, hash_key, shape_buckets};
     pub use crate::launch::CpuCall;
     pub use tile_kernel_macros::__resume as resume;
 

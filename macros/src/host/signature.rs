@@ -10,8 +10,8 @@ use crate::declaration::{Argument, ElementType, Primitive};
 const MAX_ARGUMENTS: usize = 256;
 /// The runtime keeps a launch's flags in a `u128`.
 const MAX_FLAGS: usize = 128;
-/// CUDA's limit, less what the runtime passes.
-const MAX_PARAMETER_BYTES: usize = 32_764 - 32;
+/// CUDA's limit, less the runtime's header and tensor maps.
+const MAX_PARAMETER_BYTES: usize = 32_764 - 1_280;
 
 pub(super) struct Signature {
     pub(super) types: Vec<TypeParameter>,

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use tile_kernel_compiler::output::TensorMap;
 use tile_kernel_compiler::{HEADERS, Lowering, Need, ir};
 
 use super::space::Rule;
@@ -82,10 +83,12 @@ fn lowering<'a>(
     faults: &mut Faults<'a>,
 ) -> TokenStream {
     let Lowering { name, entry, cuda, headers, min_arch, arch_specific, .. } = lowering;
-    let Lowering { threads, shared_bytes, shared_users, fuses, .. } = lowering;
+    let Lowering { threads, shared_bytes, shared_users, fuses, is_persistent, remarks, .. } =
+        lowering;
     let needs = lowering.needs.iter().map(|Need { argument, unit_axis, aligned }| {
         quote!(__tk::Need { argument: #argument, unit_axis: #unit_axis, aligned: #aligned })
     });
+    let tensor_maps = lowering.tensor_maps.iter().map(tensor_map);
     let faults = lowering.faults.iter().map(|(fault, at)| {
         let site = (fault, lines.get(at.0 as usize));
         let known = faults.iter().position(|known| *known == site);
@@ -104,11 +107,28 @@ fn lowering<'a>(
             needs: &[#(#needs),*],
             min_arch: #min_arch,
             arch_specific: #arch_specific,
+            tensor_maps: &[#(#tensor_maps),*],
+            is_persistent: #is_persistent,
+            remarks: &[#(#remarks),*],
             threads: #threads,
             shared_bytes: #shared_bytes,
             shared_users: #shared_users,
             fuses: #fuses,
             faults: &[#(#faults),*],
+        }
+    }
+}
+
+fn tensor_map(map: &TensorMap) -> TokenStream {
+    let TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32, is_for_stores } = map;
+    quote! {
+        __tk::TensorMap {
+            argument: #argument,
+            axes: &[#(#axes),*],
+            sides: &[#(#sides),*],
+            swizzle_bytes: #swizzle_bytes,
+            rounds_to_tf32: #rounds_to_tf32,
+            is_for_stores: #is_for_stores,
         }
     }
 }

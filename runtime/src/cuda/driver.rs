@@ -8,6 +8,7 @@ use cudarc::driver::sys::{self, CUevent, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, DriverError};
 use libloading::Library;
 
+use super::EncodedMap;
 use crate::error::{Result, fail};
 
 const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -15,10 +16,28 @@ const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 /// A CUDA version, as major and minor.
 pub(crate) type Version = (u32, u32);
 
+/// `cuTensorMapEncodeTiled`.
+pub(super) type MapEncoder = unsafe extern "C" fn(
+    *mut EncodedMap,
+    u32,
+    u32,
+    u64,
+    *const u64,
+    *const u64,
+    *const u32,
+    *const u32,
+    u32,
+    u32,
+    u32,
+    u32,
+) -> CUresult;
+
 struct Driver {
     version: Version,
     /// cudarc's CUDA 13 bindings call a newer form, which drivers before 12.8 lack.
     elapsed: unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult,
+    /// cudarc lacks it when it is built beside a CUDA 11 toolkit.
+    encode_map: Option<MapEncoder>,
     _library: Library,
 }
 
@@ -35,8 +54,8 @@ fn driver() -> Result<&'static Driver> {
 }
 
 fn load() -> Result<Driver, libloading::Error> {
-    // SAFETY: this is the library that the system installs under the driver's name, and both
-    // signatures are those of `cuda.h`. The library stays loaded beside the pointer that is kept.
+    // SAFETY: this is the library that the system installs under the driver's name, and the
+    // signatures are those of `cuda.h`. The library stays loaded beside the pointers.
     unsafe {
         let library = Library::new(FILE)?;
         let mut version = 0;
@@ -44,13 +63,24 @@ fn load() -> Result<Driver, libloading::Error> {
             &mut version,
         );
         let version = (version as u32 / 1000, version as u32 % 1000 / 10);
-        Ok(Driver { version, elapsed: *library.get("cuEventElapsedTime")?, _library: library })
+        let elapsed = *library.get("cuEventElapsedTime")?;
+        let encode_map = library.get("cuTensorMapEncodeTiled").ok().map(|symbol| *symbol);
+        Ok(Driver { version, elapsed, encode_map, _library: library })
     }
 }
 
 /// The newest CUDA that the driver supports.
 pub(crate) fn version() -> Result<Version> {
     driver().map(|driver| driver.version)
+}
+
+pub(super) fn tensor_map_encoder() -> Result<MapEncoder> {
+    match driver()?.encode_map {
+        Some(encoder) => Ok(encoder),
+        None => {
+            fail!(Unsupported, "the driver has no tensor maps; set TILE_KERNEL_LOWERINGS=portable")
+        }
+    }
 }
 
 /// Starts the driver, and counts its GPUs.

@@ -41,6 +41,8 @@ pub(crate) struct Program {
     pub(crate) id: u32,
     /// `None` for an emulator.
     pub(crate) function: Option<Function>,
+    /// How many blocks the card holds at a time, if the lowering is persistent.
+    pub(crate) resident_blocks: Option<u32>,
 }
 
 pub(super) fn primary_context(ordinal: usize) -> Result<Arc<CudaContext>> {
@@ -84,7 +86,8 @@ impl Card {
             name,
             arch,
             shared_memory,
-            multiprocessors: 4,
+            // Few, so that small tests run several programs in a persistent block.
+            multiprocessors: 2,
             threads_per_multiprocessor: 2048,
             l2_bytes: 0,
             context: None,
@@ -105,9 +108,17 @@ impl Card {
         let load =
             |context| Function::load(context, lowering, Cubin::get(lowering, flags, self.arch)?);
         let function = self.context.as_deref().map(load).transpose()?;
+        let resident_blocks = match (function, &self.context) {
+            _ if !lowering.is_persistent => None,
+            (Some(function), Some(context)) => {
+                let [_, blocks] = function.occupancy(context, lowering)?;
+                Some(blocks.max(1) * self.multiprocessors)
+            }
+            _ => Some(self.multiprocessors),
+        };
         let mut loaded = lock(&LOADED);
         loaded.push(lowering);
-        Ok(Program { lowering, flags, id: loaded.len() as u32 - 1, function })
+        Ok(Program { lowering, flags, id: loaded.len() as u32 - 1, function, resident_blocks })
     }
 }
 

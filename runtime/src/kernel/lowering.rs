@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Argument, Flag, KernelTable};
+use super::{Argument, Flag, KernelTable, TensorMap};
 use crate::error::{Result, fail};
 use crate::nvrtc::{self, Compiled};
 
@@ -47,6 +47,13 @@ pub struct Lowering {
     pub min_arch: u32,
     #[doc(hidden)]
     pub arch_specific: bool,
+    #[doc(hidden)]
+    pub tensor_maps: &'static [TensorMap],
+    /// Whether each block runs many programs.
+    #[doc(hidden)]
+    pub is_persistent: bool,
+    #[doc(hidden)]
+    pub remarks: &'static [&'static str],
     #[doc(hidden)]
     pub threads: u32,
     #[doc(hidden)]

@@ -2,6 +2,7 @@
 
 mod argument;
 mod lowering;
+mod tensor_map;
 mod variant;
 
 use std::hash::{Hash, Hasher};
@@ -9,6 +10,8 @@ use std::hash::{Hash, Hasher};
 pub use argument::{Argument, Shape};
 pub(crate) use lowering::Flags;
 pub use lowering::{HEADERS, Header, Lowering, Need};
+pub use tensor_map::TensorMap;
+pub(crate) use tensor_map::{Geometry, MAX_TENSOR_MAPS, Unmappable};
 pub use variant::Variant;
 
 use crate::error::{ErrorKind, Result, fail};

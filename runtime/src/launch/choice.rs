@@ -1,7 +1,7 @@
 //! Which lowering suits a card and a launch's arguments, and why the others do not.
 
 use crate::device::{Card, Lowerings};
-use crate::kernel::{Argument, Lowering, Need, Variant};
+use crate::kernel::{Argument, Lowering, Need, TensorMap, Unmappable, Variant};
 
 const VECTOR_BYTES: u64 = 16;
 
@@ -20,6 +20,7 @@ enum Obstacle {
     NotContiguous { argument: usize, axis: usize },
     Address { argument: usize },
     Stride { argument: usize, axis: usize },
+    NoMap(&'static TensorMap, Unmappable),
 }
 
 impl Chooser<'_> {
@@ -49,7 +50,10 @@ impl Chooser<'_> {
             Lowerings::Portable if lowering.arch_specific => Some(Obstacle::Setting),
             Lowerings::General if !is_last() => Some(Obstacle::Setting),
             _ if lowering.shared_bytes > self.card.shared_memory => Some(Obstacle::SharedMemory),
-            _ => lowering.needs.iter().find_map(|need| self.unmet(need)),
+            _ => lowering.needs.iter().find_map(|need| self.unmet(need)).or_else(|| {
+                let mut loads = lowering.tensor_maps.iter().filter(|map| !map.is_for_stores);
+                loads.find_map(|map| Some(Obstacle::NoMap(map, map.over(self.arguments).err()?)))
+            }),
         }
     }
 
@@ -80,6 +84,7 @@ impl Chooser<'_> {
         let stride = |argument: usize, axis: usize| self.arguments[argument].strides()[axis];
         match obstacle {
             Obstacle::Setting => format!("the device is set to `Lowerings::{:?}`", self.allowed),
+            Obstacle::NoMap(map, why) => map.explain(names, why),
             Obstacle::Architecture => {
                 format!("it needs {}, and the card is sm_{arch}", lowering.architectures())
             }

@@ -3,13 +3,13 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use crate::cuda::Gpu;
+use crate::cuda::{EncodedMap, Gpu};
 use crate::device::{EmulatedLaunch, FaultWord, Program, Queue};
 use crate::error::{Result, fail};
-use crate::kernel::Argument;
+use crate::kernel::{Argument, Lowering, MAX_TENSOR_MAPS};
 
-/// [`Header`], and the most arguments that the macro accepts.
-const MAX_PARAMETERS: usize = 1 + 256;
+/// [`Header`], the most arguments that the macro accepts, and [`Maps`].
+const MAX_PARAMETERS: usize = 1 + 256 + MAX_TENSOR_MAPS + 1;
 /// CUDA's limit on a grid's second and third axes.
 const MAX_BLOCKS: u32 = 65_535;
 
@@ -42,10 +42,14 @@ impl Dispatch {
     ) -> Result<()> {
         let Self { program, programs, fault_word } = self;
         let fault = queue.fault_address(*fault_word);
-        for (first, blocks) in parts(*programs) {
+        let mut maps = None;
+        if !program.lowering.tensor_maps.is_empty() {
+            maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
+        }
+        for (first, blocks) in parts(*programs, program.resident_blocks) {
             let header = Header { fault, kernel: program.id, programs: *programs, first };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
-            let parameters = pack(&mut room, &header, arguments);
+            let parameters = pack(&mut room, &header, arguments, maps.as_ref());
             match (program.function, gpu, queue) {
                 // SAFETY: the caller's promise, and `pack` follows the calling convention.
                 (Some(function), Some(gpu), _) => unsafe {
@@ -65,9 +69,44 @@ impl Dispatch {
     }
 }
 
+/// A launch's last parameters, if its lowering has tensor maps.
+struct Maps {
+    encoded: [EncodedMap; MAX_TENSOR_MAPS],
+    count: usize,
+    /// Bit `n` says that map `n` was made.
+    made: u32,
+}
+
+impl Maps {
+    fn encode(lowering: &Lowering, gpu: Option<&Gpu>, arguments: &[Argument<'_>]) -> Result<Self> {
+        let encoded = [EncodedMap::ABSENT; MAX_TENSOR_MAPS];
+        let mut maps = Self { encoded, count: lowering.tensor_maps.len(), made: 0 };
+        let on_gpu = gpu.map(Gpu::handle).transpose()?.is_some();
+        for (position, map) in lowering.tensor_maps.iter().enumerate() {
+            // The lowering would not have been chosen if a map for loads could not be made.
+            if let Ok(Some(geometry)) = map.over(arguments) {
+                maps.encoded[position] = if on_gpu {
+                    EncodedMap::new(&geometry)?
+                } else {
+                    EncodedMap::emulated(&geometry)
+                };
+                maps.made |= 1 << position;
+            }
+        }
+        Ok(maps)
+    }
+}
+
 /// The launches that cover a grid: where each starts on the last two axes, and its blocks.
 #[inline]
-fn parts([x, y, z]: [u32; 3]) -> impl Iterator<Item = ([u32; 2], [u32; 3])> {
+fn parts(
+    programs: [u32; 3],
+    resident_blocks: Option<u32>,
+) -> impl Iterator<Item = ([u32; 2], [u32; 3])> {
+    let [x, y, z] = match resident_blocks {
+        Some(blocks) => [programs.into_iter().fold(1, u32::saturating_mul).min(blocks), 1, 1],
+        None => programs,
+    };
     let pieces = |count: u32| {
         let starts = (0..count.div_ceil(MAX_BLOCKS)).map(|piece| piece * MAX_BLOCKS);
         starts.map(move |start| (start, MAX_BLOCKS.min(count - start)))
@@ -83,13 +122,23 @@ fn pack<'a>(
     room: &'a mut [MaybeUninit<*mut c_void>],
     header: &'a Header,
     arguments: &'a [Argument<'_>],
+    maps: Option<&'a Maps>,
 ) -> &'a [*mut c_void] {
-    room[0].write(std::ptr::from_ref(header).cast_mut().cast());
-    let mut count = 1;
-    for parameter in arguments.iter().filter_map(Argument::parameter) {
+    let mut count = 0;
+    let mut push = |parameter: *mut c_void| {
         room[count].write(parameter);
         count += 1;
+    };
+    push(address(header));
+    arguments.iter().filter_map(Argument::parameter).for_each(&mut push);
+    if let Some(maps) = maps {
+        maps.encoded[..maps.count].iter().map(address).for_each(&mut push);
+        push(address(&maps.made));
     }
     // SAFETY: that many were just written.
     unsafe { std::slice::from_raw_parts(room.as_ptr().cast(), count) }
+}
+
+fn address<T>(parameter: &T) -> *mut c_void {
+    std::ptr::from_ref(parameter).cast_mut().cast()
 }

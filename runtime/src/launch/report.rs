@@ -18,6 +18,8 @@ pub struct Report {
     pub lowering: Option<&'static Lowering>,
     /// The lowerings that come before that one, each with why it was not taken.
     pub passed_over: Vec<(&'static Lowering, String)>,
+    /// What the lowering does in a slower way than it might, and why.
+    pub remarks: Vec<String>,
     /// The flags that are on, as [`Lowering::compile`] takes them.
     pub flags: Vec<&'static str>,
     /// What it takes of a GPU.
@@ -50,6 +52,7 @@ impl Request<'_> {
             variant: &self.candidates[0],
             lowering: None,
             passed_over: Vec::new(),
+            remarks: Vec::new(),
             flags: self.flags.names(self.table),
             resources: None,
             tuning: None,
@@ -74,6 +77,11 @@ impl Request<'_> {
                 occupancy: resident / f64::from(card.threads_per_multiprocessor),
             });
         }
+        let unmapped = lowering.tensor_maps.iter().filter_map(|map| {
+            Some(map.explain(self.table.arguments, map.over(self.arguments).err()?))
+        });
+        report.remarks =
+            lowering.remarks.iter().map(|&remark| remark.into()).chain(unmapped).collect();
         let passed_over = chooser.passed_over(variant);
         Ok(Report { variant, lowering: Some(lowering), passed_over, ..report })
     }
@@ -91,6 +99,9 @@ impl fmt::Display for Report {
         }
         for (lowering, reason) in &self.passed_over {
             write!(f, "\n  not {}: {reason}", lowering.name)?;
+        }
+        for remark in &self.remarks {
+            write!(f, "\n  note: {remark}")?;
         }
         match self.resources {
             Some(resources) => write!(f, "\n  {resources}"),

@@ -204,6 +204,16 @@ int cuFuncSetAttribute(Function* function, int, int bytes) { function->shared_by
 int cuFuncGetAttribute(int* registers, int, Function*) { *registers = 24; return OK; }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* count, Function*, int threads, size_t) { *count = 1024 / threads; return OK; }
 
+int cuTensorMapEncodeTiled(void* map, int, unsigned rank, u64 address, const u64* dims, const u64* strides,
+                           const unsigned* sides, const unsigned* steps, int, int swizzle, int, int) {
+  require(current, "no context is current");
+  bool valid = uintptr_t(map) % 64 == 0 && address % 16 == 0 && 1 <= rank && rank <= 5 && swizzle <= 3;
+  for (unsigned axis = 0; valid && axis < rank; axis++)
+    valid = dims[axis] && sides[axis] && sides[axis] <= 256 && steps[axis] == 1 &&
+            (axis == 0 || (strides[axis - 1] % 16 == 0 && strides[axis - 1] >> 40 == 0));
+  return valid ? OK : INVALID_VALUE;
+}
+
 // Each block takes 10 µs.
 int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsigned, unsigned, unsigned,
                    unsigned shared_bytes, Stream* handle, void** parameters, void**) {

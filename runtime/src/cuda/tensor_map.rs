@@ -1,0 +1,62 @@
+//! `CUtensorMap`.
+
+use super::driver;
+use crate::error::Result;
+use crate::kernel::Geometry;
+
+/// `CU_TENSOR_MAP_L2_PROMOTION_L2_128B`.
+const L2_PROMOTION: u32 = 2;
+const NOT_INTERLEAVED: u32 = 0;
+const FILL_WITH_ZEROS: u32 = 0;
+
+/// A map as a kernel takes it.
+#[repr(C, align(128))]
+pub(crate) struct EncodedMap([u64; 16]);
+
+impl EncodedMap {
+    /// What stands in for a map that was not made.
+    pub(crate) const ABSENT: Self = Self([0; 16]);
+
+    /// A context must be current.
+    pub(crate) fn new(geometry: &Geometry) -> Result<Self> {
+        // The engine copies bits, so of `CUtensorMapDataType` only the size and tf32 matter.
+        let data_type = match geometry.element_bytes {
+            _ if geometry.rounds_to_tf32 != 0 => 11,
+            1 => 0,
+            2 => 1,
+            4 => 2,
+            _ => 4,
+        };
+        let swizzle = (geometry.swizzle_bytes / 16).ilog2();
+        let (dims, steps) = (geometry.dims.map(u64::from), geometry.sides.map(|_| 1));
+        let (encode, mut map) = (driver::tensor_map_encoder()?, Self::ABSENT);
+        // SAFETY: the map is aligned, and each array has an entry for every axis that it describes.
+        let code = unsafe {
+            encode(
+                &mut map,
+                data_type,
+                geometry.rank,
+                geometry.address,
+                dims.as_ptr(),
+                geometry.stride_bytes[1..].as_ptr(),
+                geometry.sides.as_ptr(),
+                steps.as_ptr(),
+                NOT_INTERLEAVED,
+                swizzle,
+                L2_PROMOTION,
+                FILL_WITH_ZEROS,
+            )
+        };
+        code.result()?;
+        Ok(map)
+    }
+
+    /// The geometry itself, since the driver's encoding is secret.
+    pub(crate) fn emulated(geometry: &Geometry) -> Self {
+        let mut map = Self::ABSENT;
+        const { assert!(size_of::<Geometry>() == 104) };
+        // SAFETY: a geometry is smaller, less aligned, and at that size has no padding.
+        unsafe { map.0.as_mut_ptr().cast::<Geometry>().write(*geometry) };
+        map
+    }
+}

@@ -1,0 +1,179 @@
+//! How Hopper's copy engine sees a tensor argument.
+
+use std::fmt;
+
+use super::Argument;
+
+/// The most maps that a lowering has.
+pub(crate) const MAX_TENSOR_MAPS: usize = 8;
+const MAX_AXES: usize = 5;
+const CHUNK_BYTES: u64 = 16;
+const MAX_DIM: u64 = 1 << 30;
+const STRIDE_LIMIT_BYTES: u64 = 1 << 40;
+
+/// A map that a lowering takes as a parameter.
+pub struct TensorMap {
+    /// The argument's position.
+    pub argument: usize,
+    /// All its axes, the contiguous one first.
+    pub axes: &'static [usize],
+    /// The length of one copy on each of `axes`.
+    pub sides: &'static [u32],
+    /// The span of the swizzle: 32, 64 or 128, or 16 for none.
+    pub swizzle_bytes: u32,
+    /// Whether `f32` elements are rounded to tf32 on the way.
+    pub rounds_to_tf32: bool,
+    /// The lowering runs without a map for stores, but not without one for loads.
+    pub is_for_stores: bool,
+}
+
+/// A map over one launch's memory, in the map's order of axes. An emulator gets it as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Geometry {
+    pub(crate) address: u64,
+    pub(crate) element_bytes: u32,
+    pub(crate) rank: u32,
+    pub(crate) swizzle_bytes: u32,
+    pub(crate) rounds_to_tf32: u32,
+    pub(crate) dims: [u32; MAX_AXES],
+    pub(crate) sides: [u32; MAX_AXES],
+    pub(crate) stride_bytes: [u64; MAX_AXES],
+}
+
+/// Why the copy engine cannot see some memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unmappable {
+    Address,
+    Length {
+        axis: usize,
+        dim: u64,
+    },
+    NotContiguous {
+        axis: usize,
+    },
+    Stride {
+        axis: usize,
+        bytes: u64,
+    },
+    /// A store would write the rest of the row's last chunk.
+    RaggedRows {
+        axis: usize,
+    },
+}
+
+impl TensorMap {
+    /// `None` for an argument that is `None`.
+    #[inline]
+    pub(crate) fn over(&self, arguments: &[Argument<'_>]) -> Result<Option<Geometry>, Unmappable> {
+        let memory = &arguments[self.argument];
+        if !memory.is_some() {
+            return Ok(None);
+        }
+        let element_bytes = memory.element_bytes();
+        let mut geometry = Geometry {
+            address: memory.address(),
+            element_bytes: element_bytes as u32,
+            rank: self.axes.len() as u32,
+            swizzle_bytes: self.swizzle_bytes,
+            rounds_to_tf32: self.rounds_to_tf32.into(),
+            ..Geometry::default()
+        };
+        let dims = self.axes.iter().map(|&axis| (axis, memory.dims()[axis]));
+        if let Some((axis, dim)) = dims.clone().find(|(_, dim)| !(1..=MAX_DIM).contains(dim)) {
+            return Err(Unmappable::Length { axis, dim });
+        }
+        for (position, (axis, dim)) in dims.enumerate() {
+            let bytes = memory.strides()[axis] * element_bytes;
+            let is_valid =
+                bytes.is_multiple_of(CHUNK_BYTES) && (1..STRIDE_LIMIT_BYTES).contains(&bytes);
+            geometry.stride_bytes[position] = match (position, dim) {
+                (0, 2..) if bytes != element_bytes => {
+                    return Err(Unmappable::NotContiguous { axis });
+                }
+                (0, _)
+                    if self.is_for_stores && !(dim * element_bytes).is_multiple_of(CHUNK_BYTES) =>
+                {
+                    return Err(Unmappable::RaggedRows { axis });
+                }
+                (0, _) => element_bytes,
+                (_, 1) => CHUNK_BYTES,
+                _ if is_valid => bytes,
+                _ => return Err(Unmappable::Stride { axis, bytes }),
+            };
+            geometry.dims[position] = dim as u32;
+            geometry.sides[position] = self.sides[position];
+        }
+        if !geometry.address.is_multiple_of(CHUNK_BYTES) {
+            return Err(Unmappable::Address);
+        }
+        Ok(Some(geometry))
+    }
+
+    /// A sentence on why this map cannot be made, given the names of the arguments.
+    pub(crate) fn explain(&self, names: &[&str], why: Unmappable) -> String {
+        let verb = if self.is_for_stores { "store to" } else { "load" };
+        format!("the copy engine cannot {verb} `{}`: {why}", names[self.argument])
+    }
+}
+
+impl fmt::Display for Unmappable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Address => write!(f, "it does not start at a multiple of 16 bytes"),
+            Self::Length { axis, dim } => write!(f, "axis {axis} has length {dim}, not 1 to 2^30"),
+            Self::NotContiguous { axis } => write!(f, "the stride of axis {axis} is not 1"),
+            Self::Stride { axis, bytes } => write!(
+                f,
+                "axis {axis} has a stride of {bytes} bytes, not a positive multiple of 16 below 2^40"
+            ),
+            Self::RaggedRows { axis } => write!(f, "axis {axis} is no multiple of 16 bytes long"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Device, f16};
+
+    #[test]
+    fn a_map_is_made_only_within_the_engines_limits() -> Result<(), crate::Error> {
+        let buffer = Device::cpu().zeros::<f16>(4096)?;
+        let over = |is_for_stores, start: usize, shape, strides| {
+            let (axes, sides) = (&[1, 2, 0], &[64, 8, 1]);
+            let map = TensorMap {
+                argument: 0,
+                axes,
+                sides,
+                swizzle_bytes: 128,
+                rounds_to_tf32: false,
+                is_for_stores,
+            };
+            let view = buffer.slice(start..).unwrap().strided::<3>(shape, strides).unwrap();
+            map.over(&[Argument::tensor(view)]).map(|made| made.map(|g| (g.dims, g.stride_bytes)))
+        };
+        let made = Ok(Some(([13, 5, 1, 0, 0], [2, 48, 16, 0, 0])));
+        assert_eq!(over(false, 8, [1, 13, 5], [7, 1, 24]), made);
+        assert!(over(true, 8, [2, 16, 5], [120, 1, 24]).is_ok());
+        assert_eq!(over(true, 8, [1, 13, 5], [7, 1, 24]), Err(Unmappable::RaggedRows { axis: 1 }));
+        assert_eq!(over(false, 4, [1, 13, 5], [7, 1, 24]), Err(Unmappable::Address));
+        assert_eq!(
+            over(false, 0, [1, 13, 5], [7, 2, 32]),
+            Err(Unmappable::NotContiguous { axis: 1 })
+        );
+        assert_eq!(
+            over(false, 0, [1, 13, 5], [7, 1, 13]),
+            Err(Unmappable::Stride { axis: 2, bytes: 26 })
+        );
+        assert_eq!(
+            over(false, 0, [2, 13, 5], [0, 1, 24]),
+            Err(Unmappable::Stride { axis: 0, bytes: 0 })
+        );
+        assert_eq!(
+            over(false, 0, [0, 13, 5], [8, 1, 24]),
+            Err(Unmappable::Length { axis: 0, dim: 0 })
+        );
+        Ok(())
+    }
+}
