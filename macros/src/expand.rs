@@ -5,6 +5,7 @@ use quote::quote;
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, Token};
 
+use crate::grouping::parenthesize;
 use crate::host::{self, Declaration, Head};
 use crate::link::{self, Fetched, Unit};
 use crate::program::{Program, parse_unit, source_line};
@@ -15,7 +16,7 @@ use crate::{cpu, limits, lower, parse};
 pub(crate) fn item(role: Role, attribute: TokenStream, item: TokenStream) -> Result<TokenStream> {
     limits::check_nesting(&attribute)?;
     limits::check_nesting(&item)?;
-    let unit = Unit::new(role, attribute, item);
+    let unit = Unit::new(role, parenthesize(attribute), item);
     Item::parse(&unit)?;
     // An item that does not parse names nothing, and reports that in its next step.
     match parse_unit(&unit).map(|function| function.callees) {
@@ -87,7 +88,7 @@ fn define(units: Vec<Unit>) -> Result<TokenStream> {
         (Item::Function(function), _) => (&function.vis, helper(function, program)),
         (Item::Constant(constant), _) => {
             let error = program.err().map(syn::Error::into_compile_error);
-            (&constant.vis, quote!(#error #constant))
+            (&constant.vis, parenthesize(quote!(#error #constant)))
         }
     };
     let stray = (unit.role != Role::Kernel && !unit.attribute.is_empty()).then(|| {
@@ -103,7 +104,9 @@ fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStr
     match Declaration::parse(unit.attribute.clone(), item) {
         Ok(declaration) => {
             let body = program.as_ref().ok().map(|program| cpu::kernel(&program.root, item));
-            launcher(&declaration, &item.sig.ident, &program, body, &|error| error)
+            let draft = program.is_err().then(|| draft(item)).flatten().into_iter();
+            let launcher = launcher(&declaration, &item.sig.ident, &program, body, &|error| error);
+            quote!(#launcher #(const _: () = { #draft };)*)
         }
         Err(error) => TokenStream::from_iter([error.into_compile_error(), host::fallback(item)]),
     }
@@ -129,8 +132,15 @@ fn launcher(
 fn helper(item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
     match program {
         Ok(program) => cpu::helper(&program.root, item),
-        Err(error) => error.into_compile_error(),
+        Err(error) => draft(item).into_iter().chain([error.into_compile_error()]).collect(),
     }
+}
+
+/// Only for an editor: rustc would add its own errors in the body to ours.
+fn draft(item: &syn::ItemFn) -> Option<TokenStream> {
+    let signature = host::in_rust_analyzer().then_some(&item.sig)?;
+    let unit = Unit::new(Role::Helper, TokenStream::new(), quote!(#signature { loop {} }));
+    Some(cpu::draft(&Program::new(&[unit]).ok()?.root, item))
 }
 
 /// The input of `specialize!`.
@@ -149,7 +159,7 @@ impl Parse for Specialization {
             let (original, overrides);
             original = input.call(syn::Path::parse_mod_style)?;
             syn::parenthesized!(overrides in input);
-            Ok(Self { head, original, overrides: overrides.parse()? })
+            Ok(Self { head, original, overrides: parenthesize(overrides.parse()?) })
         };
         let usage = "expected `specialize!(new_name = path::to::kernel(T = [f16], BLOCK = 64))`";
         parse().map_err(|error| syn::Error::new(error.span(), usage))

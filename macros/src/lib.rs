@@ -8,12 +8,15 @@ mod check;
 mod cpu;
 mod declaration;
 mod expand;
+mod grouping;
 mod host;
 mod limits;
 mod link;
 mod lower;
 mod parse;
 mod program;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use proc_macro::TokenStream;

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-use crate::tree::{Site, refuse};
+use crate::tree::{Count, Site, Ty, refuse};
 
 /// How deep expressions may nest in one function. A `match` arm counts as inside the one before.
 pub(crate) const EXPRESSION_DEPTH: usize = 200;
@@ -17,6 +17,8 @@ pub(crate) const HELPER_DEPTH: usize = 32;
 pub(crate) const CALLEES: usize = 100;
 /// How many values a tuple or an array may hold, with those inside them.
 pub(crate) const AGGREGATE_SIZE: usize = 1024;
+/// How deep they may nest.
+const AGGREGATE_DEPTH: usize = 8;
 /// How many expressions a variant may have, once helpers are inlined and loops unrolled.
 pub(crate) const UNROLLED_SIZE: usize = 200_000;
 
@@ -29,23 +31,26 @@ const BRACKETS: usize = 8;
 pub(crate) fn check_nesting(tokens: &TokenStream) -> syn::Result<()> {
     let mut groups = vec![(tokens.clone(), 0)];
     while let Some((tokens, outer)) = groups.pop() {
-        let (mut depth, mut follows_block, mut has_bare_list) = (outer, false, false);
+        let (mut depth, mut has_bare_list, mut previous) = (outer, false, ' ');
         for token in tokens {
-            let ends_run = match &token {
-                TokenTree::Punct(punct) => {
-                    // The commas in `A<B, C<..>>` and `|a, b| ..` do not end what they are in.
-                    has_bare_list |= matches!(punct.as_char(), '<' | '|');
-                    matches!(punct.as_char(), ';' | '#')
-                        && (follows_block || punct.as_char() == ';')
-                        || punct.as_char() == ',' && !has_bare_list
-                }
-                TokenTree::Ident(word) => follows_block && word != "else" && word != "as",
-                TokenTree::Literal(_) => follows_block,
-                TokenTree::Group(group) => {
-                    groups.push((group.stream(), depth + BRACKETS));
-                    false
-                }
+            let symbol = match &token {
+                TokenTree::Punct(punct) => punct.as_char(),
+                TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => '}',
+                _ => ' ',
             };
+            // The commas in `A<B, C<..>>` and `|a, b| ..` do not end what they are in.
+            has_bare_list |= matches!(symbol, '<' | '|');
+            let ends_run = match (previous, symbol, &token) {
+                (_, ';', _) | ('=', '>', _) | ('}', '#', _) | ('}', _, TokenTree::Literal(_)) => {
+                    true
+                }
+                ('}', _, TokenTree::Ident(word)) => word != "else" && word != "as" && word != "in",
+                (_, ',', _) => !has_bare_list,
+                _ => false,
+            };
+            if let TokenTree::Group(group) = &token {
+                groups.push((group.stream(), depth + BRACKETS));
+            }
             if ends_run {
                 (depth, has_bare_list) = (outer, false);
             }
@@ -53,9 +58,29 @@ pub(crate) fn check_nesting(tokens: &TokenStream) -> syn::Result<()> {
             if depth > TOKEN_DEPTH {
                 refuse!(Site::at(token.span()), "{TOO_DEEP}");
             }
-            follows_block =
-                matches!(&token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace);
+            previous = symbol;
         }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_aggregate(site: Site, ty: &Ty) -> syn::Result<()> {
+    fn size(ty: &Ty) -> usize {
+        let parts = ty.parts().iter().map(size).fold(0, usize::saturating_add);
+        match ty {
+            Ty::Array(_, Count::Known(len)) => parts.saturating_mul(*len.max(&1)),
+            _ => parts.max(1),
+        }
+    }
+    fn depth(ty: &Ty) -> usize {
+        ty.parts().iter().map(|part| depth(part) + 1).max().unwrap_or(0)
+    }
+    if size(ty) > AGGREGATE_SIZE || depth(ty) > AGGREGATE_DEPTH {
+        refuse!(
+            site,
+            "a tuple or array holds at most {AGGREGATE_SIZE} values, {AGGREGATE_DEPTH} deep; use a \
+             tile"
+        );
     }
     Ok(())
 }

@@ -9,8 +9,8 @@ use tile_kernel_compiler::ir;
 
 use crate::check::{Checked, check};
 use crate::link::Unit;
+use crate::parse;
 use crate::tree::{Function, Role};
-use crate::{limits, parse};
 
 pub(crate) struct Program {
     pub(crate) root: Rc<Checked>,
@@ -67,12 +67,10 @@ impl Program {
 }
 
 pub(crate) fn parse_unit(unit: &Unit) -> Result<Function> {
-    limits::check_nesting(&unit.item)?;
-    let function = match unit.role {
-        Role::Constant => parse::constant(&syn::parse2(unit.item.clone())?)?,
-        role => parse::function(&syn::parse2(unit.item.clone())?, role)?,
-    };
-    Ok(function)
+    match unit.role {
+        Role::Constant => parse::constant(&syn::parse2(unit.item.clone())?),
+        role => parse::function(&syn::parse2(unit.item.clone())?, role),
+    }
 }
 
 /// Outside rustc, as in this crate's own tests, spans have no position.

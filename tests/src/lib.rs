@@ -2,3 +2,4 @@
 
 pub mod devices;
 pub mod emulator;
+pub mod library;

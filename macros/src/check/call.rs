@@ -5,6 +5,7 @@ use tile_kernel_compiler::ir::Element;
 
 use super::inference::Class;
 use super::{Checker, Instance};
+use crate::limits::AGGREGATE_SIZE;
 use crate::tree::*;
 
 impl Checker<'_> {
@@ -117,7 +118,7 @@ impl Checker<'_> {
                 self.inference.require(at_name, actual, bound.domain(), &format!("`{name}`"))?;
             }
         }
-        let result = instantiate(&callee.result);
+        let result = self.limited(expr.site, instantiate(&callee.result))?;
         self.instances.insert(expr.id, instances);
         Ok(result)
     }
@@ -177,7 +178,9 @@ impl Checker<'_> {
 
     fn count(&self, value: &Expr) -> Result<Count> {
         match value.kind {
-            ExprKind::Literal(Literal::Int(count @ 0..=1024), _) => {
+            ExprKind::Literal(Literal::Int(count), _)
+                if (0..=AGGREGATE_SIZE as i128).contains(&count) =>
+            {
                 return Ok(Count::Known(count as usize));
             }
             ExprKind::Local(id) => {

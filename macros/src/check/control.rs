@@ -182,6 +182,9 @@ impl Checker<'_> {
             (PatternKind::Range { start, end, .. }, Ty::Scalar(_)) => {
                 start.iter().chain(end).try_for_each(|end| self.expect(end, ty))?;
             }
+            (_, Ty::Variable(_)) => {
+                refuse!(pattern.site, "cannot match {}", self.inference.stray(ty))
+            }
             (_, Ty::Tile(_)) => refuse!(
                 pattern.site,
                 "a tile has no patterns; choose for each element with `mask.select(a, b)`"

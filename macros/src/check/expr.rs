@@ -5,7 +5,7 @@ use tile_kernel_compiler::ir::{Domain, Element, ElementOp, Piece, Slot};
 
 use super::Checker;
 use super::inference::{Class, Duty};
-use crate::limits::AGGREGATE_SIZE;
+use crate::limits::check_aggregate;
 use crate::tree::*;
 
 impl Checker<'_> {
@@ -101,25 +101,8 @@ impl Checker<'_> {
         self.limited(site, Ty::Array(item.into(), len))
     }
 
-    fn limited(&self, site: Site, ty: Ty) -> Result<Ty> {
-        fn size(ty: &Ty) -> usize {
-            let parts = ty.parts().iter().map(size).fold(0, usize::saturating_add);
-            match ty {
-                Ty::Array(_, Count::Known(len)) => parts.saturating_mul(*len.max(&1)),
-                _ => parts.max(1),
-            }
-        }
-        fn depth(ty: &Ty) -> usize {
-            ty.parts().iter().map(|part| depth(part) + 1).max().unwrap_or(0)
-        }
-        let resolved = self.inference.ty(&ty);
-        if size(&resolved) > AGGREGATE_SIZE || depth(&resolved) > 8 {
-            refuse!(
-                site,
-                "a tuple or array holds at most {AGGREGATE_SIZE} values, 8 deep; use a tile"
-            );
-        }
-        Ok(ty)
+    pub(super) fn limited(&self, site: Site, ty: Ty) -> Result<Ty> {
+        check_aggregate(site, &self.inference.ty(&ty)).map(|()| ty)
     }
 
     fn option(&mut self, site: Site, payload: Option<&Expr>) -> Result<Ty> {

@@ -58,6 +58,7 @@ impl Inference<'_> {
             (Ty::Place { is_scalar: true, .. }, _) => "the place of one element".to_owned(),
             (Ty::Place { .. }, _) => "a place".to_owned(),
             (Ty::Shape, _) => "a tile's `shape()`".to_owned(),
+            (Ty::Variable(_), _) => "a value whose type is not known yet".to_owned(),
             (Ty::Never, _) => "a jump".to_owned(),
             _ if ty.is_unit() => "no value".to_owned(),
             _ => format!("`{}`", self.name(ty)),

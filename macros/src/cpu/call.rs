@@ -7,6 +7,7 @@ use syn::Ident;
 use super::expr::Typed;
 use super::{Writer, lang, temporary};
 use crate::check::Instance;
+use crate::grouping::parenthesize;
 use crate::tree::*;
 
 impl Writer<'_> {
@@ -173,6 +174,7 @@ impl Writer<'_> {
         let span = expr.site.focus;
         let (owner, receiver) = (self.tiles(receiver, span), self.expr(receiver));
         let result = self.element(self.checked.element(expr), span);
+        let closure = parenthesize(closure.to_token_stream());
         quote_spanned!(span=> #owner::map_ptx::<#result>(#receiver, #text, #closure))
     }
 }

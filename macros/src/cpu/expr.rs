@@ -92,19 +92,20 @@ impl<'a> Writer<'a> {
 
     /// A variable or an item, cloned if it is `Copy` only in kernels.
     fn read(self, expr: &Expr) -> TokenStream {
-        let (code, span) = (self.lvalue(expr), expr.site.focus);
+        let (code, span) = (self.item(expr, false), expr.site.focus);
         if self.checked.ty(expr).contains(&|ty| matches!(ty, Ty::Tile(_) | Ty::Place { .. })) {
             return quote_spanned!(span=> ::core::clone::Clone::clone(&#code));
         }
         code
     }
 
-    fn lvalue(self, expr: &Expr) -> TokenStream {
+    fn item(self, expr: &Expr, is_assigned: bool) -> TokenStream {
         let span = expr.site.focus;
         match &expr.kind {
             &ExprKind::Local(id) => self.local(id, span).into_token_stream(),
             ExprKind::Field(base, index) => {
-                let (base, index) = (self.lvalue(base), syn::Index { index: *index as u32, span });
+                let (base, index) =
+                    (self.item(base, is_assigned), syn::Index { index: *index as u32, span });
                 quote_spanned!(span=> #base.#index)
             }
             ExprKind::Index(view, index) if matches!(self.checked.ty(view), Ty::View { .. }) => {
@@ -112,8 +113,13 @@ impl<'a> Writer<'a> {
                     (lang(span), self.expr(view), self.positions(index, false));
                 quote_spanned!(span=> #lang::View::read(#view, #index))
             }
+            // The array is read before its index is evaluated, which may assign to it.
+            ExprKind::Index(array, index) if !is_assigned => {
+                let (array, index) = (self.expr(array), self.expr(index));
+                quote_spanned!(span=> ({ #array })[#index])
+            }
             ExprKind::Index(array, index) => {
-                let (array, index) = (self.lvalue(array), self.expr(index));
+                let (array, index) = (self.item(array, true), self.expr(index));
                 quote_spanned!(span=> #array[#index])
             }
             _ => {
@@ -240,12 +246,12 @@ impl<'a> Writer<'a> {
                 }
             }
             ExprKind::Local(_) => {
-                let (variable, new) = (self.lvalue(target), combine(&|| self.read(target)));
+                let (variable, new) = (self.item(target, true), combine(&|| self.read(target)));
                 quote_spanned!(span=> #variable = #new;)
             }
             // An item's index may have effects, so it is evaluated once.
             _ => {
-                let (item, slot) = (self.lvalue(target), temporary("slot", span));
+                let (item, slot) = (self.item(target, true), temporary("slot", span));
                 let new = combine(&|| quote_spanned!(span=> ::core::clone::Clone::clone(&*#slot)));
                 quote_spanned!(span=> let #slot = &mut #item; *#slot = #new;)
             }

@@ -26,6 +26,19 @@ pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
     function(checked, item, quote!(#(#attrs)* #vis #unsafety #fn_token #ident))
 }
 
+/// A function whose body does not check, with that body as it is, so that an editor can complete
+/// what is being typed. `signature` is the same function with another body.
+pub(crate) fn draft(signature: &Checked, item: &syn::ItemFn) -> TokenStream {
+    let syn::ItemFn { vis, sig: syn::Signature { ident, generics, .. }, block, .. } = item;
+    let writer = Writer { checked: signature, result: &signature.function.result };
+    let parameters = signature.function.parameters.iter().map(|(pattern, ty)| {
+        let (pattern, ty) = (writer.pattern(pattern, false), writer.ty(ty, ident.span()));
+        quote!(#pattern: #ty)
+    });
+    let (result, clause) = (writer.ty(writer.result, ident.span()), &generics.where_clause);
+    quote!(#vis fn #ident #generics(#(#parameters),*) -> #result #clause #block)
+}
+
 fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenStream {
     let (function, written) = (&checked.function, &item.sig.generics);
     let writer = Writer { checked, result: &function.result };

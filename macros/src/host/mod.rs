@@ -93,7 +93,7 @@ pub(crate) fn expand(
 }
 
 /// An editor expands macros on every key stroke, and wants its errors but not its CUDA C.
-fn in_rust_analyzer() -> bool {
+pub(crate) fn in_rust_analyzer() -> bool {
     std::env::current_exe().is_ok_and(|path| {
         path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("rust-analyzer"))
     })

@@ -132,8 +132,8 @@ impl<'a> Lowerer<'a> {
                  store on each path, and let only the values meet"
             ),
             Mismatch::Payload => format!(
-                "{subject} starts as `None`, which gives no shape or argument for what it holds \
-                 later; keep a `bool` beside a plain value instead"
+                "{subject} is `None` before it is a tile or a view, so its shape or argument is not \
+                 known there; choose with `if` and `else`, or keep a `bool` beside a plain value"
             ),
         })
     }

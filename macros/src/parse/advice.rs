@@ -35,9 +35,6 @@ const INSTEAD: &[(&[&str], &str)] = &[
     (&["clone", "copied", "to_owned"], "every value is `Copy`, so remove it"),
     (&["as_ref", "as_mut", "as_deref", "as_deref_mut"], "every value is `Copy`, so remove it"),
     (&["get", "get_mut", "get_unchecked"], "write `x[i]`, or `x.at(i).clip().load()`"),
-    (&["ilog2"], "for a power of two, write `trailing_zeros()`"),
-    (&["is_power_of_two"], "write `count_ones() == 1`"),
-    (&["next_power_of_two"], "write `1 << (usize::BITS - (n - 1).leading_zeros())`"),
     (&["is_multiple_of"], "write `a % b == 0`"),
     (&["expect"], "write `unwrap()`"),
     (
@@ -59,7 +56,8 @@ fn instead(name: &str) -> Option<&'static str> {
 fn methods() -> impl Iterator<Item = &'static str> {
     let element_wise = ElementOp::ALL.iter().map(|op| op.signature().name);
     let special = ["slice_axis", "reduce", "reduce_axis", "scan", "scan_rev", "map_ptx"];
-    Method::TABLE.iter().map(|row| row.0).chain(element_wise).chain(special)
+    let derived = ["ilog2", "is_power_of_two", "next_power_of_two"];
+    Method::TABLE.iter().map(|row| row.0).chain(element_wise).chain(special).chain(derived)
 }
 
 pub(super) fn unknown_method(name: &str) -> String {

@@ -1,6 +1,7 @@
 //! Calls of built-in functions, methods and helpers.
 
 use proc_macro2::Span;
+use quote::quote_spanned;
 use syn::punctuated::Punctuated;
 use syn::{Ident, Result, Token};
 use tile_kernel_compiler::ir::ElementOp;
@@ -111,6 +112,9 @@ impl Parser {
 /// Methods.
 impl Parser {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Expr> {
+        if let Some(definition) = derived(call)? {
+            return Ok(Expr { site: Site::of(call), ..self.expr(&definition)? });
+        }
         let receiver = self.expr(&call.receiver)?;
         let (name, at_name) = (call.method.to_string(), Site::at(call.method.span()));
         let site = at_name.starting(receiver.site).ending(Site::at(call.paren_token.span.close()));
@@ -222,6 +226,26 @@ impl Parser {
 
 /// A fold's parameters, result type and body.
 type Closure = ([(Pattern, Option<Ty>); 2], Option<Ty>, Expr);
+
+/// A call of one of the methods that are written in the language itself, as its definition.
+fn derived(call: &syn::ExprMethodCall) -> Result<Option<syn::Expr>> {
+    let (name, span, receiver) = (call.method.to_string(), call.method.span(), &call.receiver);
+    // `n ^ n` is a zero of the receiver's type and shape.
+    let definition = match name.as_str() {
+        "is_power_of_two" => quote_spanned!(span=> (n.count_ones() == 1) & (n > 0)),
+        "ilog2" => quote_spanned! {span=>
+            assert!(n > 0, "the number given to `ilog2` is positive");
+            (n ^ n).leading_zeros() - 1 - n.leading_zeros()
+        },
+        "next_power_of_two" => quote_spanned! {span=>
+            let bits = (n ^ n).leading_zeros() - (n.max(1) - 1).leading_zeros();
+            ((n ^ n) + 1) << (bits / 2) << (bits - bits / 2)
+        },
+        _ => return Ok(None),
+    };
+    check_count(Site::at(span), &name, &[], &call.args)?;
+    syn::parse2(quote_spanned!(span=> { let n = #receiver; #definition })).map(Some)
+}
 
 fn element_op(name: &str) -> Option<ElementOp> {
     match name {

@@ -8,7 +8,7 @@ use tile_kernel_compiler::ir::MAX_RANK;
 
 use super::{Parser, bare, path_text, without_generics};
 use crate::declaration::Primitive;
-use crate::limits::AGGREGATE_SIZE;
+use crate::limits::{AGGREGATE_SIZE, check_aggregate};
 use crate::tree::*;
 
 const TYPES: &str = "a kernel has scalars, `Tile<T>`, `&[T]`, `&Tensor<T, RANK>`, and tuples, \
@@ -24,13 +24,18 @@ impl Parser {
         Ok(ty)
     }
 
-    pub(super) fn ty(&mut self, ty: &syn::Type) -> Result<Ty> {
+    pub(super) fn ty(&mut self, written: &syn::Type) -> Result<Ty> {
+        let ty = self.any_ty(written)?;
+        check_aggregate(Site::of(written), &ty).map(|()| ty)
+    }
+
+    fn any_ty(&mut self, ty: &syn::Type) -> Result<Ty> {
         Ok(match bare_ty(ty) {
             syn::Type::Tuple(tuple) => {
-                Ty::Tuple(tuple.elems.iter().map(|item| self.ty(item)).collect::<Result<_>>()?)
+                Ty::Tuple(tuple.elems.iter().map(|item| self.any_ty(item)).collect::<Result<_>>()?)
             }
             syn::Type::Array(array) => {
-                Ty::Array(Rc::new(self.ty(&array.elem)?), self.count(&array.len)?)
+                Ty::Array(Rc::new(self.any_ty(&array.elem)?), self.count(&array.len)?)
             }
             syn::Type::Reference(reference) => self.view_ty(reference)?,
             syn::Type::Path(syn::TypePath { qself: None, path }) => {
@@ -40,7 +45,7 @@ impl Parser {
                         Ty::Tile(self.element(element)?)
                     }
                     ("Option", [syn::GenericArgument::Type(item)]) => {
-                        Ty::Option(Rc::new(self.ty(item)?))
+                        Ty::Option(Rc::new(self.any_ty(item)?))
                     }
                     ("Tile", _) => refuse!(
                         Site::of(ty),

@@ -1,0 +1,221 @@
+//! The front end on hostile input. What it makes of ordinary kernels is tested in `tests/`.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::quote;
+
+use crate::host::Declaration;
+use crate::link::Unit;
+use crate::program::{Program, parse_unit};
+use crate::tree::Role;
+use crate::{cpu, limits, lower};
+
+/// Takes a kernel through every stage. It may call the first helper, and each of those the next.
+fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<()> {
+    let mut units: Vec<Unit> = Vec::new();
+    let helpers = helpers.iter().rev().map(|helper| (Role::Helper, helper));
+    for (role, item) in helpers.chain([(Role::Kernel, &kernel)]) {
+        limits::check_nesting(item)?;
+        let unit = Unit::new(role, TokenStream::new(), item.clone());
+        let callees = parse_unit(&unit)?.callees;
+        let callees = callees.iter().filter_map(|_| Some(units.last()?.id)).collect();
+        units.push(Unit { callees, ..unit });
+    }
+    let item = syn::parse2(kernel)?;
+    let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item)?;
+    let program = Program::new(&units)?;
+    syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item)).expect("the CPU body is Rust");
+    lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0]).map(drop)
+}
+
+fn kernel(body: &str) -> TokenStream {
+    let signature = "fn kernel<T: Float, const N: usize>(x: &Tensor<T, 2>, bias: Option<&[T]>, \
+                     out: &mut [f32], n: usize, flag: bool)";
+    format!("{signature} {{ {body} }}").parse().unwrap()
+}
+
+/// The error, if any, on as much stack as rustc and rust-analyzer give a macro.
+fn refusal(body: String, helpers: Vec<String>) -> Option<String> {
+    let run = move || {
+        let helpers: Vec<_> = helpers.iter().map(|helper| helper.parse().unwrap()).collect();
+        build(kernel(&body), &helpers).err().map(|error| error.to_string())
+    };
+    std::thread::Builder::new().stack_size(8 << 20).spawn(run).unwrap().join().unwrap()
+}
+
+#[test]
+fn any_nesting_is_lowered_or_refused() {
+    let forms = [
+        ("(", "n", ")"),
+        ("{", "n", "}"),
+        ("[", "n", "]"),
+        ("(", "n", ",)"),
+        ("!", "n", ""),
+        ("&", "x", ""),
+        ("n + ", "n", ""),
+        ("", "n", ".max(1)"),
+        ("", "n", " as usize"),
+        ("", "n", ".next_power_of_two()"),
+        ("return ", "", ""),
+        ("|a, b| ", "n", ""),
+        ("n = ", "n", ""),
+        ("if flag { 1 } else ", "{ 0 }", ""),
+        ("if flag {", "", "}"),
+        ("if ", "flag", " { true } else { false }"),
+        ("match ", "n", " { _ => 1 }"),
+        ("for _ in 0..n {", "", "}"),
+        ("for S {} in ", "0..n", " {}"),
+        ("assert!(", "flag", ")"),
+        ("n as Option<u8, ", "u8", ">"),
+        ("flag && ", "out[0] > 0.0", ""),
+    ];
+    for (before, core, after) in forms {
+        for depth in [10, 40, 60, 80, 95, 130, 190, 340, 680, 3000] {
+            let nest = format!("{}{core}{}", before.repeat(depth), after.repeat(depth));
+            let refusal = refusal(format!("let _ = {nest};"), Vec::new());
+            if depth == 3000 {
+                assert_eq!(refusal.as_deref(), Some(limits::TOO_DEEP), "{before}{core}{after}");
+            }
+        }
+    }
+}
+
+#[test]
+fn real_kernels_are_well_within_the_limits() {
+    let horner = format!("out[0] = {}1.0{};", "0.5 + out[1] * (".repeat(30), ")".repeat(30));
+    let branches = "if n == 1 { out[0] = 1.0; } else ".repeat(60) + "{}";
+    let arms: String = (0..90).map(|i| format!("{i} | {} => n << {i},", i + 100)).collect();
+    let table = "-1.5, ".repeat(1000);
+    let statements = "if flag { out[0] += 1.0; }".repeat(2000);
+    for body in [
+        horner,
+        branches,
+        format!("let _ = match n {{ {arms} _ => 0 }};"),
+        format!("out[0] = [{table}][7];"),
+        statements,
+    ] {
+        assert_eq!(refusal(body.clone(), Vec::new()), None, "{body}");
+    }
+}
+
+#[test]
+fn growth_without_bound_is_refused() {
+    let chain = |depth: usize, body: &str| {
+        let mut helpers = vec![format!("fn link(n: usize) -> usize {{ {body} }}"); depth];
+        helpers.push("fn last(n: usize) -> usize { n }".to_owned());
+        refusal("let _ = next(n);".to_owned(), helpers)
+    };
+    assert_eq!(chain(30, "next(n) + 1"), None);
+    let alone = |body: String| refusal(body, Vec::new());
+    let cases = [
+        (chain(40, "next(n)"), "helpers may call helpers 32 deep"),
+        (chain(30, "next(n) + next(n)"), "past 200000 expressions"),
+        (chain(30, &format!("next(n){}", " + 1".repeat(150))), "nested too deeply"),
+        (chain(30, "if n > 0 { if n > 1 { if n > 2 { if n > 3 { next(n); } } } } n"), "nest 100"),
+        (alone(format!("let a = n; {}", "let a = (a, a);".repeat(64))), "at most 1024 values"),
+        (alone(format!("let a = n; {}", "let a = (a,);".repeat(5000))), "8 deep"),
+        (alone("let a: [[[u8; 1000]; 1000]; 1000] = return;".into()), "at most 1024 values"),
+        (alone("let a: Option<[[u8; 1000]; 1000]> = None;".into()), "at most 1024 values"),
+        (alone("#[unroll] for _ in 0..999 { #[unroll] for _ in 0..999 {} }".into()), "past 200000"),
+    ];
+    for (refusal, expected) in cases {
+        assert!(refusal.as_ref().is_some_and(|text| text.contains(expected)), "{refusal:?}");
+    }
+}
+
+const SEEDS: [&str; 4] = [
+    "let (row, shape) = (program_id(0), [N, 2]);
+     let v = x.index_axis(0, row).slice_axis(0, 1..=n).tile([0], [N]).load_or(T::MIN).cast::<f32>();
+     let (a, b) = v.insert_axis(1).broadcast(shape).flip(0).split();
+     let w = dot(a.join(b), zeros::<f32>([2, N])).t().max_axis(1).gather(0, arange(N) >> 1);
+     out.at(row + arange(N)).mask(w > 0.5).relaxed().atomic_add(helper(w, 2).0 * v.cumsum(0));",
+    "let (mut best, mut pair) = (None, (0, [1.0, 2.0]));
+     'outer: for i in (0..n).step_by(N).rev() {
+         let Some(bias) = bias else { break 'outer };
+         while flag && bias[i] > T::ZERO { if i == 3 { continue 'outer; } pair.1[0] += 1.0; }
+         best = match i % 4 { 0 | 1 => Some(i), 2..4 if flag => return, _ => None };
+     }
+     out[best.unwrap_or(pair.0)] -= loop { if !flag { break pair.1[1]; } };",
+    "const HALF: usize = N / 2;
+     const { assert!(HALF.is_power_of_two(), \"even\") };
+     let mut t = x.at((arange(HALF).insert_axis(1), arange(2))).clip().load().reshape([N]);
+     #[unroll] for k in 0..3 { if k == 2 { break; } t = helper(t, k).0.scan(0, |a, b| a + b); }
+     let (top, at) = (t, arange(N)).reduce(|p, q| if p.0 > q.0 { p } else { q });
+     println!(\"{top:.2} {} {at:x}\", t.reduce_argmin());",
+    "let mut view = &out[1..];
+     for step in [1, 2] { view = if flag { &view[step..] } else { view }; }
+     let v: Tile<f32> = 'found: { if view.is_empty() { break 'found full([N], -1.0); } zeros([N]) };
+     let w = unsafe { v.map_ptx(\"mov.b32 %0, %1;\", |v: f32| -> f32 { v }) };
+     assert_eq!(w.bit_cast::<u32>().reduce_or() as usize, w.permute([0]).dim(0));",
+];
+
+const HELPER: &str = "fn helper<T: Num>(mut v: Tile<T>, n: usize) -> (Tile<T>, bool) {
+    if n == 0 { return (v, false); }
+    v += full(v.shape(), 1);
+    (v, true)
+}";
+
+/// xorshift64.
+fn random(state: &mut u64, below: usize) -> usize {
+    *state ^= *state << 13;
+    *state ^= *state >> 7;
+    *state ^= *state << 17;
+    (*state % below as u64) as usize
+}
+
+fn flatten(tokens: TokenStream, all: &mut Vec<TokenTree>) {
+    for token in tokens {
+        if let TokenTree::Group(group) = &token {
+            flatten(group.stream(), all);
+        }
+        all.push(token);
+    }
+}
+
+/// Gives the token that `countdown` reaches to `change`.
+fn mutate(
+    tokens: TokenStream,
+    countdown: &mut usize,
+    change: &mut dyn FnMut(TokenTree) -> Option<TokenTree>,
+) -> TokenStream {
+    let mutated = tokens.into_iter().filter_map(|mut token| {
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), mutate(group.stream(), countdown, change)).into();
+        }
+        *countdown = countdown.wrapping_sub(1);
+        if *countdown == 0 { change(token) } else { Some(token) }
+    });
+    mutated.collect()
+}
+
+/// `TILE_KERNEL_MUTATIONS` makes for a longer run.
+#[test]
+fn mutated_kernels_are_lowered_or_refused() {
+    let rounds = std::env::var("TILE_KERNEL_MUTATIONS").map_or(3000, |n| n.parse().unwrap());
+    let helper: TokenStream = HELPER.parse().unwrap();
+    let mut pool = Vec::new();
+    flatten(
+        "0 1 9 1024 18446744073709551615 () [] {} _ len rank unwrap".parse().unwrap(),
+        &mut pool,
+    );
+    for seed in SEEDS {
+        build(kernel(seed), std::slice::from_ref(&helper)).expect(seed);
+        flatten(kernel(seed), &mut pool);
+    }
+    let (mut state, mut accepted) = (0x9e37_79b9_7f4a_7c15, 0);
+    for round in 0..rounds {
+        let mut items = [kernel(SEEDS[round % SEEDS.len()]), helper.clone()];
+        let (item, mut tokens) = (&mut items[usize::from(round % 7 == 0)], Vec::new());
+        flatten(item.clone(), &mut tokens);
+        *item = mutate(item.clone(), &mut (1 + random(&mut state, tokens.len())), &mut |old| {
+            // A token of the same kind mostly parses, and so reaches the later stages.
+            let mut picks = (0..6).map(|_| &pool[random(&mut state, pool.len())]);
+            picks.find(|new| std::mem::discriminant(*new) == std::mem::discriminant(&old)).cloned()
+        });
+        let [kernel, helper] = items;
+        let source = format!("{kernel} {helper}");
+        let outcome =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| build(kernel, &[helper])));
+        accepted += usize::from(outcome.expect(&source).is_ok());
+    }
+    assert!(accepted > rounds / 50, "only {accepted} mutants were valid");
+}

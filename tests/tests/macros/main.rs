@@ -1,0 +1,17 @@
+//! What the macros themselves must get right: names across modules and crates, inference, and
+//! what stays a constant.
+
+mod constants;
+mod linking;
+mod options;
+
+/// What a kernel's one program leaves in `len` zeros.
+macro_rules! outputs {
+    ($device:expr, $len:expr, |$out:ident| $launch:expr) => {{
+        let mut buffer = $device.zeros($len)?;
+        let $out = &mut buffer;
+        $launch.launch($device, (1,))?;
+        buffer.to_vec()?
+    }};
+}
+use outputs;
