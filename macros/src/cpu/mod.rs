@@ -20,10 +20,18 @@ pub(crate) fn kernel(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
     function(checked, item, quote!(fn __tile_kernel_body))
 }
 
+/// rustdoc is shown the signature as it was written.
 pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
-    let syn::ItemFn { attrs, vis, sig: syn::Signature { unsafety, fn_token, ident, .. }, .. } =
-        item;
-    function(checked, item, quote!(#(#attrs)* #vis #unsafety #fn_token #ident))
+    let syn::ItemFn { attrs, vis, sig, .. } = item;
+    let syn::Signature { unsafety, fn_token, ident, .. } = sig;
+    let real = function(checked, item, quote!(#(#attrs)* #vis #unsafety #fn_token #ident));
+    quote! {
+        #[cfg(doc)]
+        #(#attrs)*
+        #vis #sig { loop {} }
+        #[cfg(not(doc))]
+        #real
+    }
 }
 
 /// A function whose body does not check, with that body as it is, so that an editor can complete

@@ -25,6 +25,9 @@ impl From<syn::Error> for Stop {
 
 pub(super) type Flow<T> = Result<T, Stop>;
 pub(super) type Body<'a, 'b> = &'b dyn Fn(&mut Lowerer<'a>) -> Flow<Value>;
+/// Combines one element of each tile with one more of each.
+pub(super) type Combine<'a, 'b> =
+    &'b dyn Fn(&mut Lowerer<'a>, &[Operand], &[Operand]) -> Flow<Vec<Operand>>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Destination {
@@ -378,7 +381,7 @@ impl<'a> Lowerer<'a> {
         &mut self,
         site: Site,
         scalars: &[ir::Type],
-        body: &dyn Fn(&mut Self, &[Operand], &[Operand]) -> Flow<Vec<Operand>>,
+        body: Combine<'a, '_>,
     ) -> Flow<ir::Block> {
         let parameters = self.begin(site, &[scalars, scalars].concat())?;
         let parameters: Vec<_> = parameters.into_iter().map(Operand::Ir).collect();

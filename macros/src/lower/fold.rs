@@ -3,12 +3,9 @@
 use tile_kernel_compiler::ir::{self, Element, ElementOp, Shape};
 
 use super::Lowerer;
-use super::flow::Flow;
+use super::flow::{Combine, Flow};
 use super::value::{Kind, Operand, Value};
 use crate::tree::*;
-
-/// Combines one element of each tile with one more of each.
-type Combine<'a, 'b> = &'b dyn Fn(&mut Lowerer<'a>, &[Operand], &[Operand]) -> Flow<Vec<Operand>>;
 
 impl<'a> Lowerer<'a> {
     pub(super) fn fold(&mut self, fold: &'a Fold) -> Flow<Value> {

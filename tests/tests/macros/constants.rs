@@ -20,6 +20,7 @@ macro_rules! folded {
             assert_eq!(slot, out.len());
         }
 
+        #[allow(clippy::all)]
         fn in_rust() -> Vec<i64> {
             vec![$($value as i64),+]
         }
