@@ -3,3 +3,13 @@
 pub mod devices;
 pub mod emulator;
 pub mod library;
+
+/// The examples in the manual run as doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../docs/language.md")]
+    struct Language;
+
+    #[doc = include_str!("../../docs/from-triton.md")]
+    struct FromTriton;
+}

@@ -17,6 +17,7 @@ macro_rules! kernel_and_reference {
             $($body)*
         }
 
+        #[allow(clippy::mut_range_bound, reason = "one test is of just that")]
         fn $reference($n: i64, $out: &mut [i64]) {
             $($body)*
         }

@@ -20,6 +20,11 @@ struct Wide {
     is_narrow: bool,
 }
 
+type Reference = fn(Wide) -> f64;
+
+/// The error that an expression, given by its text, may have at a true value.
+type Tolerance<'a> = &'a dyn Fn(&str, f64) -> f64;
+
 /// The extreme that `prefer` picks, by the order of the bits, in which −0.0 is below 0.0.
 fn extreme(x: Wide, prefer: fn(std::cmp::Ordering) -> bool) -> f64 {
     if x.b.is_nan() || !x.a.is_nan() && prefer(x.a.total_cmp(&x.b)) { x.a } else { x.b }
@@ -28,7 +33,7 @@ fn extreme(x: Wide, prefer: fn(std::cmp::Ordering) -> bool) -> f64 {
 operations! {
     #[tile_kernel(T = [f16, bf16, f32, f64])]
     fn exact_operations<T: Float>(a, b, c);
-    const EXACT: fn(Wide) -> f64;
+    const EXACT: Reference;
 
     a + b => |x| x.a + x.b,
     a - b => |x| x.a - x.b,
@@ -92,7 +97,7 @@ fn fused(x: Wide) -> f64 {
 operations! {
     #[tile_kernel(T = [f16, bf16, f32, f64])]
     fn functions<T: Float>(a, b, c);
-    const FUNCTIONS: fn(Wide) -> f64;
+    const FUNCTIONS: Reference;
 
     c.rsqrt() => |x| 1.0 / x.c.sqrt(),
     c.cbrt() => |x| x.c.cbrt(),
@@ -151,7 +156,7 @@ fn erf(x: f64) -> f64 {
 operations! {
     #[tile_kernel(T = [f32, bf16], fast_math)]
     fn approximations<T: Float>(a, b, c);
-    const APPROXIMATIONS: fn(Wide) -> f64;
+    const APPROXIMATIONS: Reference;
 
     c / 3.0 => |x| x.c / 3.0,
     (a.is_finite() & b.is_finite()).select(1.5, a) / c.clamp(0.25, 99.0) => |x| {
@@ -173,11 +178,11 @@ operations! {
 }
 
 /// Runs a kernel on each pair of samples; the third input is a sample, or else spread over ±16.
-/// `allowed` gives the error that an expression may have at a true value, if it may have any.
+/// With no tolerance, the bits must match.
 fn check<T: Float>(
     device: &Device,
-    list: &[(&str, fn(Wide) -> f64)],
-    allowed: Option<&dyn Fn(&str, f64) -> f64>,
+    list: &[(&str, Reference)],
+    allowed: Option<Tolerance<'_>>,
     launch: impl FnOnce(View<'_, T, 2>, ViewMut<'_, T, 2>, (usize,)) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let values = samples::floats::<T>();

@@ -73,8 +73,10 @@ fn first_best(line: &[i32], key: fn(i32) -> i32) -> i32 {
 
 const LIMIT: i32 = 8_000_000;
 
+type Fold = fn(&[i32]) -> i32;
+
 /// In the kernel's order.
-const FOLDS: [(&str, fn(&[i32]) -> i32); 9] = [
+const FOLDS: [(&str, Fold); 9] = [
     ("sum", sum),
     ("product", |line| line.iter().fold(1, |product, &v| product.wrapping_mul(v | 1))),
     ("max", |line| line.iter().copied().fold(i32::MIN, i32::max)),

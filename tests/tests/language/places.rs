@@ -25,7 +25,7 @@ where
     let placements = [(0, 0, 0), (0, 0, -1), (0, 16, 3), (0, 0, -1040), (1, 3, 0), (1, 3, 5)];
     for [length, placement] in tabulate([lengths.len(), placements.len()], |index| index) {
         let (len, (from, to, shift)) = (lengths[length], placements[placement]);
-        let mut y = device.upload(&vec![guard::<T>(); 2100])?;
+        let mut y = device.upload(&[guard::<T>(); 2100])?;
         shifted_copy(x.slice(from..from + len)?, y.slice_mut(to..to + len)?, shift, fill)
             .launch(device, (3,))?;
 
