@@ -135,7 +135,10 @@ macro_rules! cast_if_self {
 }
 
 macro_rules! define_by_f32 {
-    ($($(#[$doc:meta])* fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block)+) => {$(
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block
+    )+) => {$(
         #[inline]
         fn $name(self $(, $arg: $ty)*) -> $out {
             let wide = Float::$name(self.to_f32() $(, cast_if_self!($ty, $arg, f32))*);

@@ -114,12 +114,12 @@ macro_rules! fp8 {
 }
 
 fp8! {
-    /// An 8-bit float with 4 exponent bits and 3 mantissa bits. It reaches ±448 and has no infinity.
+    /// An 8-bit float with 4 exponent and 3 mantissa bits. It reaches ±448, with no infinity.
     f8e4m3 = Format { mantissa_bits: 3, bias: 7, largest: 0x7e, infinity: None }
 }
 
 fp8! {
-    /// An 8-bit float with 5 exponent bits and 2 mantissa bits. It reaches ±57,344.
+    /// An 8-bit float with 5 exponent and 2 mantissa bits. It reaches ±57,344.
     f8e5m2 = Format { mantissa_bits: 2, bias: 15, largest: 0x7b, infinity: Some(0x7c) }
 }
 

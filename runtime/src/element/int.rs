@@ -52,13 +52,19 @@ macro_rules! int_methods {
 }
 
 macro_rules! declare {
-    ($($(#[$doc:meta])* fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block)+) => {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block
+    )+) => {
         $($(#[$doc])* #[track_caller] fn $name(self $(, $arg: $ty)*) -> $out;)+
     };
 }
 
 macro_rules! define {
-    ($($(#[$doc:meta])* fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block)+) => {$(
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block
+    )+) => {$(
         #[inline]
         fn $name(self $(, $arg: $ty)*) -> $out {
             let $x = self;

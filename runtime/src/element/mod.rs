@@ -44,7 +44,8 @@ pub trait Element:
     }
 }
 
-/// Casts, each by way of the widest type of its kind. Users cannot name it, so it seals [`Element`].
+/// Casts, each by way of the widest type of its kind. Users cannot name it, so it seals
+/// [`Element`].
 #[doc(hidden)]
 pub trait Convert: Sized {
     fn convert<U: Element>(self) -> U;
@@ -67,7 +68,8 @@ macro_rules! element {
 
 /// Types that `as` converts.
 macro_rules! primitives {
-    ($($type:ident)+: $from_widest:ident, |$x:ident| $to_word:expr, |$word:ident| $from_word:expr) => {$(
+    ($($type:ident)+: $from_widest:ident,
+     |$x:ident| $to_word:expr, |$word:ident| $from_word:expr) => {$(
         element!($type, 0 as $type);
 
         impl Convert for $type {

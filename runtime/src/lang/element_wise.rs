@@ -21,7 +21,10 @@ macro_rules! each_element {
 }
 
 macro_rules! lift {
-    ($($(#[$doc:meta])* fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block)+) => {$(
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block
+    )+) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name(self $(, $arg: tile_of!($ty))*) -> tile_of!($out) {

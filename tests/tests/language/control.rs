@@ -350,7 +350,11 @@ on_every_device! {
                     continue;
                 }
                 let is_read = |j: usize| is_live[j] && j + shift < 32;
-                let read = tabulate([side], |[j]| if is_read(j) { values[row * 32 + j + shift] } else { -99 });
+                let read =
+                    tabulate(
+                        [side],
+                        |[j]| if is_read(j) { values[row * 32 + j + shift] } else { -99 },
+                    );
                 peak = tabulate([side], |[j]| peak[j].max(read[j]));
                 is_live = tabulate([side], |[j]| is_live[j] && read[j] != 0);
                 if read.iter().all(|&v| v == -99) {

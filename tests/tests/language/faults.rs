@@ -124,11 +124,16 @@ on_every_device! {
             for n in [1, 1 << 32, 1 << 62] {
                 let mut y = device.upload(&[guard::<i32>(); 228])?;
                 let mut launch = |n| {
-                    mistakes(&x, m.view([4, 6])?, y.slice_mut(64..164)?, case, n).launch(device, (1,))
+                    mistakes(&x, m.view([4, 6])?, y.slice_mut(64..164)?, case, n)
+                        .launch(device, (1,))
                 };
                 let error = fault_of(device, launch(n));
                 assert_eq!(error.kind(), kind, "case {case}: {error}");
-                assert_eq!(error.location(), Some((file!(), line_of(case))), "case {case}: {error}");
+                assert_eq!(
+                    error.location(),
+                    Some((file!(), line_of(case))),
+                    "case {case}: {error}"
+                );
                 let message = error.to_string();
                 assert!(message.contains("mistakes") && message.contains(text), "{message}");
 

@@ -68,7 +68,8 @@ on_every_device! {
         // Each pair of flags takes all four values.
         for bits in [0b0000, 0b0111, 0b1011, 0b1101, 0b1110] {
             let [has_bias, has_scale, has_sums, negates] = [8, 4, 2, 1].map(|bit| bits & bit != 0);
-            let (mut sums, mut out) = (device.upload(&[guard(); 256])?, Table::new(device, 2, 256)?);
+            let (mut sums, mut out) =
+                (device.upload(&[guard(); 256])?, Table::new(device, 2, 256)?);
             let (bias, scale) = (has_bias.then_some(bias.view([2, 256])?), has_scale.then_some(3));
             optional(&x, bias, scale, has_sums.then(|| sums.as_view_mut()), out.view()?, negates)
                 .launch(device, (1,))?;
@@ -80,7 +81,8 @@ on_every_device! {
             rows.expect("values", expected.clone());
             let seen = i32::from(has_bias) + 2 * i32::from(!has_sums) + 4 * i32::from(negates);
             rows.expect("as scalars", [scale.unwrap_or(-1), seen]);
-            let sum = |[i]: [usize; 1]| if has_sums { expected[..=i].iter().sum() } else { guard() };
+            let sum =
+                |[i]: [usize; 1]| if has_sums { expected[..=i].iter().sum() } else { guard() };
             assert_same("sums", &sums.to_vec()?, &tabulate([256], sum));
         }
         Ok(())

@@ -278,7 +278,10 @@ on_every_device! {
             let last = (0..m * n).max_by_key(|&i| a[i].floor() as i32).expect("no tile is empty");
             let product = (0..m * n).fold(1, |product, i| product * (i % 1008 + 1) % 1009);
             let [low, high] = [f32::min, f32::max].map(|pick| a.iter().copied().fold(0.0, pick));
-            rows.expect("whole", [last as f32, product as f32, low.trunc(), high, (high > 3.5).into()]);
+            rows.expect(
+                "whole",
+                [last as f32, product as f32, low.trunc(), high, (high > 3.5).into()],
+            );
         }
         Ok(())
     }

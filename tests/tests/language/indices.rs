@@ -1,5 +1,5 @@
-//! Arithmetic on `arange`. The compiler keeps such a tile as a 64-bit scalar plus small offsets, and
-//! reasons about its range, contiguity and alignment; none of that may show.
+//! Arithmetic on `arange`. The compiler keeps such a tile as a 64-bit scalar plus small offsets,
+//! and reasons about its range, contiguity and alignment; none of that may show.
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
@@ -167,10 +167,15 @@ on_every_device! {
             let all = tabulate([EDGES.len(); 2], |pair| pair.map(|i| EDGES[i]));
             for [base, n] in all.into_iter().step_by(if len > 8 { 7 } else { 1 }) {
                 let mut out = Table::new(device, REFERENCES.len(), len)?;
-                index_arithmetic(out.view()?, base, n).pin(variant).launch_with(device, |_| (1,))?;
+                index_arithmetic(out.view()?, base, n)
+                    .pin(variant)
+                    .launch_with(device, |_| (1,))?;
                 let mut rows = out.read(format_args!("{variant}, base = {base}, n = {n}"))?;
                 for (text, reference) in REFERENCES {
-                    rows.expect(text, (0..len).map(|r| reference(base.wrapping_add(r), r, base, n)));
+                    rows.expect(
+                        text,
+                        (0..len).map(|r| reference(base.wrapping_add(r), r, base, n)),
+                    );
                 }
             }
         }

@@ -43,7 +43,28 @@ fn escapes(x: &[u32], words: &mut Tensor<u32, 2>, reals: &mut Tensor<f32, 2>) {
     }
 }
 
+#[tile_kernel]
+fn widths(x: &[f32], out: &mut Tensor<f64, 2>) {
+    let a = x.tile([0], [256]).load();
+    // SAFETY: each instruction only computes its result from its operands.
+    unsafe {
+        let half = a.map_ptx("cvt.rn.f16.f32 %0, %1;", |a: f32| -> f16 { f16::from_f32(a) });
+        let short = half.map_ptx("cvt.rzi.s16.f16 %0, %1;", |a: f16| -> i16 { a.to_f32() as i16 });
+        let long = short.map_ptx("cvt.s64.s16 %0, %1;", |a: i16| -> i64 { a.into() });
+        put(out, 0, long.map_ptx("cvt.rn.f64.s64 %0, %1;", |a: i64| -> f64 { a as f64 }));
+    }
+}
+
 on_every_device! {
+    fn operands_of_16_and_64_bits(device: &Device) -> Result<(), Error> {
+        let a = tabulate([256], |[i]| i as f32 * 37.3 - 5000.0);
+        let mut out = Table::new(device, 1, 256)?;
+        widths(&device.upload(&a)?, out.view()?).launch(device, (1,))?;
+        let expected = a.iter().map(|&a| f16::from_f32(a).to_f64().trunc());
+        out.read("PTX")?.expect("four conversions", expected);
+        Ok(())
+    }
+
     fn ptx_and_its_closure_agree(device: &Device) -> Result<(), Error> {
         let a = tabulate([256], |[i]| noise(i) as u32);
         let (mut words, mut reals) = (Table::new(device, 4, 512)?, Table::new(device, 1, 256)?);

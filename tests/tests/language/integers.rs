@@ -78,7 +78,9 @@ operations! {
         let wrapped = (x.a + x.b - x.min).rem_euclid(1 << x.bits) + x.min;
         if wrapped > x.a { x.a } else { x.c }
     },
-    a.wrapping_mul(b).wrapping_sub(c).wrapping_add(a) => |x| x.a.wrapping_mul(x.b + 1).wrapping_sub(x.c),
+    a.wrapping_mul(b).wrapping_sub(c).wrapping_add(a) => |x| {
+        x.a.wrapping_mul(x.b + 1).wrapping_sub(x.c)
+    },
     a.min(b) => |x| x.a.min(x.b),
     a.max(b) => |x| x.a.max(x.b),
     b.clamp(a, 7) => |x| if x.b < x.a { x.a } else { x.b.min(7) },

@@ -18,6 +18,7 @@ mod helpers;
 mod indices;
 mod inline_ptx;
 mod integers;
+mod optimiser;
 mod ordering;
 mod places;
 mod printing;

@@ -20,8 +20,8 @@ pub fn constant_inputs<T: Num>() -> [(T, T, T); 4] {
     ]
 }
 
-/// Makes a kernel that computes each expression of three inputs in each of the [`FORMS`], and a list
-/// of each expression's text and reference.
+/// Makes a kernel that computes each expression of three inputs in each of the [`FORMS`], and a
+/// list of each expression's text and reference.
 macro_rules! operations {
     (
         #[tile_kernel($($options:tt)*)]

@@ -176,12 +176,24 @@ on_every_device! {
         let x = device.upload(&values)?;
         let x = x.view(whole)?.slice_axis(0, 2..2 + height)?.slice_axis(1, 4..4 + width)?;
         let offset = |i: usize, j: usize| (i < height && j < width).then(|| (i + 2) * 48 + j + 4);
-        let origins =
-            [(0, 0), (-1, -1), (3, 8), (17, 35), (-70, 2), (5, -3), (19, 0), (1isize << 32, 0), (0, isize::MIN)];
-        for (variant, (top, left)) in windows::VARIANTS.iter().flat_map(|v| origins.map(|o| (v, o))) {
-            let (shape @ [m, n], top, left) = (constants(variant, ["M", "N"]), top as usize, left as usize);
+        let origins = [
+            (0, 0),
+            (-1, -1),
+            (3, 8),
+            (17, 35),
+            (-70, 2),
+            (5, -3),
+            (19, 0),
+            (1isize << 32, 0),
+            (0, isize::MIN),
+        ];
+        for (variant, (top, left)) in windows::VARIANTS.iter().flat_map(|v| origins.map(|o| (v, o)))
+        {
+            let (shape @ [m, n], top, left) =
+                (constants(variant, ["M", "N"]), top as usize, left as usize);
             let mut y = device.upload(&[guard::<f32>(); 24 * 48])?;
-            let inner = y.view_mut(whole)?.slice_axis(0, 2..2 + height)?.slice_axis(1, 4..4 + width)?;
+            let inner =
+                y.view_mut(whole)?.slice_axis(0, 2..2 + height)?.slice_axis(1, 4..4 + width)?;
             let mut out = Table::new(device, 7, m * n)?;
             windows(x, inner, out.view()?, top, left).pin(variant).launch_with(device, |_| (1,))?;
 
@@ -192,7 +204,9 @@ on_every_device! {
             rows.expect("tile", tabulate(shape, |[i, j]| get(row(i), col(j)).unwrap_or(-1.0)));
             rows.expect("clip", tabulate(shape, |[i, j]| get(row(i), col(j)).unwrap_or(0.0)));
             rows.expect("masks", tabulate(shape, |[i, j]| get(row(i), col(j)).unwrap_or(0.0)));
-            let thirds = |[i, j]: [usize; 2]| get(row(i), col(j)).filter(|_| col(j) % 3 == 0).unwrap_or(i as f32);
+            let thirds = |[i, j]: [usize; 2]| {
+                get(row(i), col(j)).filter(|_| col(j) % 3 == 0).unwrap_or(i as f32)
+            };
             rows.expect("a masked tile", tabulate(shape, thirds));
             rows.expect("transposed", tabulate(shape, |[i, j]| get(col(j), row(i)).unwrap_or(0.0)));
             rows.expect("diagonal", (0..n).map(|j| get(col(j), col(j)).unwrap_or(0.0)));

@@ -72,18 +72,21 @@ on_every_device! {
         }
         words.expect("bits", bits.iter().step_by(4).copied());
 
-        let uniform: Vec<f64> = bits.iter().map(|word| f64::from(word / 256) / 2f64.powi(24)).collect();
+        let uniform: Vec<f64> =
+            bits.iter().map(|word| f64::from(word / 256) / 2f64.powi(24)).collect();
         reals.expect("uniform4", uniform.iter().map(|&u| u as f32));
         reals.expect("uniform", uniform.iter().step_by(4).map(|&u| u as f32));
         let box_muller = |pair: &[f64]| {
-            [f64::cos, f64::sin].map(|wave| (-2.0 * (1.0 - pair[0]).ln()).sqrt() * wave(TAU * pair[1]))
+            [f64::cos, f64::sin]
+                .map(|wave| (-2.0 * (1.0 - pair[0]).ln()).sqrt() * wave(TAU * pair[1]))
         };
         let normal: Vec<f64> = uniform.chunks(2).flat_map(box_muller).collect();
         reals.expect_near("normal4", normal.iter().map(|&z| (z, 1e-5)));
         reals.expect_near("normal", normal.iter().step_by(4).map(|&z| (z, 1e-5)));
 
         // Each bound is about four standard errors.
-        let moment = |values: &[f64], power| values.iter().map(|v| v.powi(power)).sum::<f64>() / 4096.0;
+        let moment =
+            |values: &[f64], power| values.iter().map(|v| v.powi(power)).sum::<f64>() / 4096.0;
         assert!((moment(&uniform, 1) - 0.5).abs() < 0.02);
         assert!(moment(&normal, 1).abs() < 0.07 && (moment(&normal, 2) - 1.0).abs() < 0.09);
         Ok(())

@@ -41,7 +41,7 @@ fn every_scan<const M: usize, const N: usize>(x: &[i32], out: &mut Tensor<i32, 2
     put(out, 15, a.t().reshape([M * N]).cumsum(0));
 }
 
-/// Runs `step` along each line of an `[m, n]` matrix, from the state that `start` makes of its first.
+/// Runs `step` along each line of an `[m, n]` matrix, from `start` of its first element.
 fn running(
     values: &[i32],
     [m, n]: [usize; 2],

@@ -151,7 +151,10 @@ on_every_device! {
             rows.expect("gather(0) by xor", plain(&|i, j| a(i ^ (m / 2), j)));
             rows.expect("a shorter gather", (0..m).map(|i| a(i, n - 1)));
             rows.expect("a longer gather", plain(&|i, j| values[pick(i, j) % n]));
-            rows.expect("a mask's t", turned(&|i, j| if a(i, j) > 0 { b(j, i) } else { values[i] }));
+            rows.expect(
+                "a mask's t",
+                turned(&|i, j| if a(i, j) > 0 { b(j, i) } else { values[i] }),
+            );
             rows.expect("arange's t", plain(&|i, j| (j * m + i) as i32 + a(i, j)));
         }
         Ok(())
@@ -186,7 +189,8 @@ on_every_device! {
             let sum = |a, b, end: usize, d| (0..end).map(|c| t(a, b, c, d)).sum::<i32>();
             rows.expect("sum", tabulate(shape, |[a, b, c, d]| sum(a, b, r, d) - t(a, b, c, d)));
             let max = |b, c, d| (0..p).map(|a| t(a, b, c, d)).fold(i32::MIN, i32::max);
-            let min_max = |[b, c]: [usize; 2]| (0..s).map(|d| max(b, c, d)).fold(i32::MAX, i32::min);
+            let min_max =
+                |[b, c]: [usize; 2]| (0..s).map(|d| max(b, c, d)).fold(i32::MAX, i32::min);
             rows.expect("two folds", tabulate([q, r], min_max));
             let scans = |[a, b, c, d]: [usize; 4]| {
                 sum(a, b, c + 1, d) + (0..=a).map(|a| t(a, b, c, d)).sum::<i32>()

@@ -87,16 +87,21 @@ where
 on_every_device! {
     fn rows_with_ties_infinities_and_nan(device: &Device) -> Result<(), Error> {
         let samples = samples::floats::<f32>();
-        for (variant, seed) in rows::VARIANTS.iter().flat_map(|v| [0, 1, 2, 3].map(|seed| (v, seed))) {
+        for (variant, seed) in
+            rows::VARIANTS.iter().flat_map(|v| [0, 1, 2, 3].map(|seed| (v, seed)))
+        {
             let [m, n, k] = constants(variant, ["M", "N", "K"]);
             let a = tabulate([m * n], |[i]| match (seed, noise(seed * 1000 + i)) {
                 (0, random) => (random % 1000) as f32,
                 (1, random) if random % 8 != 0 => f32::NAN,
                 (_, random) => samples[random as usize % 32],
             });
-            let (mut values, mut positions) = (Table::new(device, 3, 256)?, Table::new(device, 2, 256)?);
+            let (mut values, mut positions) =
+                (Table::new(device, 3, 256)?, Table::new(device, 2, 256)?);
             let x = device.upload(&a)?;
-            rows(&x, values.view()?, positions.view()?).pin(variant).launch_with(device, |_| (1,))?;
+            rows(&x, values.view()?, positions.view()?)
+                .pin(variant)
+                .launch_with(device, |_| (1,))?;
 
             let (mut values, mut positions) = (values.read(variant)?, positions.read(variant)?);
             expect_unstable(&mut values, order(&a, n, n, true));
