@@ -96,6 +96,9 @@ operations! {
     a.pow(b.cast::<u32>() % 70) => |x| (0..x.b as u32 % 70).fold(1, |p, _| x.a.wrapping_mul(p)),
     a.rotate_left(b.cast::<u32>()) => |x| x.moved_bits(|i| i + x.bits - x.amount()),
     a.rotate_right(b.cast::<u32>()) => |x| x.moved_bits(|i| i + x.amount()),
+    a.is_power_of_two().cast::<T>() => |x| (0..x.bits).any(|i| x.a == 1 << i).into(),
+    a.max(0).next_power_of_two() => |x| 1 << (0..).take_while(|i| 1 << i < x.a).count(),
+    a.max(1).ilog2().cast::<T>() => |x| (1..).take_while(|i| 1 << i <= x.a).count() as i128,
     a.reverse_bits() => |x| x.moved_bits(|i| x.bits - 1 - i),
     a.count_ones().cast::<T>() => |x| (0..x.bits).map(|i| x.bit(i)).sum(),
     a.leading_zeros().cast::<T>() => |x| {
