@@ -5,7 +5,6 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __grid_constant__
 #define __launch_bounds__(...)
 
 extern "C" int printf(const char* format, ...);

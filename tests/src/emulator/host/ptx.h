@@ -77,6 +77,12 @@ template <class I, class F> I truncate(F x) {
   return x <= (F)LEAST ? LEAST : x >= (F)MOST ? MOST : (I)x;
 }
 
+template <class T> constexpr machine::Operand operand_type() {
+  using machine::Operand;
+  return same<T, f16> ? Operand::f16 : same<T, bf16> ? Operand::bf16 : same<T, f32> ? Operand::tf32
+       : same<T, f8e4m3> ? Operand::e4m3 : same<T, f8e5m2> ? Operand::e5m2 : Operand::i8;
+}
+
 // ---- Arithmetic.
 
 template <class F> F float_min(F a, F b) { return b != b || a < b || (a == b && __builtin_signbit(a)) ? a : b; }

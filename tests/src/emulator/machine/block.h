@@ -13,6 +13,10 @@
 namespace machine {
 
 constexpr u32 LANES = 32, MAX_WARPS = 32, ALL_LANES = ~0u, BARRIERS = 16, MAX_FRAMES = 16;
+constexpr u32 MAX_MBARRIERS = 63;
+
+// An agent is a warp, the loads that one mbarrier counts, or the copy engine's stores.
+constexpr u32 FIRST_LOADER = MAX_WARPS, STORER = FIRST_LOADER + MAX_MBARRIERS, AGENTS = STORER + 1;
 
 // ---- Mirrored in machine.rs --------------------------------------------------------------------
 
@@ -41,19 +45,19 @@ struct Failure {
 
 // ---- Ordering of accesses ----------------------------------------------------------------------
 
-// For each warp, the first of its times that is not yet known to be past. A warp's time advances
-// whenever its lanes synchronise.
+// For each agent, the first of its times that is not yet known to be past. A warp's time advances
+// whenever its lanes synchronise, or one of them signals an mbarrier.
 struct Clock {
-  u32 of[MAX_WARPS];
+  u32 of[AGENTS];
 
   void join(const Clock& other) {
-    for (u32 w = 0; w < MAX_WARPS; w++) of[w] = of[w] > other.of[w] ? of[w] : other.of[w];
+    for (u32 w = 0; w < AGENTS; w++) of[w] = of[w] > other.of[w] ? of[w] : other.of[w];
   }
 };
 
 struct Access {
   u32 time;  // 0 if there has been none
-  u16 thread;
+  u16 thread;  // its agent is thread / LANES
   u16 atomic;
 };
 
@@ -61,8 +65,10 @@ struct Access {
 // that a block-wide barrier does not follow.
 struct History {
   Access write, reads[2];
-  u32 write_site;
-  u32 in_flight;  // an asynchronous operation is still to write it
+  // In global memory, where the write was in the kernel. In shared memory, how many
+  // `async_fence`s its thread had run.
+  u32 write_mark;
+  u16 writes_in_flight, reads_in_flight;
 };
 
 constexpr u32 LINE = 128;
@@ -75,6 +81,13 @@ struct Copy {
   const void* from;
 };
 
+struct Box {
+  Geometry map;
+  int origin[5];
+  u32 shared_address;
+  u32 group;  // of a store
+};
+
 struct Thread {
   u32 index;
   void* stack_pointer;
@@ -83,10 +96,18 @@ struct Thread {
   void* operands;        // of that operation
 
   std::deque<Copy> copies;
-  u32 committed_groups;
+  std::deque<Box> box_stores;
+  u32 committed_groups, committed_boxes, async_fences;
 
   const void* polled;  // where its last atomics changed nothing
   u32 polls;
+};
+
+// One warp's part of a `wgmma`.
+struct Product {
+  u32 group;
+  std::vector<u32> chunks;  // of shared memory, which it reads until it is waited for
+  std::vector<u32> sums;    // lane after lane
 };
 
 struct Warp {
@@ -94,6 +115,10 @@ struct Warp {
   u32 site;               // where the arrived lanes wait
   u32 first_arrival;
   Clock clock;
+
+  std::deque<Product> products;  // the latest of those issued
+  u32 issued, finished, committed_groups;
+  bool is_fenced;
 };
 
 struct Barrier {
@@ -101,6 +126,14 @@ struct Barrier {
   u32 waiting;  // a set of warps
   u32 site, first_arrival;
   Clock clock;
+};
+
+struct Mbarrier {
+  u32 count, missing_arrivals, parity;
+  int missing_bytes;
+  Clock gathering, released;  // by the current phase, and by the last
+  std::deque<Box> loads;
+  std::vector<u32> waiting_threads;
 };
 
 struct Block {
@@ -114,6 +147,8 @@ struct Block {
   std::vector<Thread> threads;
   std::vector<Warp> warps;
   Barrier barriers[BARRIERS];
+  std::deque<Mbarrier> mbarriers;
+  Clock async_fenced;
 
   std::vector<u8> shared;
   std::vector<History> shared_history;
@@ -144,7 +179,30 @@ const u8* read_shared(u32 thread, u32 at, u32 bytes);
 void write_shared(u32 thread, u32 at, const void* value, u32 bytes);
 // Poisons the bytes, which nothing may touch before `land_in_shared`.
 void reserve_shared(u32 at, u32 bytes);
-void land_in_shared(u32 at, const void* value, u32 bytes);
+void land_in_shared(u32 at, const void* value, u32 bytes, Access by);
+// For `wgmma` and the copy engine. Nothing may write the chunk between the two calls.
+const u8* begin_async_read(u32 at);
+const u8* end_async_read(u32 at);
 void read_global(const void* at, u32 bytes, u32 alignment);
+// No wait covers this write, so the block must leave the chunk alone afterwards.
+void write_global_async(void* at, const void* value);
+
+constexpr u32 CHUNK = 16;
+inline u32 swizzled(u32 at, u32 row_bytes) { return at ^ (at >> 3 & (row_bytes - CHUNK)); }
+
+// mbarrier.cpp: has the barrier count the box when it lands.
+void await_load(u32 mbarrier, const Box& box);
+// boxes.cpp: gives the number of bytes.
+u32 land_box(const Box& box, Access by);
+
+// matrix.cpp: the operands of a 16 x 8 product, widened.
+struct Factors {
+  double a[16][32], b[32][8];
+};
+u32 bits_of(Operand type);
+double decode(Operand type, const void* element);
+void decode_a_fragment(Factors& factors, Operand type, u32 lane, const u32* fragment);
+// Adds the product to four words of each lane, which start at `sums_of[lane] + first`.
+void accumulate(const Factors& factors, Operand type, u32* const* sums_of, u32 first);
 
 }  // namespace machine

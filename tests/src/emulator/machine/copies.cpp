@@ -25,7 +25,8 @@ void wait_for_copies(u32 groups_left) {
       read_global(copy.from, copy.valid, copy.bytes);
       memcpy(value, copy.from, copy.valid);
     }
-    land_in_shared(copy.to, value, copy.bytes);
+    u32 now = running_warp().clock.of[thread.index / LANES];
+    land_in_shared(copy.to, value, copy.bytes, {now, u16(thread.index), false});
   }
 }
 

@@ -18,6 +18,10 @@ double power_of_two(int exponent) { return __builtin_bit_cast(double, u64(expone
 
 }  // namespace
 
+u32 round_to_tf32(u32 bits) {
+  return std::isnan(__builtin_bit_cast(float, bits)) ? bits : (bits + 0x1000) & ~0x1fffu;
+}
+
 float flush_subnormal(float value) {
   return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0f, value) : value;
 }

@@ -13,6 +13,7 @@ struct Dim3 { u32 x, y, z; };
 
 u32 thread_index();
 Dim3 block_index();
+Dim3 grid_size();
 
 // Ends the launch with an error that names the running thread.
 [[noreturn]] __attribute__((format(printf, 1, 2))) void fail(const char* format, ...);
@@ -33,6 +34,8 @@ void load_global(void* value, const void* at, u32 bytes);
 void store_global(void* at, const void* value, u32 bytes);
 void load_shared(void* value, u32 at, u32 bytes);
 void store_shared(u32 at, const void* value, u32 bytes);
+// Lets `wgmma` and the copy engine see the writes to shared memory that came before.
+void async_fence();
 // An atomic operation is one of each. Nothing runs between them.
 void begin_atomic(void* old, const void* at, u32 bytes);
 void end_atomic(void* at, const void* value, u32 bytes);
@@ -44,6 +47,27 @@ void copy_async(u32 to, const void* from, u32 bytes, u32 valid);
 void commit_copies();
 void wait_for_copies(u32 groups_left);
 
+// ---- mbarrier.cpp ------------------------------------------------------------------------------
+
+void mbarrier_init(u32 at, u32 count);
+void mbarrier_arrive(u32 at, u32 expected_bytes);
+void mbarrier_wait(u32 at, u32 parity);
+
+// ---- boxes.cpp: the copy engine ----------------------------------------------------------------
+
+// What the runtime passes in place of a tensor map. Axis 0 is the contiguous one.
+struct Geometry {
+  u64 address;
+  u32 element_bytes, rank, swizzle_bytes, rounds_to_tf32;
+  u32 dims[5], sides[5];
+  u64 stride_bytes[5];
+};
+
+void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
+void box_store(const Geometry& map, u32 from, const int* origin, u32 rank);
+void commit_boxes();
+void wait_for_boxes(u32 groups_left);
+
 // ---- matrix.cpp --------------------------------------------------------------------------------
 
 enum class Operand { f16, bf16, tf32, e4m3, e5m2, i8 };
@@ -52,6 +76,26 @@ void load_matrices(u32* registers, u32 row_address, u32 count, bool transposed);
 void store_matrices(u32 row_address, const u32* registers, u32 count, bool transposed);
 // d += a b for m16n8 with 32 bytes of k. `d` is four i32 for integer operands, else four f32.
 void mma(Operand type, void* d, const u32* a, const u32* b);
+
+// ---- wgmma.cpp ---------------------------------------------------------------------------------
+
+struct Wgmma {
+  Operand type;
+  u32 width;
+  void* sums;  // width / 2 words
+  bool adds;
+  const u32* a_fragment;  // null if `a` describes the operand
+  u64 a, b;
+  bool a_is_turned, b_is_turned;
+};
+
+// Leaves a ticket in each sum, which may be copied, given to another `wgmma`, or redeemed.
+void wgmma(const Wgmma& product);
+void wgmma_fence();
+void wgmma_commit();
+void wgmma_wait(u32 groups_left);
+// Gives the sum that a ticket stands for, and any other word as it is.
+u32 redeem(u32 word, bool is_float);
 
 // ---- inline_ptx.cpp ----------------------------------------------------------------------------
 
@@ -68,6 +112,7 @@ struct Format {
 constexpr Format F16{5, 10, true}, BF16{8, 7, true}, TF32{8, 10, true};
 constexpr Format E4M3{4, 3, false}, E5M2{5, 2, true};
 
+u32 round_to_tf32(u32 bits);
 float flush_subnormal(float value);
 float widen(u32 bits, Format format);
 // Rounds to nearest, ties to even. What is too large becomes infinite, or the largest finite

@@ -15,24 +15,52 @@ u16& fragment_element(u32 matrix, u32 row, u32 column, bool transposed) {
   return operands_of<Transfer>(row * 4 + column / 2).halves[matrix * 2 + column % 2];
 }
 
+}  // namespace
+
 u32 bits_of(Operand type) {
   return type == Operand::tf32 ? 32 : type == Operand::f16 || type == Operand::bf16 ? 16 : 8;
 }
 
-double decode(Operand type, u32 word, u32 position) {
-  u32 bits = word >> position * bits_of(type);
+double decode(Operand type, const void* element) {
+  auto* bytes = static_cast<const u8*>(element);
   switch (type) {
-    case Operand::f16: return widen(bits & 0xffff, F16);
-    case Operand::bf16: return widen(bits & 0xffff, BF16);
-    case Operand::tf32: return widen(bits >> 13, TF32);
-    case Operand::e4m3: return widen(bits & 0xff, E4M3);
-    case Operand::e5m2: return widen(bits & 0xff, E5M2);
-    case Operand::i8: return int8_t(bits);
+    case Operand::f16: return widen(bytes[0] | bytes[1] << 8, F16);
+    case Operand::bf16: return widen(bytes[0] | bytes[1] << 8, BF16);
+    case Operand::tf32: return widen((bytes[1] | bytes[2] << 8 | bytes[3] << 16) >> 5, TF32);
+    case Operand::e4m3: return widen(bytes[0], E4M3);
+    case Operand::e5m2: return widen(bytes[0], E5M2);
+    case Operand::i8: return int8_t(bytes[0]);
   }
   __builtin_unreachable();
 }
 
-}  // namespace
+void decode_a_fragment(Factors& factors, Operand type, u32 lane, const u32* fragment) {
+  u32 size = bits_of(type) / 8;
+  for (u32 byte = 0; byte < 16; byte += size) {
+    u32 row = lane / 4 + byte / 4 % 2 * 8, k = (byte / 8 * 16 + lane % 4 * 4 + byte % 4) / size;
+    factors.a[row][k] = decode(type, reinterpret_cast<const u8*>(fragment) + byte);
+  }
+}
+
+void accumulate(const Factors& factors, Operand type, u32* const* sums_of, u32 first) {
+  u32 depth = 256 / bits_of(type);
+  for (u32 row = 0; row < 16; row++) {
+    double sums[8] = {};
+    for (u32 k = 0; k < depth; k++) {
+      for (u32 column = 0; column < 8; column++) {
+        sums[column] += factors.a[row][k] * factors.b[k][column];
+      }
+    }
+    for (u32 column = 0; column < 8; column++) {
+      u32& word = sums_of[row % 8 * 4 + column / 2][first + row / 8 * 2 + column % 2];
+      if (type == Operand::i8) {
+        word += u32(int(sums[column]));
+      } else {
+        word = __builtin_bit_cast(u32, float(__builtin_bit_cast(float, word) + sums[column]));
+      }
+    }
+  }
+}
 
 void load_matrices(u32* registers, u32 row_address, u32 count, bool transposed) {
   u16 halves[8];
@@ -65,36 +93,19 @@ void mma(Operand type, void* d, const u32* a, const u32* b) {
   struct Fragments { void* d; const u32 *a, *b; } mine{d, a, b};
   if (!converge("mma", &mine)) return;
 
-  u32 per_word = 32 / bits_of(type);
-  double left[16][32], right[32][8];
+  Factors factors;
+  u32* sums_of[LANES];
+  u32 size = bits_of(type) / 8;
   for (u32 lane = 0; lane < LANES; lane++) {
     const Fragments& of = operands_of<Fragments>(lane);
-    for (u32 half = 0; half < 2; half++) {
-      for (u32 i = 0; i < per_word; i++) {
-        u32 k = (half * 4 + lane % 4) * per_word + i;
-        left[lane / 4][k] = decode(type, of.a[half * 2], i);
-        left[lane / 4 + 8][k] = decode(type, of.a[half * 2 + 1], i);
-        right[k][lane / 4] = decode(type, of.b[half], i);
-      }
+    sums_of[lane] = static_cast<u32*>(of.d);
+    decode_a_fragment(factors, type, lane, of.a);
+    for (u32 byte = 0; byte < 8; byte += size) {
+      u32 k = (byte / 4 * 16 + lane % 4 * 4 + byte % 4) / size;
+      factors.b[k][lane / 4] = decode(type, reinterpret_cast<const u8*>(of.b) + byte);
     }
   }
-  double sums[16][8] = {};
-  for (u32 row = 0; row < 16; row++) {
-    for (u32 k = 0; k < 8 * per_word; k++) {
-      for (u32 column = 0; column < 8; column++) sums[row][column] += left[row][k] * right[k][column];
-    }
-  }
-  for (u32 lane = 0; lane < LANES; lane++) {
-    void* accumulator = operands_of<Fragments>(lane).d;
-    for (u32 i = 0; i < 4; i++) {
-      double sum = sums[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
-      if (type == Operand::i8) {
-        static_cast<u32*>(accumulator)[i] += u32(int(sum));
-      } else {
-        static_cast<float*>(accumulator)[i] += sum;
-      }
-    }
-  }
+  accumulate(factors, type, sums_of, 0);
 }
 
 }  // namespace machine

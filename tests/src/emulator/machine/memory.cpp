@@ -1,5 +1,8 @@
 // Global and shared memory: bounds, alignment, and accesses that no barrier orders.
 
+#include <algorithm>
+#include <cstdio>
+
 #include "block.h"
 
 namespace machine {
@@ -7,6 +10,14 @@ namespace {
 
 constexpr u8 POISON = 0xff;  // NaN in every float format
 constexpr u32 MAX_POLLS = 1 << 17;
+
+struct Name {
+  char text[16] = "the copy engine";
+
+  explicit Name(Access access) {
+    if (access.thread / LANES < MAX_WARPS) snprintf(text, sizeof text, "thread %u", access.thread);
+  }
+};
 
 // One access, checked against the history of each byte that it touches.
 struct Accessor {
@@ -27,12 +38,12 @@ struct Accessor {
 
   void require_after(Access earlier, const char* does, const char* did) const {
     if (follows(earlier) || (earlier.atomic && access.atomic)) return;
-    fail("%s: thread %u %s byte %llu of %s, which thread %u %s, with no barrier between", race,
-         access.thread, does, address, memory, earlier.thread, did);
+    fail("%s: %s %s byte %llu of %s, which %s %s, with no barrier between", race,
+         Name(access).text, does, address, memory, Name(earlier).text, did);
   }
 
   void require_landed(const History& byte) const {
-    if (byte.in_flight) {
+    if (byte.writes_in_flight) {
       fail("missing wait: a write to byte %llu of %s is still in flight", address, memory);
     }
   }
@@ -56,12 +67,15 @@ struct Accessor {
   // Unordered writes are allowed if they agree, or if they come from one instruction (`site`).
   void write(History& byte, bool same_value, u32 site) const {
     require_landed(byte);
-    if (!same_value && !(site && site == byte.write_site)) {
+    if (byte.reads_in_flight) {
+      fail("missing wait: a read of byte %llu of %s is still in flight", address, memory);
+    }
+    if (!same_value && !(site && site == byte.write_mark)) {
       require_after(byte.write, "overwrites", "wrote");
     }
     for (Access earlier : byte.reads) require_after(earlier, "overwrites", "read");
     byte.write = access;
-    byte.write_site = site;
+    byte.write_mark = site;
   }
 };
 
@@ -155,7 +169,10 @@ void write_shared(u32 thread, u32 at, const void* value, u32 bytes) {
   Accessor accessor = shared_accessor(thread, at);
   History* history = shared_history(at, bytes);
   bool same_value = !memcmp(&block->shared[at], value, bytes);
-  update_each(history, bytes, [&](History& byte) { accessor.write(byte, same_value, 0); });
+  update_each(history, bytes, [&](History& byte) {
+    accessor.write(byte, same_value, 0);
+    byte.write_mark = block->threads[thread].async_fences;
+  });
   memcpy(&block->shared[at], value, bytes);
 }
 
@@ -163,15 +180,37 @@ void reserve_shared(u32 at, u32 bytes) {
   Accessor accessor = shared_accessor(running().index, at);
   update_each(shared_history(at, bytes), bytes, [&](History& byte) {
     accessor.write(byte, false, 0);
-    byte.in_flight = true;
+    byte.writes_in_flight = 1;
   });
   memset(&block->shared[at], POISON, bytes);
 }
 
-void land_in_shared(u32 at, const void* value, u32 bytes) {
-  History* history = shared_history(at, bytes);
-  for (u32 i = 0; i < bytes; i++) history[i].in_flight = false;
-  write_shared(running().index, at, value, bytes);
+void land_in_shared(u32 at, const void* value, u32 bytes, Access by) {
+  std::fill_n(shared_history(at, bytes), bytes, History{by, {}, running().async_fences, 0, 0});
+  memcpy(&block->shared[at], value, bytes);
+}
+
+void async_fence() {
+  running().async_fences++;
+  block->async_fenced.join(running_warp().clock);
+}
+
+const u8* begin_async_read(u32 at) {
+  const u8* chunk = read_shared(running().index, at, CHUNK);
+  update_each(shared_history(at, CHUNK), CHUNK, [&](History& byte) {
+    u32 writer = byte.write.thread, agent = writer / LANES;
+    if (agent < MAX_WARPS && byte.write_mark == block->threads[writer].async_fences &&
+        byte.write.time >= block->async_fenced.of[agent]) {
+      fail("missing async_fence: thread %u wrote byte %u of shared memory", writer, at);
+    }
+    byte.reads_in_flight++;
+  });
+  return chunk;
+}
+
+const u8* end_async_read(u32 at) {
+  update_each(shared_history(at, CHUNK), CHUNK, [](History& byte) { byte.reads_in_flight--; });
+  return read_shared(running().index, at, CHUNK);
 }
 
 void load_shared(void* value, u32 at, u32 bytes) {
@@ -192,6 +231,17 @@ void load_global(void* value, const void* at, u32 bytes) {
 }
 
 void store_global(void* at, const void* value, u32 bytes) { write_global(at, value, bytes, false); }
+
+void write_global_async(void* at, const void* value) {
+  Located found = locate(at, CHUNK, CHUNK, true);
+  Accessor accessor = found.accessor(false);
+  update_each(found.history, CHUNK, [&](History& byte) {
+    if (byte.write.thread == STORER * LANES) byte.write = {};
+    accessor.write(byte, false, 0);
+    byte.write = {1, STORER * LANES, false};
+  });
+  memcpy(at, value, CHUNK);
+}
 
 void begin_atomic(void* old, const void* at, u32 bytes) {
   record_read(at, bytes, bytes, true);

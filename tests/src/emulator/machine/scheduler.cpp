@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
+#include <string>
 
 #include "block.h"
 #include "fiber.h"
@@ -15,6 +16,7 @@ thread_local Block* block;
 
 u32 thread_index() { return running().index; }
 Dim3 block_index() { return block->index; }
+Dim3 grid_size() { return block->launch->grid; }
 
 void suspend() { switch_stack(&running().stack_pointer, block->scheduler_stack_pointer); }
 
@@ -50,10 +52,12 @@ __attribute__((format(printf, 1, 2))) void report_from_scheduler(const char* for
 
 void run_thread() {
   block->launch->entry(block->launch->parameters);
-  if (!running().copies.empty()) {
-    fail("exit with work in flight: %zu asynchronous copies were never waited for",
-         running().copies.size());
-  }
+  const Warp& warp = running_warp();
+  const char* unfinished = !running().copies.empty()       ? "an asynchronous copy"
+                           : !running().box_stores.empty() ? "the store of a box"
+                           : warp.finished != warp.issued  ? "a wgmma"
+                                                           : nullptr;
+  if (unfinished) fail("exit with work in flight: %s was never waited for", unfinished);
   running().exited = true;
   suspend();
 }
@@ -78,19 +82,43 @@ u32 runnable_warps() {
   return set;
 }
 
-// Once nothing can run, every thread must have exited.
+void explain_stall(Thread& stuck) {
+  block->running = &stuck;
+  const Warp& warp = running_warp();
+  bool needs_its_warp = warp.arrived >> stuck.index % LANES & 1;
+  bool needs_the_block = block->barriers[0].waiting >> stuck.index / LANES & 1;
+  for (const Thread& gone : block->threads) {
+    bool same_warp = gone.index / LANES == stuck.index / LANES;
+    if (gone.exited && (needs_the_block || (needs_its_warp && same_warp))) {
+      return report_from_scheduler("divergent %s: thread %u exited without reaching it",
+                                   stuck.waits_at, gone.index);
+    }
+  }
+  std::string waits;
+  const Thread* last = nullptr;
+  for (const Thread& thread : block->threads) {
+    if (thread.exited || (last && !strcmp(last->waits_at, thread.waits_at))) continue;
+    waits += (last ? ", " : "") + std::to_string(thread.index) + ".. at " + thread.waits_at;
+    last = &thread;
+  }
+  report_from_scheduler("deadlock: threads wait for ever, %s", waits.c_str());
+}
+
+// Once nothing can run, nothing may be left to do.
 void check_finished() {
-  auto& threads = block->threads;
-  auto has_exited = [](const Thread& thread) { return thread.exited; };
-  auto stuck = std::find_if_not(threads.begin(), threads.end(), has_exited);
-  if (stuck == threads.end()) return;
-  block->running = &*stuck;
-  auto gone = std::find_if(threads.begin(), threads.end(), has_exited);
-  if (gone == threads.end()) {
-    report_from_scheduler("deadlock: every thread waits, this one at a %s", stuck->waits_at);
-  } else {
-    report_from_scheduler("divergent %s: thread %u exited without reaching it", stuck->waits_at,
-                          gone->index);
+  for (Thread& thread : block->threads) {
+    if (!thread.exited) return explain_stall(thread);
+  }
+  for (const Mbarrier& mbarrier : block->mbarriers) {
+    if (mbarrier.loads.empty()) continue;
+    return report_from_scheduler("exit with work in flight: a box's load was never waited for");
+  }
+  for (u32 w = 0; w < block->warps.size(); w++) {
+    u32 group_end = w / 4 * 4 + 4, issued = block->warps[w].issued;
+    if (issued == block->warps[w / 4 * 4].issued && (!issued || group_end <= block->warps.size())) {
+      continue;
+    }
+    return report_from_scheduler("divergent wgmma: warp %u and its warpgroup disagree", w);
   }
 }
 
@@ -100,7 +128,7 @@ void reset(const Stacks& stacks) {
     thread.index = i;
     thread.stack_pointer = stacks.prepare(i, run_thread);
     thread.exited = false;
-    thread.committed_groups = thread.polls = 0;
+    thread.committed_groups = thread.committed_boxes = thread.async_fences = thread.polls = 0;
   }
   for (u32 w = 0; w < block->warps.size(); w++) {
     block->warps[w] = Warp{};
@@ -108,6 +136,8 @@ void reset(const Stacks& stacks) {
     block->warps[w].clock.of[w] = 1;
   }
   std::fill_n(block->barriers, BARRIERS, Barrier{});
+  block->mbarriers.clear();
+  block->async_fenced = {};
   block->shared_history.assign(block->shared.size(), History{});
   block->global_history.clear();
 }

@@ -1,85 +1,10 @@
-//! The emulator against small kernels in CUDA C: faulty ones that it must refuse in every order of
-//! threads, and their mended twins, which it must run.
+//! Barriers, memory, `cp.async` and `mma`.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
-
-use std::ffi::c_void;
-
-use tile_kernel::__private::{EmulatedMemory, HEADERS};
-use tile_kernel_tests::emulator::{Kernel, Launch, Source};
-
-const WORDS: usize = 256;
-
-#[repr(C, align(16))]
-struct Memory([u32; WORDS]);
-
-/// Runs `body` in one block of 64 threads with 1 KiB of shared memory, and gives `y`. There `t` is
-/// the thread, `x[i]` is `i`, and `y` starts as zeros.
-fn run(body: &str, seed: u64) -> Result<Vec<u32>, String> {
-    let text = format!(
-        "using namespace tk;
-        u32 get(const u32* at) {{ return load(at, true, pack(0u))[0]; }}
-        void put(u32* at, u32 value) {{ store(at, true, pack(value)); }}
-        u32 peek(i32 word) {{ return read_shared<u32>(4 * word)[0]; }}
-        void poke(i32 word, u32 value) {{ write_shared(4 * word, pack(value)); }}
-        void fetch(i32 t, const u32* x) {{ copy_async<evict_normal>(16 * t, x + 4 * t, 16); }}
-        extern \"C\" __global__ void probe(u32* x, u32* y) {{
-          const i32 t = thread_id();
-          #line 1 \"probe.rs\"
-          {body}
-        }}"
-    );
-    let headers: Vec<_> = HEADERS.iter().collect();
-    let source = Source { headers: &headers, defines: &[], text: &text, entry: "probe", arch: 90 };
-    let (mut x, mut y) = (Memory(std::array::from_fn(|i| i as u32)), Memory([0; WORDS]));
-    let mut pointers = [x.0.as_mut_ptr(), y.0.as_mut_ptr()];
-    let memory = [("x", 0), ("y", 1)].map(|(name, i)| {
-        let start = pointers[i].expose_provenance();
-        EmulatedMemory { name, range: start..start + 4 * WORDS, writable: name == "y" }
-    });
-    let parameters = pointers.each_mut().map(|at| std::ptr::from_mut(at).cast::<c_void>());
-    let launch = Launch {
-        grid: [1; 3],
-        threads: 64,
-        shared_bytes: 1024,
-        parameters: &parameters,
-        memory: &memory,
-        seed,
-    };
-    // SAFETY: the kernel takes two pointers, and reaches `x` and `y` only through the wrappers.
-    unsafe { Kernel::build(&source)?.run(&launch) }?;
-    Ok(y.0.to_vec())
-}
-
-/// Each body must fail with a message that starts with one of the texts.
-macro_rules! refused {
-    ($($name:ident: $body:literal => $($message:literal)|+;)+) => {$(
-        #[test]
-        fn $name() {
-            for seed in 0..3 {
-                let error = run($body, seed).expect_err("the kernel is faulty");
-                assert!($(error.starts_with($message))||+, "with seed {seed}: {error}");
-            }
-        }
-    )+};
-}
-
-/// Each body must leave `y[t]` equal to the function of `t`.
-macro_rules! accepted {
-    ($($name:ident: $body:literal => $expected:expr;)+) => {$(
-        #[test]
-        fn $name() {
-            let expected: Vec<u32> = (0..64).map($expected).collect();
-            for seed in 0..3 {
-                let y = run($body, seed).unwrap_or_else(|error| panic!("{error}"));
-                assert_eq!(y[..64], expected, "with seed {seed}");
-            }
-        }
-    )+};
-}
+use crate::run;
 
 refused! {
-    barrier_short_of_threads: "machine::sync_named(1 + t / 32, 64);" => "deadlock";
+    run;
+    barrier_short_of_threads: "named_barrier(1 + t / 32, 64);" => "deadlock";
     lock_never_released: "while (atomic_swap(y, 1u)) {}" => "deadlock";
     warp_skips_barrier: "if (t < 32) barrier();" => "divergent barrier";
     lane_skips_barrier: "if (t != 5) barrier();" => "divergent barrier";
@@ -90,7 +15,7 @@ refused! {
     misaligned_global_vector: "load(x + 1, true, repeat<4>(0u));" => "misaligned";
     misaligned_shared_vector: "write_shared(8, repeat<4>(0u));" => "misaligned";
     misaligned_copy: "fetch(t, x + 1);" => "misaligned";
-    load_past_the_end: "load((u8*)y + 4096, true, pack((u8)0));" => "access outside";
+    load_past_the_end: "load((u8*)y + 4096, true, repeat<1>((u8)0));" => "access outside";
     store_to_null: "put(nullptr, 1);" => "access outside";
     store_to_shared_argument: "put(x + t, 1);" => "write to a shared argument";
     atomic_on_shared_argument: "atomic_add(x, 1u);" => "write to a shared argument";
@@ -102,7 +27,7 @@ refused! {
     shared_write_after_read: "poke(t, t); barrier(); peek(0); if (t == 0) poke(0, 9);" => "shared-memory race";
     shared_write_after_write: "poke(0, t);" => "shared-memory race";
     shuffle_is_no_barrier: "poke(t, t); shuffle(t, 0); peek(t ^ 1);" => "shared-memory race";
-    warp_barrier_spares_other_warps: "poke(t, 0); barrier(); poke(t, t); machine::sync_warp(); peek(t ^ 32);" => "shared-memory race";
+    warp_barrier_spares_other_warps: "poke(t, 0); barrier(); poke(t, t); sync_warp(); peek(t ^ 32);" => "shared-memory race";
 
     global_read_after_write: "put(y + t, t); get(y + 63 - t);" => "unordered global";
     global_write_after_read: "get(y); if (t == 7) put(y, 1);" => "unordered global";
@@ -124,18 +49,19 @@ refused! {
 }
 
 accepted! {
+    run;
     exchange_through_shared: "poke(t, t); barrier(); put(y + t, peek(63 - t));" => |t| 63 - t;
-    exchange_within_warps: "poke(t, t); machine::sync_warp(); put(y + t, peek(t ^ 1));" => |t| t ^ 1;
+    exchange_within_warps: "poke(t, t); sync_warp(); put(y + t, peek(t ^ 1));" => |t| t ^ 1;
     exchange_through_global: "put(y + 64 + t, t); barrier(); put(y + t, get(y + 127 - t));" => |t| 63 - t;
     producer_and_consumer:
-        "if (t < 32) { poke(t, t + 1); machine::arrive_named(1, 64); }
-         else { machine::sync_named(1, 64); put(y + t, peek(t - 32)); }" => |t: u32| t.saturating_sub(31);
+        "if (t < 32) { poke(t, t + 1); named_arrive(1, 64); }
+         else { named_barrier(1, 64); put(y + t, peek(t - 32)); }" => |t: u32| t.saturating_sub(31);
     shuffles: "put(y + t, shuffle_xor(t, 3) + 100 * shuffle(t, 2));" => |t| (t ^ 3) + 100 * (t / 32 * 32 + 2);
     votes: "put(y + t, barrier_any(t == 40) + 2 * barrier_any(false));" => |_| 1;
     scatter_with_duplicates: "put(y + 64, t); barrier(); put(y + t, get(y + 64) < 64);" => |_| 1;
     copies_of_one_value: "poke(0, 7); barrier(); put(y + t, peek(0));" => |_| 7;
     atomics: "atomic_add(y + 64, 2u); barrier(); put(y + t, get(y + 64));" => |_| 128;
-    masked_accesses: "put(y + t, load((u32*)nullptr, false, pack(5u))[0]);" => |_| 5;
+    masked_accesses: "put(y + t, load((u32*)nullptr, false, repeat<1>(5u))[0]);" => |_| 5;
     copies_fill_with_zeros:
         "copy_async<evict_normal>(16 * t, x + 4 * t, t % 2 * 8); copy_commit(); copy_commit();
          copy_wait<1>(); barrier(); put(y + t, peek(4 * (t ^ 1) + 1) + peek(4 * t + 2));"
@@ -148,7 +74,7 @@ accepted! {
          machine::store_matrices(16 * (t ^ 8), r, 4, true); barrier(); put(y + t, peek(t));" => |t| t ^ 32;
     // Registers 0 and 2 of A are also the B that is the transpose of its first eight rows.
     matrix_product:
-        "for (i32 i = t; i < 256; i += 64) write_shared(2 * i, pack(cast<f16>(i / 64 * (i % 64 % 5))));
+        "for (i32 i = t; i < 256; i += 64) write_shared(2 * i, repeat<1>(cast<f16>(i / 64 * (i % 64 % 5))));
          barrier();
          u32 a[4]; load_matrices<4, false>(a, t % 32 * 16);
          f32 c[4] = {0, 0, 0, 1};

@@ -1,0 +1,67 @@
+// The host's version of ptx_hopper.cuh.
+
+#define TK_GRID_CONSTANT
+#define TK_WGMMA(N)
+
+namespace tk {
+
+// ---- Threads.
+
+inline u32 block_count() { return machine::grid_size().x; }
+inline i32 warp_id() { return machine::shuffle(thread_id() / 32, 0); }
+inline bool elect() { return machine::shuffle(thread_id(), 0) == (u32)thread_id(); }
+inline void sync_warp() { machine::sync_warp(); }
+inline void named_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }
+inline void named_arrive(i32 id, i32 threads) { machine::arrive_named(id, threads); }
+template <int COUNT> void shrink_registers() { warp_id(); }
+template <int COUNT> void grow_registers() { warp_id(); }
+inline void async_fence() { machine::async_fence(); }
+
+// ---- Barriers in shared memory.
+
+inline void mbarrier_init(i32 at, u32 count) { machine::mbarrier_init(at, count); }
+inline void mbarrier_arrive(i32 at) { machine::mbarrier_arrive(at, 0); }
+inline void mbarrier_expect(i32 at, u32 bytes) { machine::mbarrier_arrive(at, bytes); }
+inline void mbarrier_wait(i32 at, u32 parity) { machine::mbarrier_wait(at, parity); }
+
+// ---- The copy engine.
+
+struct alignas(64) TensorMap { machine::Geometry geometry; };
+
+inline void prefetch_map(const TensorMap&) {}
+
+template <int RANK> void box_load(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
+  machine::box_load(to, map.geometry, barrier, at, RANK);
+}
+template <int RANK> void box_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
+  machine::box_store(map.geometry, from, at, RANK);
+}
+inline void box_commit() { machine::commit_boxes(); }
+template <int PENDING> void box_wait() { machine::wait_for_boxes(PENDING); }
+
+// ---- wgmma.
+
+template <int ROW, int PANEL> u64 describe(i32 offset) {
+  constexpr u64 MODE = ROW == 128 ? 1 : ROW == 64 ? 2 : 3;
+  return (offset & 0x3ffff) >> 4 | PANEL >> 4 << 16 | (u64)(8 * ROW >> 4) << 32 | MODE << 62;
+}
+inline u64 displace(u64 descriptor, i32 bytes) { return descriptor >> 32 << 32 | ((u32)descriptor + (bytes >> 4)); }
+
+inline void wgmma_fence() { machine::wgmma_fence(); }
+inline void wgmma_commit() { machine::wgmma_commit(); }
+template <int PENDING> void wgmma_wait() { machine::wgmma_wait(PENDING); }
+
+inline void pin(f32& x) { x = bits_float(machine::redeem(float_bits(x), true)); }
+inline void pin(i32& x) { x = machine::redeem(x, false); }
+inline void pin(u32&) {}
+
+template <int N> struct Wgmma {
+  template <class T, bool TURN_A, bool TURN_B, class C> static void shared(C* d, u64 a, u64 b, bool adds) {
+    machine::wgmma({operand_type<T>(), N, d, adds, nullptr, a, b, TURN_A, TURN_B});
+  }
+  template <class T, bool TURN_B, class C> static void registers(C* d, const u32* a, u64 b, bool adds) {
+    machine::wgmma({operand_type<T>(), N, d, adds, a, 0, b, false, TURN_B});
+  }
+};
+
+}  // namespace tk
