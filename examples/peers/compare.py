@@ -10,7 +10,7 @@ from typing import Any
 Row = dict[str, Any]
 
 OURS = "tile_kernel"
-# A row with one of these endings does another job, and meets only the peers that do the same.
+# A row whose peer has one of these does another job, and meets only the peers that do the same.
 SPECIAL = ("_disk_cached", "_promoted")
 
 
@@ -24,7 +24,7 @@ def read(path: Path) -> tuple[str, list[Row]]:
 
 
 def job(row: Row) -> tuple[str, str]:
-    return row["id"], next((end for end in SPECIAL if row["peer"].endswith(end)), "")
+    return row["id"], next((mark for mark in SPECIAL if mark in row["peer"]), "")
 
 
 def line(row: Row, peers: list[Row]) -> str:
@@ -44,8 +44,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ours", type=Path, help="written by bench --json")
     parser.add_argument("peers", type=Path, help="written by peers.py --json")
+    parser.add_argument("--peer", default="", help="compare only with peers whose name has this")
     args = parser.parse_args()
     (our_card, ours), (their_card, peers) = read(args.ours), read(args.peers)
+    peers = [row for row in peers if args.peer in row["peer"]]
     if our_card != their_card:
         print(f"warning: ours ran on {our_card}, the peers on {their_card}", file=sys.stderr)
     print(f"{'id':<36} {'':<26} {'us':>11} {'best peer':>11} {'ratio':>6}")

@@ -7,6 +7,7 @@ use super::tile_order::grouped;
     configs = [
         (BM = 128, BN = 128, BK = 32, warps = 4, stages = 3),
         (BM = 128, BN = 256, BK = 32, warps = 8, stages = 4),
+        (BM = 256, BN = 128, BK = 32, warps = 8, stages = 4),
     ],
 )]
 pub fn matmul_tf32<const BM: usize, const BN: usize, const BK: usize>(

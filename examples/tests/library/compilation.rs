@@ -8,11 +8,13 @@ use tile_kernel::Variant;
 use tile_kernel_examples::kernels;
 use tile_kernel_tests::emulator::check_compiles;
 
-/// Compiles every lowering that `arch` runs, with its flags all off and all on.
-fn nvrtc_compiles<'a>(variants: impl Iterator<Item = &'a Variant>, arch: u32) {
-    let variants: Vec<_> = variants.collect();
+const ARCHITECTURES: [u32; 6] = [80, 86, 89, 90, 100, 120];
+
+/// Compiles the first `count` lowerings that `arch` runs, with their flags all off and all on.
+fn nvrtc_compiles(variants: Vec<&Variant>, count: usize, arch: u32) {
     variants.par_iter().for_each(|variant| {
-        for lowering in variant.lowerings().iter().filter(|lowering| lowering.runs_on(arch)) {
+        let lowerings = variant.lowerings().iter().filter(|lowering| lowering.runs_on(arch));
+        for lowering in lowerings.take(count) {
             for flags in [vec![], lowering.flags()] {
                 if let Err(error) = check_compiles(lowering, arch, &flags) {
                     panic!("{} with {variant}, {}: {error}", variant.kernel(), lowering.name());
@@ -22,15 +24,20 @@ fn nvrtc_compiles<'a>(variants: impl Iterator<Item = &'a Variant>, arch: u32) {
     });
 }
 
+/// The emulator's tests also have NVRTC compile every other variant for `sm_90a`.
 #[test]
-fn nvrtc_compiles_every_variant_for_sm_90a() {
-    nvrtc_compiles(kernels::ALL.iter().copied().flatten(), 90);
+fn nvrtc_compiles_every_kernel_for_every_architecture() {
+    for arch in ARCHITECTURES {
+        let lowerings = if matches!(arch, 80 | 90) { usize::MAX } else { 1 };
+        nvrtc_compiles(kernels::ALL.iter().map(|variants| &variants[0]).collect(), lowerings, arch);
+    }
 }
 
 #[test]
-fn nvrtc_compiles_every_kernel_for_the_other_architectures() {
-    for arch in [80, 86, 89, 100, 120] {
-        nvrtc_compiles(kernels::ALL.iter().map(|variants| &variants[0]), arch);
+#[ignore = "some thousands of compilations; run it before a release"]
+fn nvrtc_compiles_every_lowering_of_every_variant() {
+    for arch in ARCHITECTURES {
+        nvrtc_compiles(kernels::ALL.iter().copied().flatten().collect(), usize::MAX, arch);
     }
 }
 

@@ -8,9 +8,9 @@ use tile_kernel_tests::on_every_device;
 
 use crate::configs::check;
 
-/// Ragged against every tile, with rows that are whole vectors, and deep enough to lap four
+/// Ragged against every tile, with rows that are whole vectors, and deep enough to lap six
 /// stages of 64 twice.
-const ALIGNED: [usize; 3] = [136, 72, 528];
+const ALIGNED: [usize; 3] = [72, 72, 784];
 /// Rows that start anywhere.
 const PRIMES: [usize; 3] = [67, 13, 131];
 

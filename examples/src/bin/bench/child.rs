@@ -1,7 +1,7 @@
 //! Runs workloads in a new process, which reports in lines of JSON.
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -17,6 +17,9 @@ pub const FLAG: &str = "--child";
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 
+/// The name and value of an environment variable.
+pub type Variable<'a> = (&'a str, &'a OsStr);
+
 #[derive(Serialize, Deserialize)]
 pub enum Message {
     Machine(Machine),
@@ -30,11 +33,10 @@ pub fn send(message: &Message) {
     println!("{}", serde_json::to_string(message).expect("a message has only string keys"));
 }
 
-/// Runs `ids` in a child, with its own disk cache if one is given. Fails if the child dies or
-/// falls silent.
-pub fn run(ids: &[&str], cache: Option<&Path>, mut receive: impl FnMut(Message)) -> Outcome {
+/// Runs `ids` in a child. Fails if it dies or falls silent.
+pub fn run(ids: &[&str], variables: &[Variable<'_>], mut receive: impl FnMut(Message)) -> Outcome {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg(FLAG).args(ids).envs(cache.map(|folder| ("TILE_KERNEL_CACHE", folder)));
+    command.arg(FLAG).args(ids).envs(variables.iter().copied());
     let mut child = command.stdout(Stdio::piped()).spawn()?;
     let output = BufReader::new(child.stdout.take().expect("it is piped"));
     let (sender, lines) = mpsc::channel();

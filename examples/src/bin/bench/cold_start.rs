@@ -5,18 +5,19 @@ use std::time::Instant;
 use tile_kernel::Device;
 use tile_kernel_examples::workloads::{Judge, Outcome, Solution, Work};
 
-use crate::child::{self, Message};
+use crate::child::{self, Message, Variable};
 use crate::report::{Measured, Row};
 use crate::table::Workload;
 
 /// Three processes with an empty cache each, then one that finds the last cache filled.
-pub fn measure(id: &str) -> Outcome<Vec<Row>> {
+pub fn measure(id: &str, lowerings: Variable<'_>) -> Outcome<Vec<Row>> {
     let caches = tempfile::tempdir()?;
     let mut rows = Vec::new();
     for (solution, folders) in [("", &["0", "1", "2"][..]), ("disk_cached", &["2"])] {
         let (mut runs, mut last) = (Vec::new(), None);
         for folder in folders {
-            child::run(&[id], Some(&caches.path().join(folder)), |message| {
+            let cache = caches.path().join(folder);
+            child::run(&[id], &[lowerings, ("TILE_KERNEL_CACHE", cache.as_os_str())], |message| {
                 if let Message::Row(row) = message {
                     last = Some(row);
                 }

@@ -11,6 +11,7 @@ mod table;
 mod throughput;
 mod timer;
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -22,9 +23,10 @@ use child::Message;
 use report::{Machine, Report, Row};
 use table::{Method, WORKLOADS};
 
-const USAGE: &str = "usage: bench [--only NAME]... [--json FILE]
+const USAGE: &str = "usage: bench [--only NAME]... [--json FILE] [--portable]
   --only NAME  run the ids that contain NAME
-  --json FILE  write the rows here";
+  --json FILE  write the rows here
+  --portable   use no lowering that is specific to this card";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -42,13 +44,23 @@ fn main() -> ExitCode {
     ExitCode::from(u8::from(outcome.is_err()))
 }
 
-fn parse(arguments: &[String]) -> Outcome<(Vec<&str>, Option<PathBuf>)> {
-    let (mut parts, mut json) = (Vec::new(), None);
-    for pair in arguments.chunks(2) {
-        match pair {
-            [flag, part] if flag == "--only" => parts.push(part.as_str()),
-            [flag, path] if flag == "--json" => json = Some(path.into()),
-            _ => return Err(format!("cannot read `{}`\n{USAGE}", pair.join(" ")).into()),
+#[derive(Default)]
+struct Options {
+    ids: Vec<&'static str>,
+    json: Option<PathBuf>,
+    portable: bool,
+}
+
+fn parse(arguments: &[String]) -> Outcome<Options> {
+    let (mut options, mut parts) = (Options::default(), Vec::new());
+    let mut arguments = arguments.iter().map(String::as_str);
+    while let Some(flag) = arguments.next() {
+        let mut value = || arguments.next().ok_or(format!("`{flag}` needs a value\n{USAGE}"));
+        match flag {
+            "--only" => parts.push(value()?),
+            "--json" => options.json = Some(value()?.into()),
+            "--portable" => options.portable = true,
+            _ => return Err(format!("there is no option `{flag}`\n{USAGE}").into()),
         }
     }
     let ids = || WORKLOADS.iter().map(|workload| workload.0);
@@ -57,20 +69,22 @@ fn parse(arguments: &[String]) -> Outcome<(Vec<&str>, Option<PathBuf>)> {
         return Err(format!("no id contains `{part}`; the ids are {ids}").into());
     }
     let chosen = |id: &&str| parts.is_empty() || parts.iter().any(|part| id.contains(part));
-    Ok((ids().filter(chosen).collect(), json))
+    Ok(Options { ids: ids().filter(chosen).collect(), ..options })
 }
 
 fn supervise(arguments: &[String]) -> Outcome {
     let began = Instant::now();
-    let (ids, json) = parse(arguments)?;
-    let mut report = Report::new(json)?;
+    let Options { ids, json, portable } = parse(arguments)?;
+    let mut report = Report::new(json, if portable { "_portable" } else { "" })?;
+    let lowerings =
+        ("TILE_KERNEL_LOWERINGS", OsStr::new(if portable { "portable" } else { "all" }));
     let (cold, warm): (Vec<&str>, Vec<&str>) =
         ids.iter().partition(|id| matches!(table::find(id), Some(Method::ColdStart(_))));
 
     // The first child also describes the machine, so it runs even with nothing else to do.
     let mut pending = &warm[..];
     while !report.has_machine() || !pending.is_empty() {
-        let ended = child::run(pending, None, |message| match message {
+        let ended = child::run(pending, &[lowerings], |message| match message {
             Message::Machine(machine) => report.describe(machine),
             Message::Row(row) => report.add(row),
             Message::Finished => pending = &pending[1..],
@@ -85,7 +99,8 @@ fn supervise(arguments: &[String]) -> Outcome {
         }
     }
     for id in cold {
-        let rows = cold_start::measure(id).unwrap_or_else(|e| vec![Row::failed(id, "", "", &e)]);
+        let rows = cold_start::measure(id, lowerings)
+            .unwrap_or_else(|e| vec![Row::failed(id, "", "", &e)]);
         rows.into_iter().for_each(|row| report.add(row));
     }
     println!("{:.0} s in all", began.elapsed().as_secs_f64());

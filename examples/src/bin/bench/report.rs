@@ -130,16 +130,19 @@ pub struct Report {
     rows: Vec<Row>,
     #[serde(skip)]
     path: Option<PathBuf>,
+    /// Goes after each peer's name.
+    #[serde(skip)]
+    suffix: &'static str,
 }
 
 impl Report {
     /// Fails now, rather than after the work, if there is no folder for `path`.
-    pub fn new(path: Option<PathBuf>) -> Outcome<Self> {
+    pub fn new(path: Option<PathBuf>, suffix: &'static str) -> Outcome<Self> {
         let folder = path.as_ref().and_then(|path| path.parent());
         if let Some(folder) = folder.filter(|f| !f.as_os_str().is_empty() && !f.is_dir()) {
             return Err(format!("there is no folder {}; create it first", folder.display()).into());
         }
-        Ok(Self { machine: None, rows: Vec::new(), path })
+        Ok(Self { machine: None, rows: Vec::new(), path, suffix })
     }
 
     pub fn has_machine(&self) -> bool {
@@ -153,7 +156,8 @@ impl Report {
         }
     }
 
-    pub fn add(&mut self, row: Row) {
+    pub fn add(&mut self, mut row: Row) {
+        row.peer += self.suffix;
         println!("{row}");
         self.rows.push(row);
         // `finish` tries again, and reports.
