@@ -17,7 +17,9 @@ pub(crate) fn item(role: Role, attribute: TokenStream, item: TokenStream) -> Res
     limits::check_nesting(&attribute)?;
     limits::check_nesting(&item)?;
     let unit = Unit::new(role, parenthesize(attribute), item);
-    Item::parse(&unit)?;
+    if let Err(error) = Item::parse(&unit) {
+        return Ok(TokenStream::from_iter([error.into_compile_error(), unit.item]));
+    }
     // An item that does not parse names nothing, and reports that in its next step.
     match parse_unit(&unit).map(|function| function.callees) {
         Ok(callees) if !callees.is_empty() => {

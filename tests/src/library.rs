@@ -36,6 +36,14 @@ pub fn row_or_first<T: Num>(x: &Tensor<T, 2>, row: usize) -> &[T] {
     x.index_axis(0, row)
 }
 
+/// The even and the odd elements.
+#[tile_fn]
+#[must_use]
+pub fn halves(x: Tile<f32>) -> (Tile<f32>, Tile<f32>) {
+    const { assert!(x.len() >= 2, "there are two halves") };
+    x.reshape([x.len() / 2, 2]).split()
+}
+
 mod private {
     #[tile_kernel::tile_fn]
     pub(super) fn shift<T: tile_kernel::Num>() -> T {
