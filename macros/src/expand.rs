@@ -90,7 +90,7 @@ fn define(units: Vec<Unit>) -> Result<TokenStream> {
         (Item::Function(function), _) => (&function.vis, helper(function, program)),
         (Item::Constant(constant), _) => {
             let error = program.err().map(syn::Error::into_compile_error);
-            (&constant.vis, parenthesize(quote!(#error #constant)))
+            (&constant.vis, error.into_iter().chain([cpu::constant(constant)]).collect())
         }
     };
     let stray = (unit.role != Role::Kernel && !unit.attribute.is_empty()).then(|| {

@@ -12,4 +12,7 @@ mod manual {
 
     #[doc = include_str!("../../docs/from-triton.md")]
     struct FromTriton;
+
+    #[doc = include_str!("../../docs/helpers.md")]
+    struct Helpers;
 }

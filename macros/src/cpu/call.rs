@@ -8,6 +8,7 @@ use super::expr::Typed;
 use super::{Writer, lang, temporary};
 use crate::check::Instance;
 use crate::grouping::parenthesize;
+use crate::parse::path_text;
 use crate::tree::*;
 
 impl Writer<'_> {
@@ -33,7 +34,7 @@ impl Writer<'_> {
     pub(super) fn call(self, expr: &Expr, call: &Call) -> TokenStream {
         let (span, path) = (expr.site.focus, &call.path);
         if self.checked.callees[call.callee].function.role == Role::Constant {
-            return path.into_token_stream();
+            return self.constant(expr, path);
         }
         let (mut generics, mut arguments) = (Vec::new(), Vec::new());
         for (position, instance) in self.checked.instances[&expr.id].iter().enumerate() {
@@ -48,6 +49,23 @@ impl Writer<'_> {
         }
         arguments.extend(self.exprs(&call.arguments));
         quote_spanned!(span=> #path::<#(#generics),*>(#(#arguments),*))
+    }
+
+    /// Both devices use the marked constant. If a plain one hides it, the user meant another value.
+    fn constant(self, expr: &Expr, path: &syn::Path) -> TokenStream {
+        let span = expr.site.focus;
+        let (value, name) = (quote_spanned!(span=> #path::VALUE), path_text(path));
+        let is_comparable = matches!(*self.checked.ty(expr), Ty::Scalar(Elem::Known(known))
+            if !known.element().is_half() && !known.element().is_fp8());
+        if !is_comparable {
+            return quote_spanned!(span=> { let _ = #path; #value });
+        }
+        let message =
+            format!("this `{name}` is hiding a `#[tile_const]`; mark it too, or rename it");
+        quote_spanned! {span=> {
+            const _: () = ::core::assert!(#path == #value || #value != #value, #message);
+            #value
+        }}
     }
 
     pub(super) fn method(self, expr: &Expr, call: &MethodCall) -> TokenStream {

@@ -13,6 +13,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
 use crate::check::Checked;
+use crate::grouping::parenthesize;
 use crate::tree::*;
 
 /// The item that the launcher nests in its CPU entry.
@@ -32,6 +33,23 @@ pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
         #[cfg(not(doc))]
         #real
     }
+}
+
+/// The constant, and its value again under the same name among the types. A plain `const` may hide
+/// the first from the CPU, but not the second, nor the macro from which the GPU gets the value.
+pub(crate) fn constant(item: &syn::ItemConst) -> TokenStream {
+    let syn::ItemConst { vis, ident, ty, .. } = item;
+    let twin = quote! {
+        #[doc(hidden)]
+        #[allow(warnings, missing_debug_implementations, clippy::all, clippy::pedantic)]
+        #vis enum #ident {}
+        #[allow(warnings, clippy::all, clippy::pedantic, clippy::nursery)]
+        impl #ident {
+            #[doc(hidden)]
+            pub const VALUE: #ty = #ident;
+        }
+    };
+    parenthesize(quote!(#item #twin))
 }
 
 /// A function whose body does not check, with that body as it is, so that an editor can complete

@@ -105,8 +105,8 @@ on_every_device! {
         fn five() -> u8 {
             5
         }
-        let got: Vec<u8> = outputs!(device, 1, |out| inner(out));
-        assert_eq!(got, [5]);
+        let got: Vec<u8> = outputs!(device, WIDTH, |out| inner(out));
+        assert_eq!(got, std::array::from_fn::<u8, { WIDTH }, _>(|i| if i == 0 { 5 } else { 0 }));
         Ok(())
     }
 
