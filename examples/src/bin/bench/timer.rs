@@ -1,11 +1,8 @@
 //! The timing method of `peers/timing.py`: device time from a cold L2, without the host's share.
 
-use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
-use tile_kernel::cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
-use tile_kernel::cudarc::driver::{CudaEvent, CudaStream};
 use tile_kernel::prelude::*;
 use tile_kernel_examples::workloads::Outcome;
 
@@ -43,20 +40,14 @@ fn spin(cycles: u64, waited: &mut [u64]) {
 
 pub struct Timer {
     device: Device,
-    stream: Arc<CudaStream>,
     flushed: Buffer<u8>,
     waited: Buffer<u64>,
-    start: CudaEvent,
-    stop: CudaEvent,
 }
 
 impl Timer {
     pub fn new(device: &Device) -> Outcome<Self> {
-        let stream = device.stream().ok_or("only a GPU can be timed")?.clone();
-        let event = || stream.context().new_event(Some(CU_EVENT_DEFAULT));
-        let (start, stop) = (event()?, event()?);
         let (flushed, waited) = (device.zeros(FLUSH_BYTES)?, device.zeros(1)?);
-        Ok(Self { device: device.clone(), stream, flushed, waited, start, stop })
+        Ok(Self { device: device.clone(), flushed, waited })
     }
 
     /// Samples in microseconds.
@@ -77,13 +68,13 @@ impl Timer {
         for _ in 0..RETAKES {
             spin(SPIN_CYCLES, &mut self.waited).launch(&self.device, (1,))?;
             self.device.clear(&mut self.flushed)?;
-            self.start.record(&self.stream)?;
+            let start = self.device.record_event()?;
             launch()?;
-            self.stop.record(&self.stream)?;
-            let host_was_late = self.start.is_complete();
-            self.stop.synchronize()?;
+            let stop = self.device.record_event()?;
+            let host_was_late = start.is_complete();
+            let elapsed = stop.duration_since(&start)?;
             if !host_was_late {
-                return Ok(f64::from(self.start.elapsed_ms(&self.stop)?) * 1e3);
+                return Ok(elapsed.as_secs_f64() * 1e6);
             }
         }
         Err("the host could not queue the launch ahead of the device".into())
