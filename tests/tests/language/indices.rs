@@ -51,6 +51,16 @@ expressions! { |i, r, base, n|
     r - 3 < 100 => r.wrapping_sub(3) < 100,
     base * 8 + r < n * 8 => base.wrapping_mul(8).wrapping_add(r) < n.wrapping_mul(8),
     base * 512 + r <= n => base.wrapping_mul(512) + r <= n,
+    // A base that is known not to wrap, as a program's id is, takes a faster path.
+    base % (1 << 40) + r < n => base % (1 << 40) + r < n,
+    base % (1 << 40) + r <= n => base % (1 << 40) + r <= n,
+    base % (1 << 40) + r > n => base % (1 << 40) + r > n,
+    n <= base / 8 + r * 3 => n <= base / 8 + r * 3,
+    base / 8 + r >= n / 8 + r / 2 => base / 8 + r >= n / 8 + r / 2,
+    base % 1024 + 600 - r < n => base % 1024 + 600 - r < n,
+    base % 1024 - r <= n => (base % 1024).wrapping_sub(r) <= n,
+    r * (base % 4096) + n % 7 > n => r * (base % 4096) + n % 7 > n,
+    (base % 4096 + r) / 3 % 5 => (base % 4096 + r) / 3 % 5,
     i.cast::<isize>() < n as isize => (i as isize) < n as isize,
     i.cast::<i32>() < n as i32 => (i as i32) < n as i32,
     r.cast::<i32>() - 4 < n as i32 => r as i32 - 4 < n as i32,
@@ -88,6 +98,8 @@ fn masks<const M: usize, const N: usize>(out: &mut Tensor<u8, 2>, top: usize, le
     put_matrix(out, 1, (rows - cols < 3).cast::<u8>());
     put_matrix(out, 2, ((rows == cols) | (rows > left) & (cols < top)).cast::<u8>());
     put_matrix(out, 3, (rows * 5 + cols).cast::<u8>());
+    let (top, left) = (top % (1 << 40), left % (1 << 40));
+    put_matrix(out, 4, (left + arange(N) <= top + arange(M).insert_axis(1)).cast::<u8>());
 }
 
 /// Offsets that look contiguous or aligned, and are so only in part.
@@ -187,7 +199,7 @@ on_every_device! {
             let shape = constants(variant, ["M", "N"]);
             let all = tabulate([EDGES.len(); 2], |pair| pair.map(|i| EDGES[i]));
             for [top, left] in all.into_iter().step_by(if shape[0] > 4 { 5 } else { 1 }) {
-                let mut out = Table::new(device, 4, shape[0] * shape[1])?;
+                let mut out = Table::new(device, 5, shape[0] * shape[1])?;
                 masks(out.view()?, top, left).pin(variant).launch_with(device, |_| (1,))?;
 
                 let mut rows = out.read(format_args!("{variant}, top = {top}, left = {left}"))?;
@@ -199,6 +211,8 @@ on_every_device! {
                 expect("band", &|row, col| (row.wrapping_sub(col) < 3).into());
                 expect("mixed", &|row, col| (row == col || row > left && col < top).into());
                 expect("sum", &|row, col| row.wrapping_mul(5).wrapping_add(col) as u8);
+                let is_past = |[i, j]: [usize; 2]| left % (1 << 40) + j <= top % (1 << 40) + i;
+                rows.expect("causal, with no wrap", tabulate(shape, |at| is_past(at).into()));
             }
         }
         Ok(())
