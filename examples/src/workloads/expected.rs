@@ -7,7 +7,8 @@ use tile_kernel::prelude::*;
 
 use super::{Outcome, random_bits};
 
-/// How many times the tolerance one element may be off, relative to its size plus the typical one.
+/// How many times the tolerance one element may be off. An element near zero may be a sum of large
+/// terms, so this is relative to its own size or its row's, plus that of the whole output.
 const ELEMENT_SLACK: f64 = 4.0;
 
 type FillRow<'a> = dyn Fn(usize, &mut [f64]) + Sync + 'a;
@@ -55,8 +56,11 @@ impl<'a> Expected<'a> {
         });
         let slack = ELEMENT_SLACK * tolerance;
         let compare_row = |row: usize, wanted: &[f64]| {
-            let each = (row * self.width..).zip(wanted);
-            let each = each.map(|(at, &want)| Deviation::of(at, out[at].cast(), want, slack));
+            let squares: f64 = wanted.iter().map(|want| want * want).sum();
+            let row_size = (squares / self.width as f64).sqrt();
+            let each = (row * self.width..).zip(wanted).map(|(at, &want)| {
+                Deviation::of(at, out[at].cast(), want, slack * want.abs().max(row_size))
+            });
             each.fold(Deviation::default(), Deviation::merge)
         };
         let rows = out.len() / self.width;
@@ -101,15 +105,15 @@ struct Deviation {
     /// Sums of squares.
     errors: f64,
     sizes: f64,
-    /// The greatest excess of an error over what its element's size allows, where it is, and the
+    /// The greatest excess of an error over what its element and row allow, where it is, and the
     /// value wanted there.
     worst: (f64, usize, f64),
 }
 
 impl Deviation {
-    fn of(at: usize, got: f64, want: f64, slack: f64) -> Self {
+    fn of(at: usize, got: f64, want: f64, allowed: f64) -> Self {
         let error = (got - want).abs();
-        let worst = (error - slack * want.abs(), at, want);
+        let worst = (error - allowed, at, want);
         Self { count: 1.0, errors: error * error, sizes: want * want, worst }
     }
 
@@ -127,6 +131,17 @@ impl Deviation {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_row_may_err_in_proportion() {
+        let size = |row| if row == 0 { 1.0 } else { 0.01 };
+        let expected = Expected::rows(2, |row, wanted| wanted[0] = size(row)).within(1e-2);
+        let mut out: Vec<f64> = (0..10_000).flat_map(|row| [size(row), 0.0]).collect();
+        out[1] = 0.005;
+        assert!(expected.compare(&out).is_ok());
+        out.swap(1, 3);
+        assert!(expected.compare(&out).is_err());
+    }
 
     #[test]
     fn refuses_a_drift_an_outlier_and_nan() {
