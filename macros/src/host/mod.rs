@@ -7,6 +7,8 @@ mod list;
 mod signature;
 mod space;
 mod table;
+#[cfg(test)]
+mod tests;
 mod variants;
 
 use proc_macro2::{Span, TokenStream};

@@ -78,6 +78,9 @@ pub fn precompile(
             jobs.extend((0..1 << flags).map(|bits| (lowering, Flags(bits))));
         }
     }
+    if jobs.is_empty() {
+        fail!(Unsupported, "none of these variants runs on sm_{arch}; write 90 for `sm_90`");
+    }
     let keys = map_on_threads(&jobs, |&(lowering, flags)| {
         let job = Job::new(lowering, flags, arch)?;
         let key = Key::new("cubin", &job);

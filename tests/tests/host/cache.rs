@@ -230,6 +230,7 @@ fn a_cache_filled_ahead_of_time_needs_no_nvrtc_on_a_gpu() {
 fn a_cache_too_small_to_fill_says_so() {
     let sandbox = Sandbox::mocked(|_| {
         refused(cache::precompile(add::VARIANTS, 80), Cache, &["TILE_KERNEL_CACHE_MB"]);
+        refused(cache::precompile(add::VARIANTS, 9), Unsupported, &["sm_9;"]);
         Ok(())
     });
     sandbox.step("").env("TILE_KERNEL_CACHE_MB", "0").run();
