@@ -110,6 +110,7 @@ impl Queue {
         enqueue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let Some(stream) = self.stream() else { return enqueue() };
+        let uses = uses.filter(|(owner, writes)| !owner.needs_no_fence(self, *writes));
         for (owner, writes) in uses.clone() {
             owner.before(stream, writes)?;
         }

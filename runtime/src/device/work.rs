@@ -97,6 +97,9 @@ impl Device {
     /// Refuses memory that is another device's.
     #[inline]
     pub(crate) fn reach(&self, memory: &Argument<'_>, name: impl Fn() -> String) -> Result<()> {
+        if memory.owner.needs_no_fence(&self.queue, false) {
+            return Ok(());
+        }
         match memory.owner.elsewhere(&self.queue) {
             None => Ok(()),
             Some(home) => fail!(

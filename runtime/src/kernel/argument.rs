@@ -5,6 +5,9 @@ use std::ffi::c_void;
 use crate::element::Element;
 use crate::memory::{IntoView, IntoViewMut, MAX_RANK, Owner, View};
 
+/// The widest access, to which fast lowerings need memory aligned.
+pub(crate) const VECTOR_BYTES: u64 = 16;
+
 /// The lengths of a memory argument's axes, as a grid lambda and the attribute see them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape<const RANK: usize>([usize; RANK]);
@@ -44,6 +47,17 @@ enum Kind {
     Tensor,
 }
 
+/// What may keep a lowering from taking some memory, worked out while its rank is a constant.
+/// Axes are bits. An empty argument, or an axis of length 1, has no flaws.
+#[derive(Clone, Copy)]
+pub(crate) struct Flaws {
+    /// The axes whose stride is not 1.
+    pub(crate) gapped_axes: u8,
+    /// The axes whose stride is no multiple of [`VECTOR_BYTES`].
+    pub(crate) misaligned_axes: u8,
+    pub(crate) misaligned_start: bool,
+}
+
 /// One argument of a launch.
 #[derive(Clone, Copy)]
 pub struct Argument<'a> {
@@ -53,6 +67,7 @@ pub struct Argument<'a> {
     rank: u8,
     element_bytes: u8,
     is_some: bool,
+    pub(crate) flaws: Flaws,
     pub(crate) writable: bool,
     pub(crate) owner: Owner<'a>,
 }
@@ -65,6 +80,7 @@ impl<'a> Argument<'a> {
         rank: 0,
         element_bytes: 0,
         is_some: false,
+        flaws: Flaws { gapped_axes: 0, misaligned_axes: 0, misaligned_start: false },
         writable: false,
         owner: Owner::Nobody,
     };
@@ -122,24 +138,28 @@ impl<'a> Argument<'a> {
         kind: Kind,
         writable: bool,
     ) -> Self {
-        let mut words = Self::NONE.words;
+        let Self { mut words, mut flaws, .. } = Self::NONE;
         words[0] = view.address;
+        flaws.misaligned_start = !view.is_empty() && !view.address.is_multiple_of(VECTOR_BYTES);
         for axis in 0..RANK {
             words[1 + axis] = view.shape()[axis] as u64;
-            // A stride that no element uses must not count against a lowering.
             if view.shape()[axis] > 1 && !view.is_empty() {
-                words[1 + RANK + axis] = view.strides()[axis] as u64;
+                let stride = view.strides()[axis] as u64;
+                words[1 + RANK + axis] = stride;
+                let is_aligned = (stride * size_of::<T>() as u64).is_multiple_of(VECTOR_BYTES);
+                flaws.gapped_axes |= u8::from(stride != 1) << axis;
+                flaws.misaligned_axes |= u8::from(!is_aligned) << axis;
             }
         }
-        let (rank, element_bytes) = (RANK as u8, size_of::<T>() as u8);
-        Self { words, kind, rank, element_bytes, is_some: true, writable, owner: view.owner }
+        let (rank, element_bytes, owner) = (RANK as u8, size_of::<T>() as u8, view.owner);
+        Self { words, kind, rank, element_bytes, is_some: true, flaws, writable, owner }
     }
 
-    /// The same layout in other memory.
+    /// The same layout in other memory, which must be aligned alike.
     pub(crate) fn moved<'b>(&self, address: u64, owner: Owner<'b>) -> Argument<'b> {
-        let Self { mut words, kind, rank, element_bytes, is_some, writable, .. } = *self;
+        let Self { mut words, kind, rank, element_bytes, is_some, flaws, writable, .. } = *self;
         words[0] = address;
-        Argument { words, kind, rank, element_bytes, is_some, writable, owner }
+        Argument { words, kind, rank, element_bytes, is_some, flaws, writable, owner }
     }
 
     /// A copy for a graph, which keeps the memory alive itself.
@@ -188,6 +208,6 @@ impl<'a> Argument<'a> {
 
     /// Whether a view with gaps was passed for a slice.
     pub(crate) fn is_strided_slice(&self) -> bool {
-        self.kind == Kind::Slice && self.words[1] > 1 && self.words[2] != 1
+        self.kind == Kind::Slice && self.flaws.gapped_axes != 0
     }
 }

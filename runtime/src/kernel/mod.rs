@@ -7,6 +7,7 @@ mod variant;
 
 use std::hash::{Hash, Hasher};
 
+pub(crate) use argument::VECTOR_BYTES;
 pub use argument::{Argument, Shape};
 pub(crate) use lowering::Flags;
 pub use lowering::{HEADERS, Header, Lowering, Need};

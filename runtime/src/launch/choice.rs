@@ -1,9 +1,7 @@
 //! Which lowering suits a card and a launch's arguments, and why the others do not.
 
 use crate::device::{Card, Lowerings};
-use crate::kernel::{Argument, Lowering, Need, TensorMap, Unmappable, Variant};
-
-const VECTOR_BYTES: u64 = 16;
+use crate::kernel::{Argument, Lowering, Need, TensorMap, Unmappable, VECTOR_BYTES, Variant};
 
 /// All that the choice depends on.
 #[derive(Clone, Copy)]
@@ -59,24 +57,17 @@ impl Chooser<'_> {
 
     #[inline]
     fn unmet(self, &Need { argument, unit_axis, aligned }: &Need) -> Option<Obstacle> {
-        let memory = &self.arguments[argument];
-        if !memory.has_elements() {
-            return None;
+        let flaws = self.arguments[argument].flaws;
+        let other_axes = flaws.misaligned_axes & !(1 << unit_axis);
+        if flaws.gapped_axes >> unit_axis & 1 == 1 {
+            Some(Obstacle::NotContiguous { argument, axis: unit_axis })
+        } else if aligned && flaws.misaligned_start {
+            Some(Obstacle::Address { argument })
+        } else if aligned && other_axes != 0 {
+            Some(Obstacle::Stride { argument, axis: other_axes.trailing_zeros() as usize })
+        } else {
+            None
         }
-        if memory.dims()[unit_axis] > 1 && memory.strides()[unit_axis] != 1 {
-            return Some(Obstacle::NotContiguous { argument, axis: unit_axis });
-        }
-        if !aligned {
-            return None;
-        }
-        if !memory.address().is_multiple_of(VECTOR_BYTES) {
-            return Some(Obstacle::Address { argument });
-        }
-        let is_odd = |&(axis, stride): &(usize, &u64)| {
-            axis != unit_axis && !(stride * memory.element_bytes()).is_multiple_of(VECTOR_BYTES)
-        };
-        let (axis, _) = memory.strides().iter().enumerate().find(is_odd)?;
-        Some(Obstacle::Stride { argument, axis })
     }
 
     fn explain(self, lowering: &Lowering, obstacle: Obstacle) -> String {

@@ -46,7 +46,7 @@ impl Dispatch {
         if !program.lowering.tensor_maps.is_empty() {
             maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
         }
-        for (first, blocks) in parts(*programs, program.resident_blocks) {
+        for_each_part(*programs, program.resident_blocks, |first, blocks| {
             let header = Header { fault, kernel: program.id, programs: *programs, first };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
             let parameters = pack(&mut room, &header, arguments, maps.as_ref());
@@ -64,8 +64,8 @@ impl Dispatch {
                 }
                 _ => fail!(WrongDevice, "{:?} was not loaded for {queue}", program.lowering),
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -97,23 +97,27 @@ impl Maps {
     }
 }
 
-/// The launches that cover a grid: where each starts on the last two axes, and its blocks.
+/// Covers a grid with launches, each given where it starts on the last two axes, and its blocks.
 #[inline]
-fn parts(
+fn for_each_part(
     programs: [u32; 3],
     resident_blocks: Option<u32>,
-) -> impl Iterator<Item = ([u32; 2], [u32; 3])> {
+    mut launch: impl FnMut([u32; 2], [u32; 3]) -> Result<()>,
+) -> Result<()> {
     let [x, y, z] = match resident_blocks {
         Some(blocks) => [programs.into_iter().fold(1, u32::saturating_mul).min(blocks), 1, 1],
         None => programs,
     };
-    let pieces = |count: u32| {
-        let starts = (0..count.div_ceil(MAX_BLOCKS)).map(|piece| piece * MAX_BLOCKS);
-        starts.map(move |start| (start, MAX_BLOCKS.min(count - start)))
-    };
-    pieces(z).flat_map(move |(first_z, z)| {
-        pieces(y).map(move |(first_y, y)| ([first_y, first_z], [x, y, z]))
-    })
+    let starts = |count: u32| (0..count.div_ceil(MAX_BLOCKS)).map(|part| part * MAX_BLOCKS);
+    for first_z in starts(z) {
+        for first_y in starts(y) {
+            launch(
+                [first_y, first_z],
+                [x, MAX_BLOCKS.min(y - first_y), MAX_BLOCKS.min(z - first_z)],
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// The address of each parameter. An argument holds its own in the kernel's layout.

@@ -74,7 +74,6 @@ impl Allocation {
     }
 
     /// Makes `stream` wait for the work that a use must follow.
-    #[inline]
     pub(super) fn before(&self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
         let Some(home) = self.queue.stream() else { return Ok(()) };
         if writes {
@@ -92,7 +91,6 @@ impl Allocation {
     }
 
     /// Notes a use that `queue` has just been given.
-    #[inline]
     pub(super) fn after(&self, queue: &Arc<Queue>, writes: bool) -> Result<(), DriverError> {
         let (Some(home), Some(stream)) = (self.queue.stream(), queue.stream()) else {
             return Ok(());
@@ -109,9 +107,8 @@ impl Allocation {
         Ok(())
     }
 
-    #[inline]
     pub(super) fn wait_for_readers(&self, home: &CudaStream) -> Result<(), DriverError> {
-        if self.visited.load(Ordering::Acquire) {
+        if self.is_visited() {
             for visitor in lock(&self.visits).visitors.iter_mut().filter(|visitor| visitor.reading)
             {
                 if let Some(reader) = visitor.stream.upgrade() {
@@ -123,15 +120,19 @@ impl Allocation {
         Ok(())
     }
 
-    #[inline]
     pub(super) fn outdate_visitors(&self) {
-        if self.visited.load(Ordering::Acquire) {
+        if self.is_visited() {
             lock(&self.visits).visitors.iter_mut().for_each(|visitor| visitor.up_to_date = false);
         }
     }
 
     pub(crate) fn take_writer(&self) -> Option<Arc<Queue>> {
         lock(&self.visits).writer.take()
+    }
+
+    #[inline]
+    pub(super) fn is_visited(&self) -> bool {
+        self.visited.load(Ordering::Acquire)
     }
 
     fn visit(&self) -> MutexGuard<'_, Visits> {

@@ -33,8 +33,19 @@ impl<'a> Owner<'a> {
         }
     }
 
-    /// Where the memory is, if `queue` cannot reach it.
+    /// Whether a use on `queue` is in order with all others as it is, which is the usual case.
     #[inline]
+    pub(crate) fn needs_no_fence(self, queue: &Arc<Queue>, writes: bool) -> bool {
+        match self {
+            Self::Nobody => true,
+            Self::Buffer(allocation) => {
+                Arc::ptr_eq(&allocation.queue, queue) && !(writes && allocation.is_visited())
+            }
+            Self::Foreign(_) | Self::Cudarc { .. } => false,
+        }
+    }
+
+    /// Where the memory is, if `queue` cannot reach it.
     pub(crate) fn elsewhere(self, queue: &Queue) -> Option<String> {
         let home = match self {
             Self::Nobody => return None,
@@ -50,7 +61,6 @@ impl<'a> Owner<'a> {
     }
 
     /// Makes `stream` wait for the work that a use must follow.
-    #[inline]
     pub(crate) fn before(self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
         match (self, self.home()) {
             (Self::Buffer(allocation), _) => allocation.before(stream, writes),
@@ -60,7 +70,6 @@ impl<'a> Owner<'a> {
     }
 
     /// Makes later uses follow the one that `queue` has just been given.
-    #[inline]
     pub(crate) fn after(self, queue: &Arc<Queue>, writes: bool) -> Result<(), DriverError> {
         if let Self::Buffer(allocation) = self {
             return allocation.after(queue, writes);
