@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use super::settings::Settings;
 use super::{Card, Device, Program, Queue};
-use crate::cache::Cubin;
-use crate::error::Result;
-use crate::kernel::{Argument, Flags, Header, Lowering};
+use crate::kernel::{Argument, Header, Lowering};
 
 /// A device whose launches go to an emulator. It tunes only if asked to, so that tests repeat.
 pub fn emulated_device(emulator: Arc<dyn Emulator>) -> Device {
@@ -45,17 +43,12 @@ pub struct EmulatedLaunch<'a> {
     pub defines: Vec<String>,
     /// The same, as [`Lowering::compile`] takes them.
     pub flags: Vec<&'static str>,
-    /// Whether multiplies and adds may be fused.
-    pub fuses: bool,
     /// The number of blocks on each axis.
     pub grid: [u32; 3],
     /// The address of each parameter.
     pub parameters: &'a [*mut c_void],
     /// The memory arguments that have elements.
     pub memory: Vec<EmulatedMemory>,
-    /// The address of the fault word.
-    pub fault_word: usize,
-    flag_bits: Flags,
 }
 
 impl<'a> EmulatedLaunch<'a> {
@@ -64,7 +57,6 @@ impl<'a> EmulatedLaunch<'a> {
         grid: [u32; 3],
         parameters: &'a [*mut c_void],
         arguments: &[Argument<'_>],
-        fault_word: u64,
     ) -> Self {
         let memory = arguments.iter().zip(lowering.table.arguments);
         let memory =
@@ -78,18 +70,10 @@ impl<'a> EmulatedLaunch<'a> {
             headers: lowering.header_files().collect(),
             defines: flags.defines(lowering.table).collect(),
             flags: flags.names(lowering.table),
-            fuses: lowering.fuses,
             grid,
             parameters,
             memory: memory.collect(),
-            fault_word: fault_word as usize,
-            flag_bits: flags,
         }
-    }
-
-    /// The machine code that a GPU would run, through the same caches.
-    pub fn cubin(&self, arch: u32) -> Result<&'static [u8]> {
-        Cubin::get(self.lowering, self.flag_bits, arch).map(|cubin| &cubin.image[..])
     }
 }
 

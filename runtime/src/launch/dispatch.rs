@@ -56,7 +56,7 @@ impl Dispatch {
                     function.launch(gpu, program.lowering, blocks, parameters)?;
                 },
                 (_, _, Queue::Emulated { emulator, .. }) => {
-                    let launch = EmulatedLaunch::new(program, blocks, parameters, arguments, fault);
+                    let launch = EmulatedLaunch::new(program, blocks, parameters, arguments);
                     // SAFETY: as above.
                     if let Err(defect) = unsafe { emulator.launch(&launch) } {
                         fail!(Driver, "the emulator stopped {:?}: {defect}", program.lowering);

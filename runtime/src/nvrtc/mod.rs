@@ -54,11 +54,27 @@ impl Job {
             "--ptxas-options=-v".to_owned(),
         ];
         options.extend(flags.defines(lowering.table).map(|define| format!("-D{define}")));
+        let mut source = lowering.source();
         if environment::switch("TILE_KERNEL_LINE_INFO")? == Some(true) {
             options.push("--generate-line-info".to_owned());
+            source = repeat_line_directives(&source);
         }
-        Ok(Self { kernel: lowering.table.name, source: lowering.source(), options })
+        Ok(Self { kernel: lowering.table.name, source, options })
     }
+}
+
+/// `#line` counts on from where it stands, but all the CUDA C up to the next is one line of Rust.
+fn repeat_line_directives(source: &str) -> String {
+    let (mut repeated, mut directive, mut continued) = (String::new(), "", false);
+    for line in source.split_inclusive('\n') {
+        if line.trim_start().starts_with("#line ") {
+            directive = line;
+        } else {
+            repeated.extend([if continued { "" } else { directive }, line]);
+            continued = line.trim_end().ends_with('\\');
+        }
+    }
+    repeated
 }
 
 fn library() -> Result<&'static Library> {

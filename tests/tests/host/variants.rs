@@ -5,6 +5,7 @@ use tile_kernel::{Error, ErrorKind::*, Variant};
 use tile_kernel_tests::on_every_device;
 
 use crate::kernels::adjust;
+use crate::process::Sandbox;
 use crate::refused;
 
 mod library {
@@ -104,6 +105,25 @@ fn ir_is_kept_on_request() {
         stages.len() > 1
             && stages.iter().all(|(name, text)| !name.is_empty() && text.contains("out"))
     );
+}
+
+#[test]
+fn line_info_points_at_the_rust_line() {
+    let sandbox = Sandbox::mocked(|_| {
+        let ptx = adjust::VARIANTS[0].lowerings()[0].compile(80, &["bias", "negate"])?.ptx;
+        let file = ptx.lines().find(|line| line.contains(".file") && line.contains("kernels.rs"));
+        let file = file.unwrap().split_whitespace().nth(1).unwrap();
+        let source: Vec<_> = include_str!("kernels.rs").lines().collect();
+        let named = ptx.lines().filter_map(|line| {
+            let line = line.trim().strip_prefix(".loc")?.trim().strip_prefix(file)?;
+            Some(source[line.split_whitespace().next()?.parse::<usize>().unwrap() - 1].trim())
+        });
+        let named: Vec<_> = named.collect();
+        assert!(named.contains(&"row = -row;"), "{named:?}");
+        assert!(!named.contains(&"}"), "{named:?}");
+        Ok(())
+    });
+    sandbox.step("").env("TILE_KERNEL_LINE_INFO", "on").run();
 }
 
 #[test]
