@@ -13,6 +13,21 @@ mod manual {
     #[doc = include_str!("../../docs/from-triton.md")]
     struct FromTriton;
 
+    #[doc = include_str!("../../docs/runtime.md")]
+    struct Runtime;
+
+    #[doc = include_str!("../../docs/tuning.md")]
+    struct Tuning;
+
+    #[doc = include_str!("../../docs/cache.md")]
+    struct Cache;
+
+    #[doc = include_str!("../../docs/interop.md")]
+    struct Interop;
+
+    #[doc = include_str!("../../docs/debugging.md")]
+    struct Debugging;
+
     #[doc = include_str!("../../docs/helpers.md")]
     struct Helpers;
 }
