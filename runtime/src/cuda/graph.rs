@@ -28,9 +28,8 @@ impl Capture {
     pub(crate) fn end(&self) -> Result<Option<Executable>> {
         let (mut graph, mut executable, mut nodes) = (null_mut(), null_mut(), 0);
         // SAFETY: the stream is alive, and the pointer is to a local.
-        if let Err(error) =
-            unsafe { sys::cuStreamEndCapture(self.gpu.handle()?, &mut graph) }.result()
-        {
+        let ended = unsafe { sys::cuStreamEndCapture(self.gpu.handle()?, &mut graph) };
+        if let Err(error) = ended.result() {
             fail!(
                 Capture,
                 "the capture was broken ({:?}): something waited for its stream, or made that wait \
