@@ -29,56 +29,56 @@ extern "C" __global__ void __launch_bounds__(128) matmul_kernel(
   if (!v30) { tk::report(launch, 4); return tk::copy_wait<0>(); }
 #line 13
   const u64 col_39 = tk::div(within_21, depth_28) * 128ull;
-#line 23 "examples/src/kernels/matmul.rs"
+#line 24 "examples/src/kernels/matmul.rs"
   const i32 room_100 = i32(tk::min(tk::max(i64(a_a0.dim[0]) - i64(row_34), 0ll), 128ll));
-#line 23
+#line 24
   const u64 v103 = row_34 * a_a0.stride[0];
-#line 23
+#line 24
   const i64 v106 = i64(a_a0.dim[1]);
-#line 23
+#line 24
   const i64 v122 = i64(b_a1.dim[0]);
-#line 23
+#line 24
   const i32 room_137 = i32(tk::min(tk::max(i64(b_a1.dim[1]) - i64(col_39), 0ll), 128ll));
-#line 23
+#line 24
   const u64 v141 = col_39;
-#line 22
+#line 23
   const u64 v188 = tk::saturating_sub(a_a0.dim[1], 0ull);
-#line 22
+#line 23
   TK_ROLLED for (u64 v185 = 0ull; v185 < 2ull; v185 += 1ull) {
-#line 22
+#line 23
     const i32 v186 = i32(v185);
-#line 22
+#line 23
     const u64 v187 = v185 * 64ull;
-#line 22
+#line 23
     const bool v189 = v187 < v188;
-#line 22
+#line 23
     const u64 v190 = 0ull + v187;
-#line 23
+#line 24
     const u64 v192 = v103 + v190;
-#line 23
+#line 24
     const i64 v193 = i64(v190);
-#line 23
+#line 24
     const i32 room_197 = i32(tk::min(tk::max(v106 - v193, 0ll), 64ll));
-#line 23
+#line 24
     {
       auto* const base = tk::advance(a_a0.data, v192);
       TK_UNROLL for (i32 i = 0; i < 8; i++) tk::copy_async<tk::evict_normal>(v186 * 16384 + ((tid * 16 ^ (tid & 56) * 2) + (i * 2048)), tk::advance(base, (u64(((tid & 120) >> 3) + i * 16) * a_a0.stride[0]) + u64((tid & 7) * 8)), ((((i * 16) < room_100 - ((tid & 120) >> 3)) && (((tid & 7) * 8) < room_197)) && v189) ? tk::min(i32(room_197 - ((tid & 7) * 8)), 8) * 2 : 0);
     }
-#line 23
+#line 24
     const u64 v202 = (v190 * b_a1.stride[0]) + v141;
-#line 23
+#line 24
     const i32 room_206 = i32(tk::min(tk::max(v122 - v193, 0ll), 64ll));
-#line 23
+#line 24
     {
       auto* const base = tk::advance(b_a1.data, v202);
       TK_UNROLL for (i32 i = 0; i < 8; i++) tk::copy_async<tk::evict_normal>(v186 * 16384 + 49152 + (((tid & 7) * 16 ^ (tid & 8) * 1024 ^ (tid & 112) ^ (tid & 112) * 8) + (i * 1024)), tk::advance(base, (u64(((tid & 112) >> 4) + i * 8) * b_a1.stride[0]) + u64((tid & 15) * 8)), ((((i * 8) < room_206 - ((tid & 112) >> 4)) && (((tid & 15) * 8) < room_137)) && v189) ? tk::min(i32(room_137 - ((tid & 15) * 8)), 8) * 2 : 0);
     }
-#line 22
+#line 23
     tk::copy_commit();
   }
-#line 22
+#line 23
   const u64 v215 = 2ull * 64ull;
-#line 22
+#line 23
   f32 acc_45[128];
   TK_UNROLL for (i32 i = 0; i < 128; i++) acc_45[i] = 0.0f;
   i32 slot_210;
@@ -86,39 +86,39 @@ extern "C" __global__ void __launch_bounds__(128) matmul_kernel(
   i32 free_slot_211;
   free_slot_211 = 2;
   TK_ROLLED for (u64 k_44 = 0ull; k_44 < a_a0.dim[1]; k_44 += 64ull) {
-#line 22
+#line 23
     tk::copy_wait<1>();
-#line 22
+#line 23
     tk::barrier();
-#line 22
+#line 23
     const i32 v214 = tk::select(slot_210 == 2, 0, tk::wrapping_add(slot_210, 1));
-#line 22
+#line 23
     const bool v217 = v215 < tk::saturating_sub(a_a0.dim[1], k_44);
-#line 22
+#line 23
     const u64 v218 = k_44 + v215;
-#line 23
+#line 24
     const u64 v220 = v103 + v218;
-#line 23
+#line 24
     const i64 v221 = i64(v218);
-#line 23
+#line 24
     const i32 room_225 = i32(tk::min(tk::max(v106 - v221, 0ll), 64ll));
-#line 23
+#line 24
     {
       auto* const base = tk::advance(a_a0.data, v220);
       TK_UNROLL for (i32 i = 0; i < 8; i++) tk::copy_async<tk::evict_normal>(free_slot_211 * 16384 + ((tid * 16 ^ (tid & 56) * 2) + (i * 2048)), tk::advance(base, (u64(((tid & 120) >> 3) + i * 16) * a_a0.stride[0]) + u64((tid & 7) * 8)), ((((i * 16) < room_100 - ((tid & 120) >> 3)) && (((tid & 7) * 8) < room_225)) && v217) ? tk::min(i32(room_225 - ((tid & 7) * 8)), 8) * 2 : 0);
     }
-#line 23
+#line 24
     const u64 v230 = (v218 * b_a1.stride[0]) + v141;
-#line 23
+#line 24
     const i32 room_234 = i32(tk::min(tk::max(v122 - v221, 0ll), 64ll));
-#line 23
+#line 24
     {
       auto* const base = tk::advance(b_a1.data, v230);
       TK_UNROLL for (i32 i = 0; i < 8; i++) tk::copy_async<tk::evict_normal>(free_slot_211 * 16384 + 49152 + (((tid & 7) * 16 ^ (tid & 8) * 1024 ^ (tid & 112) ^ (tid & 112) * 8) + (i * 1024)), tk::advance(base, (u64(((tid & 112) >> 4) + i * 8) * b_a1.stride[0]) + u64((tid & 15) * 8)), ((((i * 8) < room_234 - ((tid & 112) >> 4)) && (((tid & 15) * 8) < room_137)) && v217) ? tk::min(i32(room_137 - ((tid & 15) * 8)), 8) * 2 : 0);
     }
-#line 22
-    tk::copy_commit();
 #line 23
+    tk::copy_commit();
+#line 24
     f32 acc_84[128];
     TK_UNROLL for (i32 i = 0; i < 128; i++) acc_84[i] = acc_45[(i & 97) + ((i & 28) >> 1) + (i & 2) * 8];
     TK_UNROLL for (i32 k = 0; k < 4; k++) {
@@ -139,27 +139,27 @@ extern "C" __global__ void __launch_bounds__(128) matmul_kernel(
     slot_210 = v214;
     free_slot_211 = next_free_slot_211;
   }
-#line 22
+#line 23
   tk::copy_wait<0>();
-#line 25
+#line 26
   tk::Packed<bf16, 128> v77;
   TK_UNROLL for (i32 i = 0; i < 64; i++) v77.words[i] = tk::narrow_pair<bf16>(acc_45[i * 2], acc_45[i * 2 + 1]);
-#line 25
+#line 26
   const i32 room_156 = i32(tk::min(tk::max(i64(out_a2.dim[0]) - i64(row_34), 0ll), 128ll));
-#line 25
+#line 26
   const i32 room_167 = i32(tk::min(tk::max(i64(out_a2.dim[1]) - i64(col_39), 0ll), 128ll));
-#line 25
+#line 26
   const u64 v172 = (row_34 * out_a2.stride[0]) + col_39;
-#line 25
+#line 26
   tk::barrier();
-#line 25
+#line 26
   tk::Packed<bf16, 128> v242;
   {
     TK_UNROLL for (i32 i = 0; i < 16; i++) tk::write_shared(((tid & 71) * 16 ^ (i & 7) * 16 ^ (tid & 56) * 256) + ((i & 7) * 128 + (i & 8) * 2048), tk::pack<8>([&](i32 j) { return v77[(j & 1) + (i & 7) * 2 + (j & 6) * 8 + (i & 8) * 8]; }));
     tk::barrier();
     TK_UNROLL for (i32 i = 0; i < 16; i++) v242.set(i * 8, tk::read_shared<bf16, 8>(((i & 3) * 16 ^ (tid & 7) * 16 ^ (tid & 15) * 128 ^ (tid & 16) * 4 ^ (tid & 96) * 64) + ((i & 12) * 2048)));
   }
-#line 25
+#line 26
   {
     auto* const base = tk::advance(out_a2.data, v172);
     bool whole = room_167 % 8 == 0;
