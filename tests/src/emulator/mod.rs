@@ -22,6 +22,7 @@ pub use toolchain::Source;
 pub struct EmulatedGpu {
     arch: u32,
     seed: AtomicU64,
+    uses_nvrtc: bool,
     first_failure: OnceLock<String>,
 }
 
@@ -30,7 +31,18 @@ impl EmulatedGpu {
     pub fn new(arch: u32) -> Self {
         let seed = std::env::var("TILE_KERNEL_EMULATOR_SEED")
             .map_or(0, |seed| seed.parse().expect("TILE_KERNEL_EMULATOR_SEED is a number"));
-        Self { arch, seed: AtomicU64::new(seed), first_failure: OnceLock::new() }
+        Self { arch, seed: AtomicU64::new(seed), uses_nvrtc: true, first_failure: OnceLock::new() }
+    }
+
+    /// Starts that many seeds later.
+    pub fn with_seed(self, offset: u64) -> Self {
+        self.seed.fetch_add(offset, Ordering::Relaxed);
+        self
+    }
+
+    /// Whether NVRTC must also compile what runs, as it must by default.
+    pub fn with_nvrtc(self, uses_nvrtc: bool) -> Self {
+        Self { uses_nvrtc, ..self }
     }
 
     /// Why a launch failed, if one has.
@@ -42,7 +54,9 @@ impl EmulatedGpu {
     /// As for [`Emulator::launch`].
     unsafe fn run(&self, launch: &EmulatedLaunch<'_>) -> Result<(), String> {
         let lowering = launch.lowering;
-        check_compiles(lowering, self.arch, &launch.flags)?;
+        if self.uses_nvrtc {
+            check_compiles(lowering, self.arch, &launch.flags)?;
+        }
         let kernel = Kernel::build(&Source {
             headers: &launch.headers,
             defines: &launch.defines,

@@ -1,0 +1,23 @@
+//! Writes the random kernels that every test run checks.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::{env, fs, io};
+
+#[allow(dead_code, unused_imports)]
+#[path = "src/random/generator/mod.rs"]
+mod generator;
+
+const SEEDS: std::ops::Range<u64> = 0..60;
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    let mut text = String::new();
+    for seed in SEEDS {
+        let name = format!("seed_{seed}");
+        let source = generator::generate(seed).source(&name);
+        writeln!(text, "mod {name} {{\n{source}\ncompare!(CASE);\n}}").unwrap();
+    }
+    let folder = env::var_os("OUT_DIR").expect("cargo runs this");
+    fs::write(Path::new(&folder).join("random_kernels.rs"), text)
+}

@@ -1,0 +1,113 @@
+//! Long runs of random kernels. `docs/guarantees.md` describes them.
+
+mod workshop;
+
+use std::ops::Range;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, io, thread};
+
+use tile_kernel::Device;
+use tile_kernel_tests::random::generator::{Program, generate};
+use workshop::{Named, Workshop};
+
+const USAGE: &str =
+    "usage: fuzz run SEEDS [JOBS]      compare the CPU device with a GPU, or else the emulator
+       fuzz shrink SEED [JOBS]    find a small kernel that fails as this one does
+       fuzz show SEED             print a kernel
+       fuzz build SEEDS PROGRAM   make a program of the kernels, which needs no cargo
+SEEDS is a number or a range, as 0..1000.";
+
+/// The kernels of one run of rustc.
+const BATCH: usize = 50;
+/// The same while shrinking, where the first candidate that fails ends the round.
+const CANDIDATES: usize = 6;
+
+fn main() -> io::Result<ExitCode> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let seeds = arguments.get(1).and_then(|seeds| parse_seeds(seeds));
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let jobs = arguments.get(2).map_or(Some(cores), |jobs| jobs.parse().ok().filter(|&n| n > 0));
+    let subject = if Device::cuda_count() > 0 { "gpu" } else { "emulator" };
+    let failures = match (&arguments[..], seeds, jobs) {
+        (["run", _] | ["run", _, _], Some(seeds), Some(jobs)) => run(seeds, subject, jobs)?,
+        (["shrink", _] | ["shrink", _, _], Some(seeds), Some(jobs)) => {
+            shrink(seeds.start, subject, jobs)?
+        }
+        (["show", _], Some(seeds), _) => {
+            kernels(seeds).iter().for_each(|(name, kernel)| print!("{}", kernel.source(name)));
+            0
+        }
+        (["build", _, program], Some(seeds), _) => {
+            report(&Workshop::open()?.build(&kernels(seeds), Path::new(program))?)
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return Ok(ExitCode::from(2));
+        }
+    };
+    Ok(ExitCode::from(u8::from(failures > 0)))
+}
+
+fn parse_seeds(text: &str) -> Option<Range<u64>> {
+    match text.split_once("..") {
+        Some((start, end)) => Some(start.parse().ok()?..end.parse().ok()?),
+        None => text.parse().ok().and_then(|seed: u64| Some(seed..seed.checked_add(1)?)),
+    }
+}
+
+fn kernels(seeds: Range<u64>) -> Named<Program> {
+    seeds.map(|seed| (format!("seed_{seed}"), generate(seed))).collect()
+}
+
+fn report(failures: &Named<String>) -> usize {
+    failures.iter().for_each(|(name, failure)| println!("{name} failed: {failure}"));
+    failures.len()
+}
+
+/// Gives the number of kernels that failed.
+fn run(seeds: Range<u64>, subject: &str, jobs: usize) -> io::Result<usize> {
+    let (workshop, mut failed) = (Workshop::open()?, 0);
+    for start in seeds.clone().step_by(BATCH) {
+        let batch = start..seeds.end.min(start.saturating_add(BATCH as u64));
+        let (failures, totals) = workshop.check(&kernels(batch.clone()), subject, jobs)?;
+        failed += report(&failures);
+        println!("seeds {batch:?}, {subject}: {totals}");
+    }
+    println!("{failed} of {} kernels failed", seeds.count());
+    if failed > 0 {
+        println!("their sources are in {}; try `fuzz shrink SEED`", workshop.folder.display());
+    }
+    Ok(failed)
+}
+
+/// Gives the number of kernels that failed, 0 or 1.
+fn shrink(seed: u64, subject: &str, jobs: usize) -> io::Result<usize> {
+    let workshop = Workshop::open()?;
+    let first_failure = |candidates: &[Program], wanted: &dyn Fn(&str) -> bool| {
+        let names = (0..).map(|i| format!("seed_{seed}_{i}"));
+        let named: Named<Program> = names.zip(candidates.iter().cloned()).collect();
+        let failures = workshop.check(&named, subject, jobs)?.0;
+        let found = failures.into_iter().find(|(_, failure)| wanted(failure));
+        io::Result::Ok(found.map(|(name, failure)| (named[&name].clone(), failure)))
+    };
+    let Some((mut kernel, mut failure)) = first_failure(&[generate(seed)], &|_| true)? else {
+        println!("seed {seed} does not fail");
+        return Ok(0);
+    };
+    // A wrong result must not shrink to a refusal, nor the other way round.
+    let is_refusal = |failure: &str| failure.contains(": error");
+    let was_refusal = is_refusal(&failure);
+    'smaller: loop {
+        eprintln!("{} lines fail", kernel.size().0);
+        for candidates in kernel.simplifications().chunks(CANDIDATES) {
+            if let Some(found) = first_failure(candidates, &|f| is_refusal(f) == was_refusal)? {
+                (kernel, failure) = found;
+                continue 'smaller;
+            }
+        }
+        println!("{}\n{failure}", kernel.source(&format!("seed_{seed}")));
+        return Ok(1);
+    }
+}

@@ -1,0 +1,118 @@
+//! Writes a valid kernel for each seed, whose every result is determined to the bit.
+//!
+//! It uses only `std`, since the build script includes it too.
+
+mod control;
+mod dice;
+mod element_wise;
+mod folds;
+mod indices;
+mod memory;
+mod products;
+mod program;
+mod shapes;
+mod values;
+
+pub use dice::Dice;
+pub use program::Program;
+use values::{FLOATS, INTEGERS, Type, Variable};
+
+/// How deep branches and loops nest.
+const MAX_DEPTH: usize = 3;
+
+/// The kernel of a seed.
+pub fn generate(seed: u64) -> Program {
+    let mut generator = Generator::new(seed);
+    if generator.has_products {
+        generator.multiply();
+    }
+    let lines = if generator.has_products { 16 } else { 28 };
+    while generator.program.size().0 < lines {
+        generator.step();
+    }
+    generator.leave_scope(0);
+    generator.program
+}
+
+struct Generator {
+    dice: Dice,
+    program: Program,
+    scope: Vec<Variable>,
+    /// A `usize` expression for each loop round this point. The loop's label is its position.
+    counters: Vec<String>,
+    depth: usize,
+    names: usize,
+    /// The types that new values take. They are few, so that values meet.
+    types: Vec<Type>,
+    /// Tiles but those of products have at most 2 to this power of elements.
+    size_bits: usize,
+    warps: Option<usize>,
+    has_products: bool,
+    operand_type: Type,
+    may_fault: bool,
+}
+
+impl Generator {
+    fn new(seed: u64) -> Self {
+        let dice = Dice::new(seed, "kernel");
+        let has_products = seed.is_multiple_of(3);
+        let warps = match has_products {
+            true => dice.pick(&[None, Some(1), Some(2), Some(4), Some(4), Some(4), Some(8)]),
+            false => dice.pick(&[None, Some(1), Some(1), Some(2), Some(2), Some(4), Some(8)]),
+        };
+        let operand_type = dice.pick(products::OPERAND_TYPES);
+        let mut program = Program::default();
+        program.seed = seed;
+        program.min_arch = if has_products && operand_type.starts_with("f8") { 89 } else { 80 };
+        program.attribute.extend(warps.map(|warps| format!("warps = {warps}")));
+        if has_products && dice.percent(70) {
+            program.attribute.push(format!("stages = {}", 1 + dice.below(3)));
+        }
+        let thread_bits = 5 + warps.unwrap_or(2usize).ilog2() as usize;
+        Self {
+            program,
+            scope: Vec::new(),
+            counters: Vec::new(),
+            depth: 0,
+            names: 0,
+            types: vec![dice.pick(INTEGERS), dice.pick(FLOATS), dice.pick(&["i32", "f32", "bool"])],
+            size_bits: (thread_bits + dice.pick(&[1, 2, 3, 4, 4, 5, 5, 6]) - 2).min(10),
+            warps,
+            has_products,
+            operand_type,
+            may_fault: dice.percent(8),
+            dice,
+        }
+    }
+
+    /// Adds a statement, with whatever it needs.
+    fn step(&mut self) {
+        let can_nest = self.depth < MAX_DEPTH && self.program.size().0 < 40;
+        match self.dice.below(32) {
+            0..=2 => {
+                let value = self.load(self.any_type(), &self.any_shape(), false);
+                self.offer(value);
+            }
+            3 => {
+                let shape = self.any_shape();
+                let value =
+                    if self.dice.percent(50) { self.index(&shape) } else { self.mask(&shape) };
+                self.offer(value);
+            }
+            4..=8 => self.rearrange(),
+            9..=12 => self.reduce(),
+            13 | 14 => self.scan(),
+            15..=17 => self.update_in_place(),
+            18 => self.accumulate(),
+            19 => self.call(),
+            20 if can_nest => self.branch(),
+            21 | 22 if can_nest => self.repeat(),
+            23..=25 if can_nest && self.has_products && self.depth < 2 => self.multiply(),
+            _ => self.element_wise(),
+        }
+    }
+
+    fn multiply(&mut self) {
+        if self.dice.percent(60) { self.product_loop() } else { self.product() }
+    }
+}

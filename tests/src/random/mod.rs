@@ -1,0 +1,10 @@
+//! Random kernels: the CPU device, which shares no lowering with the CUDA C, is their reference.
+
+mod case;
+pub mod generator;
+mod trial;
+mod workers;
+
+pub use case::{Agreement, Case, Subject};
+pub use trial::{FirstAxis, Operand, Trial};
+pub use workers::run;
