@@ -1,16 +1,19 @@
 //! The front end on hostile input. What it makes of ordinary kernels is tested in `tests/`.
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::quote;
+use tile_kernel_compiler::ir;
 
 use crate::host::Declaration;
 use crate::link::Unit;
 use crate::program::{Program, parse_unit};
 use crate::tree::Role;
-use crate::{cpu, limits, lower};
+use crate::{cpu, host, limits, lower};
 
-/// Takes a kernel through every stage. It may call the first helper, and each of those the next.
-fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<()> {
+/// Takes a kernel to its IR. It may call the first helper, and each of those the next.
+fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<ir::Kernel> {
     let mut units: Vec<Unit> = Vec::new();
     let helpers = helpers.iter().rev().map(|helper| (Role::Helper, helper));
     for (role, item) in helpers.chain([(Role::Kernel, &kernel)]) {
@@ -24,7 +27,7 @@ fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<()> {
     let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item)?;
     let program = Program::new(&units)?;
     syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item)).expect("the CPU body is Rust");
-    lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0]).map(drop)
+    lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0])
 }
 
 fn kernel(body: &str) -> TokenStream {
@@ -187,35 +190,88 @@ fn mutate(
     mutated.collect()
 }
 
-/// `TILE_KERNEL_MUTATIONS` makes for a longer run.
-#[test]
-fn mutated_kernels_are_lowered_or_refused() {
-    let rounds = std::env::var("TILE_KERNEL_MUTATIONS").map_or(3000, |n| n.parse().unwrap());
-    let helper: TokenStream = HELPER.parse().unwrap();
+/// Deletes a token of `item`, or puts one of `pool` in its place.
+fn mutant(item: &TokenStream, pool: &[TokenTree], state: &mut u64) -> TokenStream {
+    let mut tokens = Vec::new();
+    flatten(item.clone(), &mut tokens);
+    mutate(item.clone(), &mut (1 + random(state, tokens.len())), &mut |old| {
+        // A token of the same kind mostly parses, and so reaches the later stages.
+        let mut picks = (0..6).map(|_| &pool[random(state, pool.len())]);
+        picks.find(|new| std::mem::discriminant(*new) == std::mem::discriminant(&old)).cloned()
+    })
+}
+
+/// The tokens of `items`, and a few that are often at the edge of what is allowed.
+fn token_pool(items: impl IntoIterator<Item = TokenStream>) -> Vec<TokenTree> {
+    let edges = "0 1 9 1024 18446744073709551615 () [] {} _ len rank unwrap".parse().unwrap();
     let mut pool = Vec::new();
-    flatten(
-        "0 1 9 1024 18446744073709551615 () [] {} _ len rank unwrap".parse().unwrap(),
-        &mut pool,
-    );
+    [edges].into_iter().chain(items).for_each(|item| flatten(item, &mut pool));
+    pool
+}
+
+/// `TILE_KERNEL_MUTATIONS` makes for a longer run.
+fn mutations() -> usize {
+    std::env::var("TILE_KERNEL_MUTATIONS").map_or(3000, |n| n.parse().unwrap())
+}
+
+#[test]
+fn mutated_kernels_are_compiled_or_refused() {
+    let helper: TokenStream = HELPER.parse().unwrap();
     for seed in SEEDS {
         build(kernel(seed), std::slice::from_ref(&helper)).expect(seed);
-        flatten(kernel(seed), &mut pool);
     }
+    let (pool, rounds) = (token_pool(SEEDS.map(kernel)), mutations());
     let (mut state, mut accepted) = (0x9e37_79b9_7f4a_7c15, 0);
     for round in 0..rounds {
         let mut items = [kernel(SEEDS[round % SEEDS.len()]), helper.clone()];
-        let (item, mut tokens) = (&mut items[usize::from(round % 7 == 0)], Vec::new());
-        flatten(item.clone(), &mut tokens);
-        *item = mutate(item.clone(), &mut (1 + random(&mut state, tokens.len())), &mut |old| {
-            // A token of the same kind mostly parses, and so reaches the later stages.
-            let mut picks = (0..6).map(|_| &pool[random(&mut state, pool.len())]);
-            picks.find(|new| std::mem::discriminant(*new) == std::mem::discriminant(&old)).cloned()
-        });
+        let item = &mut items[usize::from(round % 7 == 0)];
+        *item = mutant(item, &pool, &mut state);
         let [kernel, helper] = items;
         let source = format!("{kernel} {helper}");
-        let outcome =
-            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| build(kernel, &[helper])));
-        accepted += usize::from(outcome.expect(&source).is_ok());
+        let compile = || build(kernel, &[helper]).map(|ir| tile_kernel_compiler::compile(&ir));
+        match catch_unwind(AssertUnwindSafe(compile)).expect(&source) {
+            Ok(Ok(_)) => accepted += 1,
+            // The back end may refuse what the front end accepts only for its size.
+            Ok(Err(error)) => assert!(error.does_not_fit, "{}: {source}", error.message),
+            Err(_) => {}
+        }
+    }
+    assert!(accepted > rounds / 50, "only {accepted} mutants were valid");
+}
+
+#[test]
+fn mutated_attributes_give_a_launcher_or_are_refused() {
+    let attributes = [
+        quote!(T = [f32, f16], N = at_least(x.dim(1), pow2(16..=64)), warps = 4, fast_math),
+        quote!(
+            T = bf16,
+            N = tune([16, 2 * 16, 1 << 6]),
+            stages = tune(pow2(1..4)),
+            key = (n, flag)
+        ),
+        quote!(T = [f64], configs = [(N = 16, warps = 1), (N = 32, warps = 8)], min_arch = 90),
+        quote!(T = [f32], N = exactly(out.len() + n, [8, 128]), keep_ir),
+    ];
+    let item = kernel("");
+    let pool = token_pool(attributes.iter().chain([&item]).cloned());
+    let (mut state, mut accepted, rounds) = (0x2545_f491_4f6c_dd1d, 0, mutations());
+    for round in 0..rounds {
+        let mut items = [attributes[round % attributes.len()].clone(), item.clone()];
+        let changed = &mut items[usize::from(round % 3 == 0)];
+        *changed = mutant(changed, &pool, &mut state);
+        let [attribute, item] = items;
+        let source = format!("{attribute} {item}");
+        let Ok(item) = syn::parse2(item) else { continue };
+        let launcher =
+            catch_unwind(AssertUnwindSafe(|| match Declaration::parse(attribute, &item) {
+                Ok(declaration) => {
+                    accepted += 1;
+                    let mut lower = |_: &_| Err(syn::Error::new(Span::call_site(), "not lowered"));
+                    host::expand(&declaration, &mut lower, &|_| Span::call_site(), None)
+                }
+                Err(_) => host::fallback(&item),
+            }));
+        syn::parse2::<syn::File>(launcher.expect(&source)).expect(&source);
     }
     assert!(accepted > rounds / 50, "only {accepted} mutants were valid");
 }

@@ -131,3 +131,40 @@ fn files(shard: &Path) -> Vec<Entry> {
     files.sort_by_key(|file| file.used);
     files
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_damaged_file_is_read() {
+        let folder = std::env::temp_dir().join(format!("tile-kernel-{}", std::process::id()));
+        let store = Store::new(&folder, 1 << 20);
+        let (key, payload) = (Key { kind: "cubin", content: 7, nvrtc: Some(1) }, b"some payload");
+        store.write(&key, payload).unwrap();
+        let whole = fs::read(store.path(&key)).unwrap();
+
+        let mut damaged = vec![[&whole[..], &[0]].concat(), whole.repeat(2), vec![0; whole.len()]];
+        for position in 0..whole.len() {
+            damaged.extend([whole[..position].to_vec(), whole[position + 1..].to_vec()]);
+            for bit in 0..8 {
+                let mut flipped = whole.clone();
+                flipped[position] ^= 1 << bit;
+                damaged.push(flipped);
+            }
+        }
+        let read = |bytes: &[u8]| {
+            fs::write(store.path(&key), bytes).unwrap();
+            [store.read(&key), store.read(&Key { nvrtc: None, ..key })]
+        };
+        for bytes in damaged {
+            assert_eq!(read(&bytes), [None, None], "{bytes:?}");
+        }
+        assert_eq!(read(&whole), [Some(payload.to_vec()), Some(payload.to_vec())]);
+
+        let other = Key { content: 7 + u128::from(SHARDS), ..key };
+        fs::rename(store.path(&key), store.path(&other)).unwrap();
+        assert_eq!(store.read(&other), None, "an entry under another's name");
+        fs::remove_dir_all(folder).unwrap();
+    }
+}

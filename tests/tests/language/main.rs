@@ -24,6 +24,7 @@ mod places;
 mod printing;
 mod races;
 mod random;
+mod safety;
 mod scans;
 mod shapes;
 mod sort;

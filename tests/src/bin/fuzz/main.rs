@@ -2,7 +2,7 @@
 
 mod workshop;
 
-use std::ops::Range;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io, thread};
@@ -16,7 +16,7 @@ const USAGE: &str =
        fuzz shrink SEED [JOBS]    find a small kernel that fails as this one does
        fuzz show SEED             print a kernel
        fuzz build SEEDS PROGRAM   make a program of the kernels, which needs no cargo
-SEEDS is a number or a range, as 0..1000.";
+SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products.";
 
 /// The kernels of one run of rustc.
 const BATCH: usize = 50;
@@ -30,10 +30,10 @@ fn main() -> io::Result<ExitCode> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let jobs = arguments.get(2).map_or(Some(cores), |jobs| jobs.parse().ok().filter(|&n| n > 0));
     let subject = if Device::cuda_count() > 0 { "gpu" } else { "emulator" };
-    let failures = match (&arguments[..], seeds, jobs) {
+    let failures = match (&arguments[..], seeds.as_deref(), jobs) {
         (["run", _] | ["run", _, _], Some(seeds), Some(jobs)) => run(seeds, subject, jobs)?,
-        (["shrink", _] | ["shrink", _, _], Some(seeds), Some(jobs)) => {
-            shrink(seeds.start, subject, jobs)?
+        (["shrink", _] | ["shrink", _, _], Some(&[seed]), Some(jobs)) => {
+            shrink(seed, subject, jobs)?
         }
         (["show", _], Some(seeds), _) => {
             kernels(seeds).iter().for_each(|(name, kernel)| print!("{}", kernel.source(name)));
@@ -50,15 +50,15 @@ fn main() -> io::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(failures > 0)))
 }
 
-fn parse_seeds(text: &str) -> Option<Range<u64>> {
-    match text.split_once("..") {
-        Some((start, end)) => Some(start.parse().ok()?..end.parse().ok()?),
-        None => text.parse().ok().and_then(|seed: u64| Some(seed..seed.checked_add(1)?)),
-    }
+fn parse_seeds(text: &str) -> Option<Vec<u64>> {
+    let (range, step) = text.split_once(':').unwrap_or((text, "1"));
+    let Some((start, end)) = range.split_once("..") else { return Some(vec![text.parse().ok()?]) };
+    let step: NonZeroUsize = step.parse().ok()?;
+    Some((start.parse().ok()?..end.parse().ok()?).step_by(step.get()).collect())
 }
 
-fn kernels(seeds: Range<u64>) -> Named<Program> {
-    seeds.map(|seed| (format!("seed_{seed}"), generate(seed))).collect()
+fn kernels(seeds: &[u64]) -> Named<Program> {
+    seeds.iter().map(|&seed| (format!("seed_{seed}"), generate(seed))).collect()
 }
 
 fn report(failures: &Named<String>) -> usize {
@@ -67,15 +67,14 @@ fn report(failures: &Named<String>) -> usize {
 }
 
 /// Gives the number of kernels that failed.
-fn run(seeds: Range<u64>, subject: &str, jobs: usize) -> io::Result<usize> {
+fn run(seeds: &[u64], subject: &str, jobs: usize) -> io::Result<usize> {
     let (workshop, mut failed) = (Workshop::open()?, 0);
-    for start in seeds.clone().step_by(BATCH) {
-        let batch = start..seeds.end.min(start.saturating_add(BATCH as u64));
-        let (failures, totals) = workshop.check(&kernels(batch.clone()), subject, jobs)?;
+    for batch in seeds.chunks(BATCH) {
+        let (failures, totals) = workshop.check(&kernels(batch), subject, jobs)?;
         failed += report(&failures);
-        println!("seeds {batch:?}, {subject}: {totals}");
+        println!("seeds {} to {}, {subject}: {totals}", batch[0], batch[batch.len() - 1]);
     }
-    println!("{failed} of {} kernels failed", seeds.count());
+    println!("{failed} of {} kernels failed", seeds.len());
     if failed > 0 {
         println!("their sources are in {}; try `fuzz shrink SEED`", workshop.folder.display());
     }
