@@ -57,6 +57,7 @@ template <int SLOTS, int BARRIERS> struct Ring {
 
   // Does nothing if `slot` is negative.
   static TK_FN void release(i32 slot) {
+    sync_warp();
     if (slot >= 0 && thread_id() % 32 == 0) mbarrier_arrive(emptied(slot));
   }
 };

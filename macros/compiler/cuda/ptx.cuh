@@ -1,6 +1,9 @@
 // What every kernel needs of the hardware. Data moves as 32-bit words; a value narrower than a
 // word sits in its low bits.
 
+// Generic code compares unsigned numbers with zero, and flags leave variables unused.
+#pragma nv_diag_suppress 177, 186, 550
+
 #define TK_UNROLL _Pragma("unroll")
 #define TK_ROLLED _Pragma("unroll 1")
 

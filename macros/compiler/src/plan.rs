@@ -14,10 +14,17 @@ pub(crate) struct Plan {
     /// What is likely, for coalescing. It is `needs` wherever there are vectors.
     pub(crate) guess: Vec<Need>,
     pub(crate) has_vectors: bool,
+    /// Of the threads that hold tiles.
     pub(crate) thread_bits: u32,
+    pub(crate) is_for_hopper: bool,
 }
 
 impl Plan {
+    /// The axis of an argument that is known to have stride 1.
+    pub(crate) fn unit_axis(&self, argument: usize) -> Option<usize> {
+        self.needs.iter().find(|need| need.argument == argument).map(|need| need.unit_axis)
+    }
+
     pub(crate) fn threads(&self) -> u32 {
         1 << self.thread_bits
     }
@@ -47,6 +54,7 @@ pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
         guess: row_major.clone(),
         has_vectors: false,
         thread_bits,
+        is_for_hopper: false,
     };
 
     let operands = operand_arguments(kernel);
@@ -70,6 +78,7 @@ pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
                 needs,
                 has_vectors: true,
                 thread_bits,
+                is_for_hopper: false,
             });
         }
     }

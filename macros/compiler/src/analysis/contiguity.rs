@@ -41,8 +41,7 @@ impl Contiguity {
     /// Of a read of shared memory.
     pub(crate) fn of_shared(swizzle: &Swizzle) -> Self {
         let bits = swizzle.columns.len() as u32;
-        let mut run: Vec<u32> = (0..bits).collect();
-        run.sort_by_key(|&bit| swizzle.columns[bit as usize]);
+        let run = swizzle.order();
         Self {
             run,
             vector_bits: swizzle.vector().len() as u32,

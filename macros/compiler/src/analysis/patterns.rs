@@ -1,6 +1,6 @@
 //! How a tile's values change from one element to another: constancy, contiguity, divisibility.
 
-use crate::ir::{ElementOp, Interval, Kernel, Op, OpKind, Value, ValueMap, Values};
+use crate::ir::{Block, ElementOp, Interval, Kernel, Op, OpKind, Value, ValueMap, Values};
 use crate::layout::{BitMap, VECTOR_BYTES};
 use crate::output::Need;
 
@@ -46,6 +46,12 @@ impl Pattern {
         (0..self.steps.len()).map_while(with_step).map(|bit| bit as u32).collect()
     }
 
+    /// The [`run`](Self::run), if no other bit changes the value.
+    pub(crate) fn only_run(&self) -> Option<Vec<u32>> {
+        Some(self.run())
+            .filter(|run| self.steps.iter().filter(|&&step| step != Some(0)).count() == run.len())
+    }
+
     fn with_steps(
         bits: u32,
         step: impl Fn(u32) -> Option<i64>,
@@ -75,8 +81,12 @@ pub(crate) struct Patterns<'a> {
 impl<'a> Patterns<'a> {
     /// What holds when the arguments meet `needs`.
     pub(crate) fn new(kernel: &'a Kernel, needs: &'a [Need]) -> Self {
+        Self::of_block(&kernel.body, kernel, needs)
+    }
+
+    pub(crate) fn of_block(body: &Block, kernel: &'a Kernel, needs: &'a [Need]) -> Self {
         let mut patterns = Self { kernel, needs, known: ValueMap::default(), units: Vec::new() };
-        kernel.body.walk(&mut |op| {
+        body.walk(&mut |op| {
             if let OpKind::For(_) = op.kind {
                 let zeros = patterns.zeros(op.operands[0]).min(patterns.zeros(op.operands[2]));
                 patterns.known.insert(op.blocks[0].params[0], Pattern::scalar(zeros));

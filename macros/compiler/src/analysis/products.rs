@@ -30,3 +30,12 @@ fn mark(block: &Block, found: &mut ValueMap<()>) {
         }
     }
 }
+
+/// Whether a product's rows are reduced or multiplied again, which is best done within a warp.
+pub(crate) fn needs_whole_rows(kernel: &Kernel) -> bool {
+    let derived = derived_from_products(kernel);
+    kernel.body.any(&mut |op| {
+        matches!(op.kind, OpKind::Dot { .. } | OpKind::Reduce { .. })
+            && derived.contains(op.operands[0])
+    })
+}

@@ -22,7 +22,10 @@ impl<'a> Emitter<'a> {
             .and_then(|target| target.label);
         match block.exit {
             Exit::Yield => {}
-            Exit::Return => self.out.line(self.early_exit),
+            Exit::Return if self.kernel.hopper.producer.is_some() => {
+                emit!(self, "goto {};", self.next_program())
+            }
+            Exit::Return => emit!(self, "{}return;", self.epilogue),
             Exit::Break(label) if innermost_loop == Some(label) => self.out.line("break;"),
             Exit::Continue(label) if innermost_loop == Some(label) => self.out.line("continue;"),
             exit => {
@@ -154,8 +157,8 @@ impl<'a> Emitter<'a> {
         self.out.line("TK_ROLLED for (u32 turn = 1;; turn++) {");
         emit!(
             self,
-            "if (turn % {POLL_PERIOD} == 0 && tk::barrier_any(tk::has_fault(launch.fault))) {}",
-            self.early_exit
+            "if (turn % {POLL_PERIOD} == 0 && tk::barrier_any(tk::has_fault(launch.fault))) {{ {}return; }}",
+            self.epilogue
         );
         self.loop_body(op, label);
     }
@@ -165,9 +168,9 @@ impl<'a> Emitter<'a> {
         if !self.kernel.values.is_tile(condition) {
             return emit!(
                 self,
-                "if (!{}) {{ {report} {} }}",
+                "if (!{}) {{ {report} {}return; }}",
                 self.scalar(condition),
-                self.early_exit
+                self.epilogue
             );
         }
         let sweep = self.sweep(op.layout, self.ty(condition).shape, &[]);

@@ -126,7 +126,7 @@ impl Emitter<'_> {
 
         self.out.open_each(round);
         if round.bits > 0 {
-            emit!(self, "if ({} > 0) tk::barrier();", round.name);
+            emit!(self, "if ({} > 0) {}", round.name, self.barrier());
         }
         let (head, value) = (writing.head(), self.vector(source, &writing.cursor, writing.j));
         self.out.each(
@@ -137,7 +137,7 @@ impl Emitter<'_> {
                 offset(&head)
             ),
         );
-        self.out.line("tk::barrier();");
+        emit!(self, "{}", self.barrier());
         let (head, wanted) = (reading.head(), reading.head().flip(flip));
         let value = format!(
             "tk::read_shared<{}, {}>({})",

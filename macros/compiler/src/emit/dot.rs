@@ -10,7 +10,7 @@ use crate::ir::*;
 use crate::layout::{DotShape, bits_of, mask_of};
 
 /// Counts the words of a fragment.
-const WORD: &str = "w";
+pub(super) const WORD: &str = "w";
 
 /// The bits of a result's element, by axis.
 pub(super) struct Axes {
@@ -43,7 +43,11 @@ fn overwrite(bits: &mut [Bit], with: &[Bit]) {
 impl Emitter<'_> {
     pub(super) fn dot(&mut self, op: &Op) {
         let shape = DotShape::of(op, &self.kernel.values);
-        if shape.uses_tensor_cores { self.tensor_dot(op, shape) } else { self.exact_dot(op, shape) }
+        match (shape.is_async, shape.uses_tensor_cores) {
+            (true, _) => self.async_dot(op, shape),
+            (_, true) => self.tensor_dot(op, shape),
+            _ => self.exact_dot(op, shape),
+        }
     }
 
     fn exact_dot(&mut self, op: &Op, shape: DotShape) {
@@ -144,7 +148,7 @@ impl Emitter<'_> {
 
     /// Fills the words of `target` for each value of `outer`. Elements are zero where a bit of
     /// `padding` is set.
-    fn fragment(
+    pub(super) fn fragment(
         &mut self,
         target: &str,
         operand: Value,
@@ -171,7 +175,7 @@ impl Emitter<'_> {
             };
             self.out.each(&[outer, w], &format!("{target}[w] = {word}.words[0];"));
         }
-        if element == Element::F32 {
+        if element == Element::F32 && !self.arrives_rounded(operand) {
             self.out.each(
                 &[outer, w],
                 &format!(
@@ -179,6 +183,12 @@ impl Emitter<'_> {
                 ),
             );
         }
+    }
+
+    /// Whether the copy engine has rounded an operand to tf32.
+    fn arrives_rounded(&self, operand: Value) -> bool {
+        let buffer = self.definitions.buffer(operand);
+        self.kernel.body.any(&mut |op| matches!(op.kind, OpKind::Receive { ring, map, .. } if Some(ring) == buffer && self.kernel.hopper.maps[map].rounds_to_tf32))
     }
 
     /// If `ldmatrix` can read a fragment: this lane's row, and whether to transpose.

@@ -79,6 +79,9 @@ impl<'a> Emitter<'a> {
             OpKind::Stride { argument, axis } => {
                 format!("{}.stride[{axis}]", self.argument(argument))
             }
+            OpKind::ProgramId(axis) if self.kernel.hopper.producer.is_some() => {
+                format!("u64(programs.id[{axis}])")
+            }
             OpKind::ProgramId(0) => "u64(tk::block_id<0>())".to_owned(),
             OpKind::ProgramId(axis) => {
                 format!("u64(tk::block_id<{axis}>() + launch.first[{}])", axis - 1)
@@ -112,7 +115,7 @@ impl<'a> Emitter<'a> {
         else {
             return false;
         };
-        self.plan.needs.iter().any(|need| (need.argument, need.unit_axis) == (argument, axis))
+        self.plan.unit_axis(argument) == Some(axis)
     }
 
     pub(super) fn cast(&self, value: Value, cursor: &Cursor, to: Element) -> String {

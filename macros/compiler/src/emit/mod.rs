@@ -4,6 +4,7 @@
 //! leave no text of their own: they are expressions in their users' loops.
 
 mod atomic;
+mod boxes;
 mod control;
 mod convert;
 mod cursor;
@@ -14,18 +15,21 @@ mod memory;
 mod print;
 mod reduce;
 mod registers;
+mod roles;
 mod scan;
 mod shared;
+mod wgmma;
 mod writer;
 
 use cursor::{THREAD, Var};
 use registers::Registers;
+pub(crate) use wgmma::describes_left;
 use writer::{Writer, emit};
 
 use crate::analysis::{Definitions, Patterns};
 use crate::ir::*;
 use crate::output::Lowering;
-use crate::passes::Footprint;
+use crate::passes::{Footprint, PRODUCER_THREADS};
 use crate::plan::Plan;
 
 struct Emitter<'a> {
@@ -43,13 +47,15 @@ struct Emitter<'a> {
     enclosing: Vec<Target>,
     /// The labels that a `goto` names.
     jumps: Vec<String>,
-    /// The statement that ends a program early.
-    early_exit: &'static str,
+    /// The statements that go before a thread's end.
+    epilogue: String,
+    is_producer: bool,
+    /// The N of each `wgmma`.
+    widths: Vec<u32>,
     faults: Vec<(Fault, Location)>,
 }
 
 pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Lowering {
-    let has_copies = kernel.body.any(&mut |op| op.kind == OpKind::CommitCopies);
     let mut emitter = Emitter {
         kernel,
         plan,
@@ -62,14 +68,32 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         inlined: ValueMap::default(),
         enclosing: Vec::new(),
         jumps: Vec::new(),
-        early_exit: if has_copies { "return tk::copy_wait<0>();" } else { "return;" },
+        epilogue: Emitter::epilogue(kernel),
+        is_producer: false,
+        widths: Vec::new(),
         faults: Vec::new(),
     };
     let entry = format!("{}_kernel", identifier(&kernel.name));
-    emitter.signature(&entry);
+    let threads = plan.threads() + kernel.hopper.producer.as_ref().map_or(0, |_| PRODUCER_THREADS);
+    emitter.signature(&entry, threads);
     emit!(emitter, "const i32 {THREAD} = tk::thread_id() & {};", plan.threads() - 1);
-    emitter.block(&kernel.body);
+    if plan.is_for_hopper {
+        emitter.out.line("const i32 warp = tk::warp_id();");
+    }
+    match &kernel.hopper.producer {
+        Some(producer) => emitter.with_producer(producer),
+        None => {
+            emitter.block(&kernel.body);
+            emitter.finish();
+        }
+    }
     emitter.out.close();
+    let widths: std::collections::BTreeSet<u32> = emitter.widths.into_iter().collect();
+    let cuda = widths.iter().map(|width| format!("TK_WGMMA({width})\n")).collect::<String>()
+        + &emitter.out.text;
+    let mut remarks = kernel.hopper.remarks.clone();
+    remarks.sort_unstable();
+    remarks.dedup();
 
     let has_fp8_dot = kernel.body.any(&mut |op| {
         matches!(op.kind, OpKind::Dot { .. }) && kernel.values.ty(op.operands[0]).element.is_fp8()
@@ -77,15 +101,19 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
     Lowering {
         name: plan.name,
         entry,
-        headers: crate::headers::needed_by(&emitter.out.text),
-        cuda: emitter.out.text,
+        headers: crate::headers::needed_by(&cuda),
+        cuda,
         needs: plan.needs.clone(),
-        min_arch: kernel.options.min_arch.unwrap_or(80).max(if has_fp8_dot { 89 } else { 80 }),
-        arch_specific: false,
-        tensor_maps: Vec::new(),
-        is_persistent: false,
-        remarks: Vec::new(),
-        threads: plan.threads(),
+        min_arch: if plan.is_for_hopper {
+            90
+        } else {
+            kernel.options.min_arch.unwrap_or(80).max(if has_fp8_dot { 89 } else { 80 })
+        },
+        arch_specific: plan.is_for_hopper,
+        tensor_maps: kernel.hopper.maps.clone(),
+        is_persistent: kernel.hopper.producer.is_some(),
+        remarks,
+        threads,
         shared_bytes: footprint.bytes,
         shared_users: footprint.users,
         fuses: kernel.options.fast_math,
@@ -114,12 +142,13 @@ fn identifier(name: &str) -> String {
 }
 
 impl<'a> Emitter<'a> {
-    fn signature(&mut self, entry: &str) {
-        emit!(
-            self,
-            "extern \"C\" __global__ void __launch_bounds__({}) {entry}(",
-            self.plan.threads()
-        );
+    fn signature(&mut self, entry: &str, threads: u32) {
+        let hopper = &self.kernel.hopper;
+        let blocks = hopper
+            .producer
+            .as_ref()
+            .map_or(String::new(), |_| format!(", {}", hopper.resident_blocks));
+        emit!(self, "extern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {entry}(");
         let mut parameters = vec!["const tk::Launch launch".to_owned()];
         for (position, argument) in self.kernel.arguments.iter().enumerate() {
             let constness = if argument.kind.is_writable() { "" } else { "const " };
@@ -135,6 +164,11 @@ impl<'a> Emitter<'a> {
                 }
             });
         }
+        parameters.extend(
+            (0..hopper.maps.len())
+                .map(|map| format!("const TK_GRID_CONSTANT tk::TensorMap {}", self.map_name(map))),
+        );
+        parameters.extend(hopper.maps.first().map(|_| "const u32 mapped".to_owned()));
         emit!(self, "    {}) {{", parameters.join(",\n    "));
     }
 
@@ -170,7 +204,7 @@ impl<'a> Emitter<'a> {
 
     fn op(&mut self, op: &'a Op) {
         match &op.kind {
-            OpKind::Shared(_) | OpKind::Place(..) => {}
+            OpKind::Shared(_) | OpKind::Place(..) | OpKind::Box { .. } => {}
             OpKind::Memory(access) => self.access(op, access),
             OpKind::InlinePtx(text) => self.inline_ptx(op, text),
             OpKind::Split => self.split(op),
@@ -188,8 +222,30 @@ impl<'a> Emitter<'a> {
             &OpKind::Loop(label) => self.open_loop(op, label),
             &OpKind::Scope(label) => self.scope(op, label),
             OpKind::CommitCopies => self.out.line("tk::copy_commit();"),
-            OpKind::AwaitCopies(pending) => emit!(self, "tk::copy_wait<{pending}>();"),
-            OpKind::Barrier => self.out.line("tk::barrier();"),
+            OpKind::AwaitCopies(pending) => {
+                emit!(self, "tk::copy_wait<{pending}>();");
+                self.publish_to_wgmma();
+            }
+            OpKind::Barrier => emit!(self, "{}", self.barrier()),
+            OpKind::Receive { ring, map, axes } if self.is_producer => {
+                self.start_load(op, *ring, *map, axes)
+            }
+            OpKind::Receive { ring, .. } => {
+                _ = self.take_slot(op, &format!("ring{ring}.receive()"))
+            }
+            OpKind::Release(ring) => {
+                emit!(self, "ring{ring}.release({});", self.scalar(op.operands[0]))
+            }
+            OpKind::Send { staging, map, axes } => self.send(op, *staging, *map, axes),
+            OpKind::AwaitDots(pending) => {
+                emit!(self, "tk::wgmma_wait<{pending}>();");
+                self.pin_all(&op.operands);
+            }
+            OpKind::TakeTurn => {
+                self.pin_all(&op.operands);
+                self.out.line("tk::take_turn(warp);");
+            }
+            OpKind::PassTurn => self.out.line("tk::pass_turn(warp);"),
             _ => self.element_wise(op),
         }
     }

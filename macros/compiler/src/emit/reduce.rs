@@ -121,10 +121,10 @@ impl<'a> Emitter<'a> {
                 &mut self.enclosing,
                 vec![Target { label: None, is_loop: true, params: results, results: Vec::new() }],
             ),
-            std::mem::replace(&mut self.early_exit, "return;"),
+            std::mem::take(&mut self.epilogue),
         );
         self.block(block);
-        (self.enclosing, self.early_exit) = outer;
+        (self.enclosing, self.epilogue) = outer;
         self.out.line("};");
     }
 
@@ -135,7 +135,7 @@ impl<'a> Emitter<'a> {
         for (offset, value) in partials.offsets(self.thread, &own, i).iter().zip(values) {
             self.out.each(&[i], &format!("if (({THREAD} & {copies}) == 0) tk::write_shared({offset}, tk::repeat<1>({value}));"));
         }
-        self.out.line("tk::barrier();");
+        emit!(self, "{}", self.barrier());
     }
 
     pub(super) fn reduce(&mut self, op: &'a Op, axis: usize) {
@@ -193,8 +193,7 @@ impl<'a> Emitter<'a> {
         if lanes.is_empty() {
             return;
         }
-        let is_symmetric = matches!(&op.blocks[0].ops[..], [Op { kind: OpKind::Map(map), operands, .. }]
-            if map.is_commutative() && operands.iter().all(|operand| op.blocks[0].params.contains(operand)) && operands[0] != operands[1] && totals.len() == 1);
+        let is_symmetric = op.combiner().is_some_and(ElementOp::is_commutative);
         let mask = mask_of(lanes.iter().copied());
         emit!(self, "TK_UNROLL for (i32 lane = 1; lane < 32; lane *= 2) if (lane & {mask}) {{");
         let shuffled: Vec<String> =

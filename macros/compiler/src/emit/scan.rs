@@ -115,7 +115,7 @@ impl<'a> Emitter<'a> {
                 ),
                 Home::Warps => {
                     if std::mem::replace(&mut has_published, true) {
-                        self.out.line("tk::barrier();");
+                        emit!(self, "{}", self.barrier());
                     }
                     let partials = level.partials(op, &self.kernel.values, self.plan.thread_bits);
                     self.publish(&partials, &totals.at(&cursor), i);

@@ -7,7 +7,7 @@ use crate::ir::*;
 use crate::layout::{Layout, Swizzle};
 
 /// The bits that a thread can move at once.
-fn vector_bits(swizzle: &Swizzle, layout: Layout) -> Vec<u32> {
+pub(super) fn vector_bits(swizzle: &Swizzle, layout: Layout) -> Vec<u32> {
     swizzle.vector().into_iter().take_while(|&bit| layout.thread_bit(bit).is_none()).collect()
 }
 
@@ -57,6 +57,7 @@ impl Emitter<'_> {
         let condition =
             self.is_owner(op.layout).map_or(String::new(), |owner| format!("if ({owner}) "));
         self.out.each(&[sweep.i], &format!("{condition}tk::write_shared({offset}, {vector});"));
+        self.publish_to_wgmma();
     }
 
     /// A `Convert` whose operand is in a buffer.

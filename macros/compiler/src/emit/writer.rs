@@ -21,8 +21,6 @@ pub(super) struct Writer {
     /// The source of the lines to come, until it is marked.
     unmarked: Option<SourceLine>,
     marked: SourceLine,
-    /// Whether a profiler would take the next line for the source line after the marked one.
-    has_drifted: bool,
 }
 
 impl Writer {
@@ -33,14 +31,11 @@ impl Writer {
         self.text.push_str(line);
         self.text.push('\n');
         self.depth += usize::from(line.ends_with('{'));
-        self.has_drifted = true;
     }
 
     /// Says where the lines to come are from.
     pub(super) fn from(&mut self, source: Option<&SourceLine>) {
-        self.unmarked = source
-            .filter(|source| source.line > 0 && (self.has_drifted || **source != self.marked))
-            .cloned();
+        self.unmarked = source.filter(|source| source.line > 0 && **source != self.marked).cloned();
     }
 
     fn mark(&mut self) {

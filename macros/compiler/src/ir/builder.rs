@@ -43,9 +43,17 @@ pub struct Builder {
 impl Builder {
     /// Starts a kernel.
     pub fn new(name: &str, arguments: Vec<Argument>, options: Options) -> Self {
-        let (lines, values, body, buffers) = Default::default();
-        let kernel =
-            Kernel { name: name.to_owned(), arguments, options, lines, values, body, buffers };
+        let (lines, values, body, buffers, hopper) = Default::default();
+        let kernel = Kernel {
+            name: name.to_owned(),
+            arguments,
+            options,
+            lines,
+            values,
+            body,
+            buffers,
+            hopper,
+        };
         Self { kernel, enclosing: Vec::new(), at: Location(0) }
     }
 
@@ -198,7 +206,7 @@ impl Builder {
     /// Axis `i` of the result is axis `axes[i]` of `value`.
     pub fn permute(&mut self, value: Value, axes: &[usize]) -> Value {
         let ty = self.ty(value);
-        let shape = Shape::from_bits(axes.iter().map(|&axis| ty.shape.side_bits(axis)));
+        let shape = ty.shape.permuted(axes);
         self.value(OpKind::Permute(axes.to_vec()), vec![value], ty.with_shape(shape))
     }
 
@@ -261,7 +269,11 @@ impl Builder {
         let element = left.element.accumulator().unwrap_or(left.element);
         let zero = self.int(element, 0);
         let zeros = self.broadcast(zero, shape);
-        self.value(OpKind::Dot { tf32 }, vec![a, b, zeros], Type { element, shape })
+        self.value(
+            OpKind::Dot { tf32, is_async: false },
+            vec![a, b, zeros],
+            Type { element, shape },
+        )
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Block, Element, Value, Values};
 use crate::layout::Swizzle;
+use crate::output::TensorMap;
 
 /// A place in the source: an index into [`Kernel::lines`], and into whatever the front end keeps
 /// beside them.
@@ -74,13 +75,47 @@ pub(crate) struct Buffer {
     pub(crate) holds: Value,
     pub(crate) slots: u32,
     pub(crate) swizzle: Swizzle,
-    /// Whether the pass that made it also orders its reads and writes.
-    pub(crate) is_ring: bool,
+    pub(crate) role: Role,
     /// Where it starts, once shared memory is placed.
     pub(crate) offset: u32,
 }
 
+/// Who orders a buffer's reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The barrier pass.
+    Plain,
+    /// The pass that pipelined its loop.
+    Ring,
+    /// Its own barriers, at that offset. It is in use throughout the kernel.
+    Received { barriers: u32 },
+    /// Each warp, for its own slots. It is in use throughout the kernel.
+    Staging,
+}
+
+/// What a kernel has on Hopper alone.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hopper {
+    pub(crate) maps: Vec<TensorMap>,
+    /// What the producer warp runs. With one, each block runs many programs.
+    pub(crate) producer: Option<Block>,
+    /// How many blocks are meant to share a multiprocessor, if there is a producer.
+    pub(crate) resident_blocks: u32,
+    /// The registers of each producer and consumer thread, if they differ.
+    pub(crate) registers: Option<[u32; 2]>,
+    pub(crate) remarks: Vec<String>,
+}
+
 impl Buffer {
+    pub(crate) fn new(holds: Value, swizzle: Swizzle) -> Self {
+        Self { holds, slots: 1, swizzle, role: Role::Plain, offset: 0 }
+    }
+
+    /// Whether it outlives each program.
+    pub(crate) fn is_resident(&self) -> bool {
+        matches!(self.role, Role::Received { .. } | Role::Staging)
+    }
+
     pub(crate) fn bytes(&self) -> std::ops::Range<u32> {
         self.offset..self.offset + self.slots * self.swizzle.bytes()
     }
@@ -100,4 +135,11 @@ pub struct Kernel {
     pub(crate) values: Values,
     pub(crate) body: Block,
     pub(crate) buffers: Vec<Buffer>,
+    pub(crate) hopper: Hopper,
+}
+
+impl Kernel {
+    pub(crate) fn line(&self, at: Location) -> u32 {
+        self.lines.get(at.0 as usize).map_or(0, |source| source.line)
+    }
 }

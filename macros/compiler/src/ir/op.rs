@@ -170,9 +170,10 @@ pub(crate) enum OpKind {
         axis: usize,
         reverse: bool,
     },
-    /// `(a, b, accumulator)`.
+    /// `(a, b, accumulator)`. One that `is_async` is a `wgmma`, and needs an `AwaitDots`.
     Dot {
         tf32: bool,
+        is_async: bool,
     },
     /// `(index, start, len)` for each axis, the mask, then the action's values.
     Place(Access, Vec<Bounds>),
@@ -207,4 +208,31 @@ pub(crate) enum OpKind {
     /// Leaves that many groups of copies in flight.
     AwaitCopies(u32),
     Barrier,
+
+    // Hopper's alone.
+    /// A load or store that the copy engine can make. It takes its origin on each axis of the
+    /// argument, then what it stores. `axes` has the element bits that step along each.
+    Box {
+        argument: usize,
+        axes: Vec<Vec<u32>>,
+    },
+    /// A `Box` that loads, into a ring. The producer starts it; consumers wait, and get its slot.
+    Receive {
+        ring: BufferId,
+        map: usize,
+        axes: Vec<Vec<u32>>,
+    },
+    /// `(slot)`: this warp has read it. Does nothing if the slot is negative.
+    Release(BufferId),
+    /// A `Box` that stores, by way of a buffer in which each warp has slots of its own.
+    Send {
+        staging: BufferId,
+        map: usize,
+        axes: Vec<Vec<u32>>,
+    },
+    /// Leaves that many asynchronous products in flight. The operands are results of the others.
+    AwaitDots(u32),
+    /// Waits for the other warpgroup to leave the tensor cores, once the operands are computed.
+    TakeTurn,
+    PassTurn,
 }

@@ -13,6 +13,11 @@ impl fmt::Display for Kernel {
             let ty = self.values.ty(buffer.holds);
             writeln!(f, "  buffer {id}: {} x {ty} at {:?}", buffer.slots, buffer.bytes())?;
         }
+        if let Some(producer) = &self.hopper.producer {
+            writeln!(f, "producer")?;
+            self.print_block(f, producer, 1)?;
+            writeln!(f, "consumers")?;
+        }
         self.print_block(f, &self.body, 1)
     }
 }

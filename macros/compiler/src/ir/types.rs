@@ -164,6 +164,11 @@ impl Shape {
         Self::from_bits((0..self.rank()).filter(|&a| a != axis).map(|a| self.side_bits(a)))
     }
 
+    /// Axis `i` of the result is axis `axes[i]` of this shape.
+    pub(crate) fn permuted(self, axes: &[usize]) -> Self {
+        Self::from_bits(axes.iter().map(|&axis| self.side_bits(axis)))
+    }
+
     /// The bits in an element's row-major number.
     pub(crate) fn bits(self) -> u32 {
         u64::from_le_bytes(self.side_bits).wrapping_mul(0x0101_0101_0101_0101).to_be_bytes()[0]

@@ -33,6 +33,43 @@ impl Op {
             || matches!(self.kind, Split | Join | Gather { .. } | Dot { .. } | Convert { .. })
     }
 
+    /// The one operation by which a fold combines its two values, if it is that simple.
+    pub(crate) fn combiner(&self) -> Option<ElementOp> {
+        let [Block { params, ops, outputs, .. }] = &self.blocks[..] else { return None };
+        let [Op { kind: OpKind::Map(map), operands, results, .. }] = &ops[..] else { return None };
+        let takes_both = params.len() == 2
+            && operands.len() == 2
+            && params.iter().all(|param| operands.contains(param));
+        (takes_both && results == outputs).then_some(*map)
+    }
+
+    pub(crate) fn is_dot(&self) -> bool {
+        matches!(self.kind, OpKind::Dot { .. })
+    }
+
+    pub(crate) fn is_async_dot(&self) -> bool {
+        matches!(self.kind, OpKind::Dot { is_async: true, .. })
+    }
+
+    /// The argument that it reads or writes.
+    pub(crate) fn argument(&self) -> Option<usize> {
+        match self.kind {
+            OpKind::Box { argument, .. } => Some(argument),
+            _ => self.access().map(|access| access.argument),
+        }
+    }
+
+    /// Whether an exit within it goes further than its end.
+    pub(crate) fn can_be_left(&self) -> bool {
+        let goes_further = |exit| match exit {
+            Exit::Break(label) | Exit::Continue(label) => {
+                !self.any(&mut |inner| inner.label() == Some(label))
+            }
+            exit => exit == Exit::Return,
+        };
+        self.blocks.iter().any(|block| block.any_exit(goes_further))
+    }
+
     pub(crate) fn is_loop(&self) -> bool {
         matches!(self.kind, OpKind::For(_) | OpKind::Loop(_))
     }

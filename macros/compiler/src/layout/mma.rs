@@ -5,6 +5,11 @@ use std::ops::Range;
 use super::{LANE_BITS, Layout};
 use crate::ir::{Element, Op, OpKind, Values};
 
+/// The bits of a thread's number within a warpgroup.
+pub(crate) const GROUP_BITS: u32 = 7;
+/// The bits of M that one `wgmma` takes.
+pub(crate) const GROUP_ROW_BITS: u32 = 6;
+
 /// The sides of a product, in bits.
 #[derive(Clone, Copy)]
 pub(crate) struct DotShape {
@@ -15,6 +20,8 @@ pub(crate) struct DotShape {
     pub(crate) element: Element,
     /// If not, it is a loop of fused multiply-adds.
     pub(crate) uses_tensor_cores: bool,
+    /// Whether four warps multiply 64 rows together.
+    pub(crate) is_async: bool,
 }
 
 impl DotShape {
@@ -22,8 +29,17 @@ impl DotShape {
         let (a, b) = (values.ty(dot.operands[0]), values.ty(dot.operands[1]).shape);
         let last = a.shape.rank() - 1;
         let (m, n, k) = (a.shape.side_bits(last - 1), b.side_bits(last), a.shape.side_bits(last));
-        let uses_tensor_cores = a.element.bytes() < 4 || dot.kind == OpKind::Dot { tf32: true };
-        Self { batch: a.shape.bits() - m - k, m, n, k, element: a.element, uses_tensor_cores }
+        let uses_tensor_cores =
+            a.element.bytes() < 4 || matches!(dot.kind, OpKind::Dot { tf32: true, .. });
+        Self {
+            batch: a.shape.bits() - m - k,
+            m,
+            n,
+            k,
+            element: a.element,
+            uses_tensor_cores,
+            is_async: dot.is_async_dot(),
+        }
     }
 
     /// The bits of K within one 32-bit word.
@@ -53,7 +69,8 @@ impl DotShape {
         let mut batches = n + m..n + m + batch;
         let (mut rows, mut columns): (Range<u32>, Range<u32>) = (rows_taken..m, columns_taken..n);
         for _ in LANE_BITS..thread_bits {
-            let is_tall = whole_rows || rows.len() as u32 + rows_taken >= columns.end;
+            let is_tall =
+                whole_rows || self.is_async || rows.len() as u32 + rows_taken >= columns.end;
             bits.push(batches.next().or_else(|| {
                 match is_tall && !rows.is_empty() || columns.is_empty() {
                     true => rows.next().and_then(row),
@@ -62,6 +79,28 @@ impl DotShape {
             }));
         }
         Layout::new(bits)
+    }
+
+    /// Whether `wgmma` can read from shared memory an operand whose other side has `side` bits,
+    /// of which a warpgroup takes `own`.
+    pub(crate) fn can_describe(self, is_k_major: bool, side: u32, own: u32) -> bool {
+        const PANEL_BITS: u32 = 6;
+        if is_k_major {
+            own >= 3
+        } else {
+            self.element.bytes() == 2 && side >= 4 && own >= side.min(PANEL_BITS)
+        }
+    }
+
+    /// Whether `wgmma` can do it, given the right operand's order.
+    pub(crate) fn suits_warpgroups(self, thread_bits: u32, is_right_k_major: bool) -> bool {
+        let Some(group_bits) = thread_bits.checked_sub(GROUP_BITS) else { return false };
+        let Some(row_groups) = self.m.checked_sub(GROUP_ROW_BITS) else { return false };
+        let own = self.n.saturating_sub(group_bits.saturating_sub(row_groups));
+        self.uses_tensor_cores
+            && self.batch == 0
+            && self.k >= self.step_bits()
+            && self.can_describe(is_right_k_major, self.n, own)
     }
 
     /// The layout of a left operand that is in registers.

@@ -13,7 +13,7 @@ mod swizzle;
 
 pub(crate) use bit_map::BitMap;
 pub(crate) use exchange::Exchange;
-pub(crate) use mma::DotShape;
+pub(crate) use mma::{DotShape, GROUP_BITS, GROUP_ROW_BITS};
 pub(crate) use registers::{LANE_BITS, Layout};
 pub(crate) use swizzle::Swizzle;
 

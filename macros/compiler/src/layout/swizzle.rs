@@ -79,6 +79,14 @@ impl Swizzle {
         swizzle
     }
 
+    /// The bits in the order in which they are stored, from the fastest.
+    pub(crate) fn order(&self) -> Vec<u32> {
+        let mut bits: Vec<u32> =
+            (0..self.columns.len() as u32).filter(|&bit| self.columns[bit as usize] != 0).collect();
+        bits.sort_by_key(|&bit| self.columns[bit as usize]);
+        bits
+    }
+
     pub(crate) fn bytes(&self) -> u32 {
         self.element_bytes << self.columns.iter().filter(|&&column| column != 0).count()
     }

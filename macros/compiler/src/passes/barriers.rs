@@ -15,6 +15,9 @@ pub(super) fn place_barriers(kernel: &mut Kernel) {
     if touches.iter().all(Vec::is_empty) {
         return;
     }
+    let is_reused = |touch: &Touch| matches!(touch, Touch::Shared { writes: true, .. });
+    let follows_itself =
+        kernel.hopper.producer.is_some() && touches.iter().flatten().any(is_reused);
     let count = touches.len();
     let mut flow = Flow {
         touches,
@@ -27,6 +30,10 @@ pub(super) fn place_barriers(kernel: &mut Kernel) {
     };
     flow.block(&kernel.body, State::default());
     insert(&mut kernel.body, &flow, &uses, &mut 0);
+    if follows_itself {
+        // The block's last program may still be reading.
+        kernel.body.ops.insert(0, Op::bare(OpKind::Barrier, Location(0)));
+    }
 }
 
 /// One operation's use of memory that some thread can write.
@@ -81,7 +88,11 @@ impl Touch {
 fn touches_of(op: &Op, kernel: &Kernel, definitions: &Definitions, uses: &[u32]) -> Vec<Touch> {
     let buffer = |id: BufferId, writes| {
         let buffer = &kernel.buffers[id];
-        Touch::Shared { bytes: buffer.bytes(), writes, ring: buffer.is_ring.then_some(id) }
+        Touch::Shared {
+            bytes: buffer.bytes(),
+            writes,
+            ring: (buffer.role != Role::Plain).then_some(id),
+        }
     };
     let mut touches: Vec<Touch> =
         read_buffers(op, definitions).into_iter().map(|id| buffer(id, false)).collect();
@@ -90,7 +101,7 @@ fn touches_of(op: &Op, kernel: &Kernel, definitions: &Definitions, uses: &[u32])
         // The last copies land only now.
         touches.extend(
             (0..kernel.buffers.len())
-                .filter(|&id| kernel.buffers[id].is_ring)
+                .filter(|&id| kernel.buffers[id].role == Role::Ring)
                 .map(|id| buffer(id, true)),
         );
     }

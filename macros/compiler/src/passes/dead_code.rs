@@ -18,6 +18,7 @@ fn has_effect(op: &Op) -> bool {
         | OpKind::Reduce { .. }
         | OpKind::Scan { .. } => false,
         OpKind::InlinePtx(_) | OpKind::Shared(_) => false,
+        OpKind::Box { .. } => op.results.is_empty(),
         _ => !op.is_pure(),
     }
 }

@@ -178,6 +178,19 @@ impl Rewriter<'_> {
             (Max, _) if left.min >= right.max => a,
             (Min, _) if right.max <= left.min => b,
             (Max, _) if right.min >= left.max => b,
+            (Div | Rem, _)
+                if right.only().is_none()
+                    && !self.values.is_tile(a)
+                    && !self.values.is_tile(b)
+                    && element == Element::U64
+                    && left.max < u32::MAX.into() =>
+            {
+                // Any divisor above the dividend does as well as another, and 32 bits are far quicker.
+                let divisor = self.map_int(Min, b, u32::MAX.into());
+                let narrow = [a, divisor].map(|operand| self.cast(operand, Element::U32));
+                let result = self.map(op, &narrow);
+                self.cast(result, element)
+            }
             (Div | DivEuclid, _) => self.map_int(Shr, a, power?.ilog2().into()),
             (Rem | RemEuclid, _) => self.map_int(And, a, power? - 1),
             _ => return None,

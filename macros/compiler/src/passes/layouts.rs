@@ -3,7 +3,7 @@
 //! Views and formulas get none: they are read in whatever layout their user has.
 
 use super::classes::{Classes, Node};
-use crate::analysis::{Contiguity, Definitions, Patterns, derived_from_products};
+use crate::analysis::{Contiguity, Definitions, Patterns, needs_whole_rows};
 use crate::ir::*;
 use crate::layout::{BitMap, DotShape, Layout};
 use crate::plan::{Plan, walk_weighted};
@@ -33,6 +33,7 @@ fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
         OpKind::Memory(access) => access.shape,
         OpKind::Reduce { .. } | OpKind::Split | OpKind::Assert(_) => shape(op.operands[0]),
         OpKind::Fill(_) => shape(op.operands[1]),
+        OpKind::Box { .. } => shape(*op.operands.last()?),
         OpKind::Shared(_) => return None,
         _ if op.is_control() || op.kind.is_view() => return None,
         _ => shape(*op.results.first().filter(|&&result| !definitions.is_formula(result))?),
@@ -111,15 +112,6 @@ fn solve(
         fixed.or(own).or(Some(shared))
     };
     (values, sites.into_iter().map(|site| choose(site).unwrap_or(Layout::UNIFORM)).collect())
-}
-
-/// Whether a product's rows are reduced or multiplied again, which is best done within a warp.
-fn needs_whole_rows(kernel: &Kernel) -> bool {
-    let derived = derived_from_products(kernel);
-    kernel.body.any(&mut |op| {
-        matches!(op.kind, OpKind::Dot { .. } | OpKind::Reduce { .. })
-            && derived.contains(op.operands[0])
-    })
 }
 
 struct Graph<'a> {

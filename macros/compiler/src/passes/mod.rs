@@ -5,6 +5,7 @@ mod classes;
 mod dead_code;
 mod fold;
 mod hoist;
+mod hopper;
 mod indices;
 mod induction;
 mod layouts;
@@ -12,10 +13,14 @@ mod pipeline;
 mod places;
 mod resources;
 mod rewriter;
+mod scales;
 mod shared_memory;
 mod simplify;
 mod slice;
 mod stage;
+
+pub(crate) use hopper::PRODUCER_THREADS;
+pub(crate) use resources::Footprint;
 
 use crate::ir::{Kernel, verify};
 use crate::output::{Error, Lowering};
@@ -37,23 +42,78 @@ pub(crate) fn compile(kernel: &Kernel, observer: Observer) -> Result<Vec<Lowerin
             tidy(kernel);
         }
     })?;
+    if kernel.options.fast_math {
+        stages.run("fold scales", kernel, |kernel| {
+            if scales::fold_scales(kernel) {
+                tidy(kernel);
+            }
+        })?;
+    }
+    let mut for_hopper = hopper::Sources::new(kernel);
     stages.run("lower places", kernel, |kernel| {
-        places::lower_places(kernel);
+        places::lower_places(kernel, Vec::new());
         tidy(kernel);
     })?;
-    plans(kernel).iter().map(|plan| lower(&mut kernel.clone(), plan, &mut stages)).collect()
+
+    // Hopper's lowerings go before the portable ones that need the same of the arguments.
+    let (plans, mut lowerings) = (plans(kernel), Vec::new());
+    for alike in plans.chunk_by(|a, b| a.has_vectors == b.has_vectors) {
+        for plan in alike {
+            lowerings.extend(for_hopper.lower(kernel, plan, &mut stages)?);
+        }
+        for plan in alike {
+            lowerings.push(lower(kernel.clone(), plan, &mut stages)?);
+        }
+    }
+    Ok(lowerings)
 }
 
-fn lower(kernel: &mut Kernel, plan: &Plan, stages: &mut Stages) -> Result<Lowering, Error> {
+fn lower(mut kernel: Kernel, plan: &Plan, stages: &mut Stages) -> Result<Lowering, Error> {
+    let kernel = &mut kernel;
     stages.prefix = plan.name;
     stages.run("stage operands", kernel, |kernel| stage::stage_operands(kernel, plan))?;
     stages.run("pipeline loops", kernel, |kernel| pipeline::pipeline_loops(kernel, plan))?;
-    stages.run("assign layouts", kernel, |kernel| {
-        layouts::assign_layouts(kernel, plan);
-        tidy(kernel);
-    })?;
+    stages.run("assign layouts", kernel, |kernel| assign_layouts(kernel, plan))?;
     stages.run("place shared memory", kernel, |kernel| shared_memory::place(kernel, plan))?;
     stages.run("place barriers", kernel, barriers::place_barriers)?;
+    finish(kernel, plan)
+}
+
+/// As [`lower`], with Hopper's passes between. `None` if one of them meets what it cannot do.
+fn lower_for_hopper(
+    kernel: &mut Kernel,
+    plan: &Plan,
+    stages: &mut Stages,
+) -> Result<Option<Lowering>, Error> {
+    stages.prefix = plan.name;
+    stages.run("choose wgmma", kernel, |kernel| hopper::choose_wgmma(kernel, plan))?;
+    stages.run("stage operands", kernel, |kernel| stage::stage_operands(kernel, plan))?;
+    if !stages
+        .run("split off the producer", kernel, |kernel| hopper::split_producer(kernel, plan))?
+    {
+        return Ok(None);
+    }
+    stages.run("pipeline loops", kernel, |kernel| pipeline::pipeline_loops(kernel, plan))?;
+    stages.run("assign layouts", kernel, |kernel| assign_layouts(kernel, plan))?;
+    if !stages.run("stage stores", kernel, |kernel| hopper::stage_stores(kernel, plan))? {
+        return Ok(None);
+    }
+    stages.run("share out resources", kernel, |kernel| hopper::share_resources(kernel, plan))?;
+    stages.run("place shared memory", kernel, |kernel| shared_memory::place(kernel, plan))?;
+    stages.run("place barriers", kernel, barriers::place_barriers)?;
+    stages.run("schedule", kernel, |kernel| hopper::schedule(kernel, plan))?;
+    match finish(kernel, plan) {
+        Err(error) if error.does_not_fit => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
+    layouts::assign_layouts(kernel, plan);
+    tidy(kernel);
+}
+
+fn finish(kernel: &Kernel, plan: &Plan) -> Result<Lowering, Error> {
     verify(kernel, "the passes")?;
     let footprint = resources::check(kernel, plan)?;
     Ok(crate::emit::emit(kernel, plan, footprint))
@@ -71,17 +131,17 @@ struct Stages<'a> {
 
 impl Stages<'_> {
     /// Runs a pass. Someone who watches also learns which pass first broke a rule.
-    fn run(
+    fn run<T>(
         &mut self,
         name: &str,
         kernel: &mut Kernel,
-        pass: impl FnOnce(&mut Kernel),
-    ) -> Result<(), Error> {
-        pass(kernel);
-        let Some(observe) = &mut self.observer else { return Ok(()) };
-        observe(format!("{} {name}", self.prefix).trim_start(), &kernel.to_string());
-        verify(kernel, name)
+        pass: impl FnOnce(&mut Kernel) -> T,
+    ) -> Result<T, Error> {
+        let outcome = pass(kernel);
+        if let Some(observe) = &mut self.observer {
+            observe(format!("{} {name}", self.prefix).trim_start(), &kernel.to_string());
+            verify(kernel, name)?;
+        }
+        Ok(outcome)
     }
 }
-
-pub(crate) use resources::Footprint;

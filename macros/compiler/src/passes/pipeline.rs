@@ -27,6 +27,7 @@ pub(super) fn pipeline_loops(kernel: &mut Kernel, plan: &Plan) {
     let mut body = std::mem::take(&mut kernel.body);
     Pipeliner { kernel, plan, contiguous, uses }.block(&mut body, false);
     kernel.body = body;
+    super::dead_code::remove_dead_code(kernel);
 }
 
 struct Pipeliner<'a> {
@@ -63,23 +64,13 @@ impl Pipeliner<'_> {
 
     fn prefetches(&self, op: &Op) -> Vec<Prefetch> {
         let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return Vec::new() };
-        let leaves_for_outer = |exit| match exit {
-            Exit::Break(label) | Exit::Continue(label) => {
-                !op.any(&mut |inner| inner.label() == Some(label))
-            }
-            _ => false,
-        };
         // Each thread counts its copies in flight, so rings cannot nest.
         let has_ring = body.any(&mut |inner| inner.kind == OpKind::CommitCopies);
         let can_overflow = self.kernel.values[op.operands[2]].interval.max >> 56 != 0;
-        let multiplies = body.ops.iter().any(|inner| {
-            matches!(inner.kind, OpKind::Dot { .. })
-                || inner.kind == OpKind::If
-                    && inner.any(&mut |op| matches!(op.kind, OpKind::Dot { .. }))
-        });
+        let multiplies = body.any(&mut |inner| inner.is_dot());
         if has_ring
             || can_overflow
-            || body.any_exit(leaves_for_outer)
+            || op.can_be_left()
             || !(multiplies || self.kernel.buffers.is_empty())
         {
             return Vec::new();
@@ -118,10 +109,10 @@ impl Pipeliner<'_> {
         let id = prefetch.buffer.unwrap_or_else(|| {
             let run = self.contiguous.get(tile).map_or(&[][..], |contiguity| &contiguity.run);
             let swizzle = Swizzle::panels(self.kernel.values.ty(tile), run, &[]);
-            buffers.push(Buffer { holds: tile, slots: 1, swizzle, is_ring: false, offset: 0 });
+            buffers.push(Buffer::new(tile, swizzle));
             buffers.len() - 1
         });
-        (buffers[id].slots, buffers[id].is_ring) = (stages, true);
+        (buffers[id].slots, buffers[id].role) = (stages, Role::Ring);
         id
     }
 

@@ -7,13 +7,19 @@ use crate::ir::ElementOp::*;
 use crate::ir::*;
 use crate::layout::mask_of;
 
-pub(super) fn lower_places(kernel: &mut Kernel) {
+/// `boxes` has, for each place in the order of a walk, its axes if it should become a `Box`.
+pub(super) fn lower_places(kernel: &mut Kernel, boxes: Vec<Option<Vec<Vec<u32>>>>) {
+    let mut boxes = boxes.into_iter();
     mark_injective(kernel);
     let kinds: Vec<ArgumentKind> = kernel.arguments.iter().map(|argument| argument.kind).collect();
     let mut indices = Indices::default();
     rewrite(kernel, &mut |r, op| match (&op.kind, &op.operands[..]) {
         (OpKind::Place(access, bounds), _) => {
-            let lowered = lower(r, &indices, &op, *access, bounds, kinds[access.argument]);
+            let boxed =
+                boxes.next().flatten().and_then(|axes| lower_box(r, &indices, &op, access, axes));
+            let lowered = boxed.unwrap_or_else(|| {
+                lower(r, &indices, &op, *access, bounds, kinds[access.argument])
+            });
             r.keep(lowered);
         }
         (&OpKind::Map(test), &[a, b])
@@ -87,6 +93,32 @@ fn lower(
     Op::new(OpKind::Memory(access), operands, op.results.clone(), op.at)
 }
 
+/// A box whose positions are known to step by 1 along `axes`, if they start at a scalar.
+fn lower_box(
+    r: &mut Rewriter,
+    indices: &Indices,
+    op: &Op,
+    access: &Access,
+    axes: Vec<Vec<u32>>,
+) -> Option<Op> {
+    let mut operands = Vec::new();
+    for (index, bits) in op.operands.chunks(3).zip(&axes) {
+        let Parts { base, narrow, wide: None } = indices.parts(r, index[0]) else { return None };
+        let offsets = narrow.map_or(Interval::exactly(0), |narrow| r.interval(narrow));
+        if offsets != Interval::new(0, (1 << bits.len()) - 1) {
+            return None;
+        }
+        operands.push(r.map(Add, &[base, index[1]]));
+    }
+    operands.extend(op.operands.last().filter(|_| access.action == Action::Store));
+    Some(Op::new(
+        OpKind::Box { argument: access.argument, axes },
+        operands,
+        op.results.clone(),
+        op.at,
+    ))
+}
+
 /// The innermost loop, if this axis moves past its whole extent on each of its iterations.
 fn swept_loop(r: &Rewriter, position: Parts, start: Value) -> Option<Label> {
     let counter = r.counters.last()?;
@@ -103,11 +135,7 @@ fn mark_injective(kernel: &mut Kernel) {
     kernel.body.walk(&mut |op| {
         if let OpKind::Place(access, bounds) = &op.kind {
             let told_apart = (0..bounds.len()).fold(0, |told_apart, axis| {
-                let position = patterns.of(op.operands[3 * axis]);
-                let run = position.run();
-                let is_only_run =
-                    position.steps.iter().filter(|&&step| step != Some(0)).count() == run.len();
-                told_apart | if is_only_run { mask_of(run) } else { 0 }
+                told_apart | patterns.of(op.operands[3 * axis]).only_run().map_or(0, mask_of)
             });
             verdicts.push(told_apart.count_ones() == access.shape.bits());
         }

@@ -1,6 +1,6 @@
 //! Checks that a kernel's shared memory and registers can fit a card.
 
-use super::shared_memory::written_buffer;
+use super::shared_memory::{SLOT_BARRIER_BYTES, written_buffer};
 use crate::ir::*;
 use crate::output::Error;
 use crate::plan::Plan;
@@ -8,8 +8,8 @@ use crate::plan::Plan;
 /// What a block can have on every card from sm_80.
 pub(super) const PORTABLE_SHARED_BYTES: u32 = 99 << 10;
 /// What a block can have on the largest.
-const MAX_SHARED_BYTES: u32 = 227 << 10;
-const REGISTER_FILE: u32 = 65_536;
+pub(super) const MAX_SHARED_BYTES: u32 = 227 << 10;
+pub(super) const REGISTER_FILE: u32 = 65_536;
 const MAX_REGISTERS: u32 = 255;
 /// Other tiles may spill, which is slow but right. Past this NVRTC itself takes minutes.
 const MAX_ELEMENTS_PER_THREAD: u32 = 1024;
@@ -25,10 +25,17 @@ pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Result<Footprint, Error> {
     let warps = plan.threads() / 32;
     let (mut bytes, mut users, mut refusal) = (0, Vec::<(u32, String, Location)>::new(), None);
     kernel.body.walk(&mut |op| {
-        if let Some(buffer) = written_buffer(op).map(|id| &kernel.buffers[id]) {
+        let resident = match op.kind {
+            OpKind::Receive { ring: id, .. } | OpKind::Send { staging: id, .. } => Some(id),
+            _ => None,
+        };
+        if let Some(buffer) = written_buffer(op).or(resident).map(|id| &kernel.buffers[id]) {
             let slots = if buffer.slots > 1 { format!("{} × ", buffer.slots) } else { String::new() };
             let user = format!("{} ({slots}{})", describe(kernel, buffer.holds, op.at), size(buffer.swizzle.bytes()));
-            bytes = bytes.max(buffer.bytes().end);
+            bytes = bytes.max(match buffer.role {
+                Role::Received { barriers } => barriers + buffer.slots * SLOT_BARRIER_BYTES,
+                _ => buffer.bytes().end,
+            });
             if users.iter().all(|known| known.1 != user) {
                 users.push((buffer.bytes().len() as u32, user, op.at));
             }
@@ -69,7 +76,7 @@ pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Result<Footprint, Error> {
 }
 
 fn describe(kernel: &Kernel, tile: Value, at: Location) -> String {
-    let line = kernel.lines.get(at.0 as usize).map_or(0, |source| source.line);
+    let line = kernel.line(at);
     match &kernel.values[tile].name {
         Some(name) => format!("`{name}`"),
         None => format!("the {} on line {line}", kernel.values.ty(tile)),

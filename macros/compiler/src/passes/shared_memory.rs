@@ -9,6 +9,9 @@ use crate::plan::Plan;
 /// Small scratch spaces are not reused, up to this much in all: reuse would cost a barrier.
 const PRIVATE_BYTES: u32 = 2048;
 
+/// The barriers of one slot of a ring that a producer fills.
+pub(super) const SLOT_BARRIER_BYTES: u32 = 16;
+
 /// Something that needs room from one operation to another, counted in the order of a walk.
 struct Tenant {
     bytes: u32,
@@ -29,6 +32,7 @@ pub(super) fn place(kernel: &mut Kernel, plan: &Plan) {
     survey.block(&kernel.body);
     let Survey { position: count, mut scratch, spans, .. } = survey;
     let buffers = spans.into_iter().enumerate().filter_map(|(id, live)| {
+        let live = if kernel.buffers[id].is_resident() { Some(0..=count) } else { live };
         Some(Tenant {
             bytes: kernel.buffers[id].bytes().len() as u32,
             live: live?,
@@ -63,6 +67,12 @@ pub(super) fn place(kernel: &mut Kernel, plan: &Plan) {
         match buffer {
             Some(id) => kernel.buffers[id].offset = start,
             None => scratch[*live.start()] = start..start + bytes,
+        }
+    }
+    let mut end = placed.iter().map(|(taken, _)| taken.end.next_multiple_of(16)).max().unwrap_or(0);
+    for buffer in &mut kernel.buffers {
+        if let Role::Received { barriers } = &mut buffer.role {
+            (*barriers, end) = (end, end + buffer.slots * SLOT_BARRIER_BYTES);
         }
     }
     let mut scratch = scratch.into_iter();

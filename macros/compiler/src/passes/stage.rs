@@ -68,6 +68,7 @@ pub(super) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
         }
     });
     kernel.body.ops.splice(0..0, slot_ops);
+    super::dead_code::remove_dead_code(kernel);
 }
 
 /// How an operand is read: a buffer, and the views to lay over it.
@@ -86,7 +87,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
         let known =
             buffers.iter().position(|buffer| buffer.holds == holds && buffer.swizzle == swizzle);
         let buffer = known.unwrap_or_else(|| {
-            buffers.push(Buffer { holds, slots: 1, swizzle, is_ring: false, offset: 0 });
+            buffers.push(Buffer::new(holds, swizzle));
             buffers.len() - 1
         });
         let (mut views, mut value) = (Vec::new(), operand);
@@ -106,7 +107,8 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
                     None
                 }
                 (OpKind::Dot { .. }, 0 | 1) => {
-                    let (holds, swizzle) = matrix(operand, &definitions, &patterns);
+                    let Matrix { holds, swizzle, .. } =
+                        Matrix::of(operand, &definitions, &patterns, plan);
                     Some(route(operand, holds, swizzle))
                 }
                 (OpKind::Gather { .. }, 0) | (OpKind::Print(_), _) if !ty.shape.is_scalar() => {
@@ -120,19 +122,39 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
     (buffers, routes)
 }
 
-/// What to store for a product's operand, and how: along the axis that is contiguous in memory.
-fn matrix(operand: Value, definitions: &Definitions, patterns: &Patterns) -> (Value, Swizzle) {
-    let shape = definitions.values.ty(operand).shape;
-    let (root, map) = Some(definitions.root(operand))
-        .filter(|(_, map)| map.0.len() as u32 == shape.bits() && shape.bits() > 0)
-        .unwrap_or((operand, BitMap::identity(shape.bits())));
-    let axis = |back: usize| -> Vec<u32> {
-        shape.axis_bits(shape.rank() - back).filter_map(|bit| map.source_of(bit)).collect()
-    };
-    let load = definitions.op(root).filter(|op| matches!(op.kind, OpKind::Memory(_)));
-    let fastest =
-        load.and_then(|load| patterns.of(load.operands[1]).run().first().copied()).unwrap_or(0);
-    let (contiguous, rows) =
-        if axis(2).contains(&fastest) { (axis(2), axis(1)) } else { (axis(1), axis(2)) };
-    (root, Swizzle::panels(definitions.values.ty(root), &contiguous, &rows))
+/// A product's operand as it is stored: along the axis that is contiguous in memory.
+pub(super) struct Matrix {
+    holds: Value,
+    swizzle: Swizzle,
+    /// Whether that is the operand's last axis.
+    pub(super) is_row_major: bool,
+}
+
+impl Matrix {
+    pub(super) fn of(
+        operand: Value,
+        definitions: &Definitions,
+        patterns: &Patterns,
+        plan: &Plan,
+    ) -> Self {
+        let shape = definitions.values.ty(operand).shape;
+        let (root, map) = Some(definitions.root(operand))
+            .filter(|(_, map)| map.0.len() as u32 == shape.bits() && shape.bits() > 0)
+            .unwrap_or((operand, BitMap::identity(shape.bits())));
+        let axis = |back: usize| -> Vec<u32> {
+            shape.axis_bits(shape.rank() - back).filter_map(|bit| map.source_of(bit)).collect()
+        };
+        let fastest = definitions.op(root).and_then(|load| match &load.kind {
+            OpKind::Memory(_) => patterns.of(load.operands[1]).run().first().copied(),
+            OpKind::Box { argument, axes } => axes[plan.unit_axis(*argument)?].first().copied(),
+            _ => None,
+        });
+        let is_row_major = !axis(2).contains(&fastest.unwrap_or(0));
+        let (contiguous, rows) = if is_row_major { (axis(1), axis(2)) } else { (axis(2), axis(1)) };
+        Self {
+            holds: root,
+            swizzle: Swizzle::panels(definitions.values.ty(root), &contiguous, &rows),
+            is_row_major,
+        }
+    }
 }

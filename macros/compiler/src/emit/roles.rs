@@ -1,0 +1,117 @@
+//! The frame of a Hopper kernel: its rings, its producer, and the loop over a block's programs.
+
+use super::Emitter;
+use super::cursor::Var;
+use super::writer::emit;
+use crate::analysis::Definitions;
+use crate::ir::*;
+use crate::layout::LANE_BITS;
+
+impl<'a> Emitter<'a> {
+    pub(super) fn warp(&self) -> Var {
+        Var { name: "warp", bits: self.plan.thread_bits - LANE_BITS }
+    }
+
+    pub(super) fn with_producer(&mut self, producer: &'a Block) {
+        let (kernel, warps) = (self.kernel, self.warp().count());
+        let mut rings = Vec::new();
+        for (id, buffer) in kernel.buffers.iter().enumerate() {
+            if let Role::Received { barriers } = buffer.role {
+                emit!(self, "tk::Ring<{}, {barriers}> ring{id};", buffer.slots);
+                rings.push(id);
+            }
+        }
+        emit!(self, "if (tk::thread_id() == {}) {{", self.plan.threads());
+        (0..kernel.hopper.maps.len()).for_each(|map| {
+            emit!(self, "if (mapped >> {map} & 1) tk::prefetch_map({});", self.map_name(map))
+        });
+        rings.iter().for_each(|id| emit!(self, "ring{id}.init({warps});"));
+        self.out.line("tk::async_fence();");
+        self.out.close();
+        self.out.line("tk::barrier();");
+
+        emit!(self, "if (warp >= {warps}) {{");
+        kernel
+            .hopper
+            .registers
+            .inspect(|[count, _]| emit!(self, "tk::shrink_registers<{count}>();"));
+        emit!(self, "if (warp == {warps} && tk::elect()) {{");
+        let consumers = (
+            std::mem::replace(&mut self.definitions, Definitions::new(producer, &kernel.values)),
+            std::mem::replace(&mut self.uses, producer.count_uses(&kernel.values)),
+            std::mem::take(&mut self.epilogue),
+            std::mem::replace(
+                &mut self.patterns,
+                crate::analysis::Patterns::of_block(producer, kernel, &self.plan.needs),
+            ),
+        );
+        self.is_producer = true;
+        self.programs(producer);
+        (self.definitions, self.uses, self.epilogue, self.patterns) = consumers;
+        (self.is_producer, self.registers, self.inlined, self.jumps) = Default::default();
+        self.out.close();
+
+        self.out.line("} else {");
+        kernel.hopper.registers.inspect(|[_, count]| emit!(self, "tk::grow_registers<{count}>();"));
+        if kernel.body.any(&mut |op| op.kind == OpKind::TakeTurn) {
+            self.out.line("if (warp >= 4) tk::pass_turn(warp);");
+        }
+        self.programs(&kernel.body);
+        self.finish();
+        self.out.close();
+    }
+
+    fn programs(&mut self, body: &'a Block) {
+        self.out.line("TK_ROLLED for (tk::Programs programs; programs.next(launch);) {");
+        if body.any_exit(|exit| exit == Exit::Return) {
+            self.out.line("{");
+            self.block(body);
+            self.out.close();
+            emit!(self, "{}:;", self.next_program());
+        } else {
+            self.block(body);
+        }
+        self.out.close();
+    }
+
+    /// The label that a `return` goes to.
+    pub(super) fn next_program(&self) -> &'static str {
+        if self.is_producer { "next_loads" } else { "next_program" }
+    }
+
+    /// What a thread must see through before it ends.
+    pub(super) fn epilogue(kernel: &Kernel) -> String {
+        let duties: [(fn(&OpKind) -> bool, &str); 4] = [
+            (|kind| *kind == OpKind::CommitCopies, "tk::copy_wait<0>(); "),
+            (|kind| matches!(kind, OpKind::AwaitDots(_)), "tk::wgmma_wait<0>(); "),
+            (|kind| *kind == OpKind::TakeTurn, "if (warp < 4) tk::take_turn(warp); "),
+            (|kind| matches!(kind, OpKind::Send { .. }), "tk::await_boxes<0>(); "),
+        ];
+        duties
+            .iter()
+            .filter(|(has, _)| kernel.body.any(&mut |op| has(&op.kind)))
+            .map(|duty| duty.1)
+            .collect()
+    }
+
+    pub(super) fn finish(&mut self) {
+        if self.plan.is_for_hopper && !self.epilogue.is_empty() {
+            emit!(self, "{}", self.epilogue.trim_end());
+        }
+    }
+
+    /// Among the threads that hold tiles.
+    pub(super) fn barrier(&self) -> String {
+        match self.kernel.hopper.producer {
+            Some(_) => format!("tk::named_barrier(1, {});", self.plan.threads()),
+            None => "tk::barrier();".to_owned(),
+        }
+    }
+
+    /// Lets `wgmma` see what this thread has put in shared memory, after the next barrier.
+    pub(super) fn publish_to_wgmma(&mut self) {
+        if self.plan.is_for_hopper {
+            self.out.line("tk::async_fence();");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Shares a multiprocessor's memory and registers among blocks, rings and warps.
+
+use crate::analysis::Definitions;
+use crate::ir::*;
+use crate::passes::resources::{MAX_SHARED_BYTES, REGISTER_FILE};
+use crate::passes::shared_memory::SLOT_BARRIER_BYTES;
+use crate::plan::{Plan, walk_weighted};
+
+const DEFAULT_STAGES: u32 = 4;
+/// The driver keeps this much of each block's shared memory.
+const RESERVED_BYTES: u32 = 1024;
+const MAX_RESIDENT_BLOCKS: u32 = 3;
+/// Registers move between whole warpgroups, so the producer's warp brings three idle ones.
+pub(crate) const PRODUCER_THREADS: u32 = 128;
+/// What the producer would like, and what it can live with.
+const PRODUCER_REGISTERS: [u32; 2] = [40, 24];
+const MAX_CONSUMER_REGISTERS: u32 = 240;
+/// A guess at what a consumer needs beside its products.
+const SPARE_REGISTERS: u32 = 40;
+
+pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
+    let definitions = Definitions::new(&kernel.body, &kernel.values);
+    let (mut streams, mut singles, mut stagings) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut scratch, mut wanted) = (0, SPARE_REGISTERS);
+    walk_weighted(&kernel.body, 1, &mut |op, weight| {
+        scratch +=
+            crate::emit::scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
+        match op.kind {
+            OpKind::Receive { ring, .. } if weight > 1 => streams.push(ring),
+            OpKind::Receive { ring, .. } => singles.push(ring),
+            OpKind::Send { staging, .. } => stagings.push(staging),
+            OpKind::Dot { .. } => {
+                let in_registers =
+                    op.operands[..1].iter().filter(|&&left| definitions.buffer(left).is_none());
+                wanted += in_registers
+                    .chain(&op.results)
+                    .map(|&tile| kernel.values.ty(tile).bytes() / 4 / plan.threads())
+                    .sum::<u32>();
+            }
+            _ => {}
+        }
+    });
+    let used = |buffers: &[Buffer]| -> u32 {
+        let bytes =
+            |buffer: &Buffer| buffer.bytes().len() as u32 + buffer.slots * SLOT_BARRIER_BYTES;
+        scratch + buffers.iter().map(bytes).sum::<u32>()
+    };
+    let buffers = &mut kernel.buffers;
+    for stages in kernel.options.stages.map_or(1..=DEFAULT_STAGES, |stages| stages..=stages).rev() {
+        streams.iter().for_each(|&ring| buffers[ring].slots = stages);
+        if used(buffers) <= MAX_SHARED_BYTES {
+            break;
+        }
+    }
+
+    let share = |blocks: u32| (MAX_SHARED_BYTES + RESERVED_BYTES) / blocks - RESERVED_BYTES;
+    let split = |blocks: u32| {
+        PRODUCER_REGISTERS
+            .map(|producer| [producer, consumer_registers(plan.threads(), blocks, producer)])
+    };
+    let fits = |&blocks: &u32| used(buffers) <= share(blocks) && split(blocks)[1][1] >= wanted;
+    let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
+    let [roomy, tight] = split(blocks);
+    let has_plenty =
+        (plan.threads() + PRODUCER_THREADS) * blocks * MAX_CONSUMER_REGISTERS <= REGISTER_FILE;
+    kernel.hopper.resident_blocks = blocks;
+    kernel.hopper.registers =
+        (!has_plenty).then_some(if roomy[1] >= wanted { roomy } else { tight });
+
+    // What is left lets stores overlap one another, and the next program's first loads this one.
+    for id in stagings.into_iter().chain(singles) {
+        buffers[id].slots *= 2;
+        if used(buffers) > share(blocks) {
+            buffers[id].slots /= 2;
+        }
+    }
+}
+
+/// Registers come in eights, and a block can only move about those that it was launched with.
+fn consumer_registers(consumers: u32, blocks: u32, producer: u32) -> u32 {
+    let threads = consumers + PRODUCER_THREADS;
+    let pool = (REGISTER_FILE / blocks / threads / 8 * 8) * threads;
+    (pool.saturating_sub(producer * PRODUCER_THREADS) / consumers / 8 * 8)
+        .min(MAX_CONSUMER_REGISTERS)
+}

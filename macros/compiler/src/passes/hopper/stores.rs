@@ -1,0 +1,101 @@
+//! Cuts each stored box into pieces that one warp holds, so that no warp waits for another.
+
+use crate::ir::*;
+use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
+use crate::output::TensorMap;
+use crate::plan::Plan;
+
+const PIECE_BYTES: u32 = 2048;
+const ROW_BYTES: u32 = 128;
+
+/// A map for stores, whose copies have that many bits along the contiguous axis and one other.
+pub(super) fn map(
+    argument: usize,
+    element: Element,
+    rank: usize,
+    [across, down]: [(usize, usize); 2],
+) -> TensorMap {
+    let axes: Vec<usize> =
+        [across.0].into_iter().chain((0..rank).rev().filter(|&axis| axis != across.0)).collect();
+    let side = |&axis: &usize| {
+        [across, down].iter().find(|side| side.0 == axis).map_or(1, |side| 1 << side.1)
+    };
+    let (sides, swizzle_bytes) = (axes.iter().map(side).collect(), element.bytes() << across.1);
+    TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32: false, is_for_stores: true }
+}
+
+/// Returns whether it could.
+pub(in crate::passes) fn stage_stores(kernel: &mut Kernel, plan: &Plan) -> bool {
+    let (mut body, mut could) = (std::mem::take(&mut kernel.body), true);
+    body.walk_mut(&mut |op| {
+        if let OpKind::Box { argument, axes } = &op.kind {
+            match send(kernel, plan, op, *argument, axes) {
+                Some(send) => op.kind = send,
+                None => {
+                    could = false;
+                    kernel.hopper.remarks.push(super::remark(
+                        kernel,
+                        op,
+                        "a warp does not hold 8 rows of 16 contiguous bytes of it",
+                    ));
+                }
+            }
+        }
+    });
+    kernel.body = body;
+    could
+}
+
+fn send(
+    kernel: &mut Kernel,
+    plan: &Plan,
+    op: &Op,
+    argument: usize,
+    axes: &[Vec<u32>],
+) -> Option<OpKind> {
+    let (tile, last) = (*op.operands.last()?, axes.len() - 1);
+    let ty = kernel.values.ty(tile);
+    let across = within_warp(&axes[last], op.layout, ROW_BYTES / ty.element.bytes());
+    let down = axes[..last].iter().rposition(|bits| !bits.is_empty())?;
+    let rows =
+        within_warp(&axes[down], op.layout, (PIECE_BYTES / ty.element.bytes()) >> across.len());
+    let piece = [across, rows].concat();
+    let fills_lanes = (0..LANE_BITS)
+        .all(|lane| op.layout.element_bit(lane).is_some_and(|bit| piece.contains(&bit)));
+    if !fills_lanes
+        || rows.len() < 3
+        || ty.element.bytes() << across.len() < VECTOR_BYTES
+        || op.layout.copy_mask(plan.thread_bits) != 0
+    {
+        return None;
+    }
+    let mut swizzle = Swizzle::panels(ty, across, rows);
+    (0..)
+        .zip(&mut swizzle.columns)
+        .filter(|(bit, _)| !piece.contains(bit))
+        .for_each(|(_, column)| *column = 0);
+    kernel.buffers.push(Buffer {
+        slots: plan.threads() / 32,
+        role: Role::Staging,
+        ..Buffer::new(tile, swizzle)
+    });
+    kernel.hopper.maps.push(map(
+        argument,
+        ty.element,
+        axes.len(),
+        [(last, across.len()), (down, rows.len())],
+    ));
+    Some(OpKind::Send {
+        staging: kernel.buffers.len() - 1,
+        map: kernel.hopper.maps.len() - 1,
+        axes: axes.to_vec(),
+    })
+}
+
+/// The first of `bits` that stay within one warp, for up to `most` elements.
+fn within_warp(bits: &[u32], layout: Layout, most: u32) -> &[u32] {
+    let within = bits
+        .iter()
+        .take_while(|&&bit| layout.thread_bit(bit).is_none_or(|thread| thread < LANE_BITS));
+    &bits[..within.count().min(most.ilog2() as usize)]
+}
