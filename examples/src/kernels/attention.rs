@@ -11,6 +11,9 @@ use tile_kernel::prelude::*;
         (BM = 64, BN = 128, warps = 4, stages = 2),
         (BM = 128, BN = 64, warps = 4, stages = 2),
         (BM = 128, BN = 128, warps = 8, stages = 2),
+        (BM = 128, BN = 64, warps = 8, stages = 3),
+        (BM = 256, BN = 64, warps = 16, stages = 3),
+        (BM = 256, BN = 64, warps = 8, stages = 3),
     ],
     fast_math,
 )]

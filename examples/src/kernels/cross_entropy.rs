@@ -7,7 +7,9 @@ use super::running_softmax::{absorb, begin, finish};
     T = [f32, f16, bf16],
     configs = [
         (BLOCK = 4096, warps = 8, stages = 1),
+        (BLOCK = 8192, warps = 8, stages = 1),
         (BLOCK = 8192, warps = 16, stages = 3),
+        (BLOCK = 16384, warps = 16, stages = 3),
         (BLOCK = 16384, warps = 32, stages = 3),
     ],
     fast_math,

@@ -13,11 +13,17 @@ struct Programs {
     const u64 number = first + (is_backwards ? block_count() - 1 - block_id<0>() : block_id<0>());
     first += block_count();
     is_backwards = !is_backwards;
-    const u64 row = number / launch.programs[0], plane = row / launch.programs[1];
-    id[0] = number - row * launch.programs[0];
-    id[1] = row - plane * launch.programs[1];
-    id[2] = plane;
-    return plane < launch.programs[2];
+    const u64 plane = (u64)launch.programs[0] * launch.programs[1];
+    if (mul_high(plane, (u64)launch.programs[2]) == 0 && number >= plane * launch.programs[2]) return false;
+    id[0] = number, id[1] = id[2] = 0;
+    if (TK_RARELY(number >> 32 != 0)) split(number, launch);
+    else if (number >= launch.programs[0]) split((u32)number, launch);
+    return true;
+  }
+
+  template <class Number> TK_FN void split(Number number, const Launch& launch) {
+    const Number row = number / launch.programs[0];
+    id[0] = number % launch.programs[0], id[1] = row % launch.programs[1], id[2] = row / launch.programs[1];
   }
 };
 
@@ -81,8 +87,9 @@ TK_FN void store_box(const TensorMap& map, bool is_mapped, const Tensor<T, RANK>
   }
   async_fence();
   sync_warp();
-  if (!fits) {
-    TK_ROLLED for (i32 i = thread_id() % 32; i < ROWS * COLUMNS; i += 32) {
+  if (TK_RARELY(!fits)) {
+    TK_ROLLED for (i32 first = 0; first < ROWS * COLUMNS; first += 32) {
+      const i32 i = first + thread_id() % 32;
       u64 offset = 0;
       bool is_inside = true;
       TK_UNROLL for (int axis = 0; axis < RANK; axis++) {

@@ -30,6 +30,25 @@ template <class T, int N> struct Packed {
       from(i)[w] = shift == 0 ? part.words[w] : from(i)[w] | part.words[w] << shift;
   }
 
+  // Moves the COUNT elements from `i` on down by one, and puts `last` after them. With `pop`, this
+  // lets a rolled loop go through a vector. The vector is a whole number of words.
+  template <int COUNT> TK_FN void push(int i, const Packed<T, 1>& last) {
+    constexpr int WORDS = COUNT * SIZE / 4;
+    u32* const own = from(i);
+    TK_UNROLL for (int w = 0; w < WORDS; w++) {
+      const u32 next = w + 1 < WORDS ? own[w + 1] : last.words[0];
+      if constexpr (SIZE == 8) own[w] = w < 2 ? own[w + 2] : last.words[w - 2];
+      else if constexpr (SIZE == 4) own[w] = next;
+      else own[w] = own[w] >> 8 * SIZE | next << (32 - 8 * SIZE);
+    }
+  }
+
+  template <int COUNT> TK_FN Packed<T, 1> pop(int i) {
+    const Packed<T, 1> first = get<1>(i);
+    push<COUNT>(i, {});
+    return first;
+  }
+
   template <int COUNT> TK_FN Packed<T, COUNT> get(int i) const {
     Packed<T, COUNT> part;
     TK_UNROLL for (int w = 0; w < (COUNT * SIZE + 3) / 4; w++) part.words[w] = from(i)[w] >> i * SIZE % 4 * 8;

@@ -16,6 +16,8 @@ struct f8e4m3 { u8 bits; };
 struct f8e5m2 { u8 bits; };
 
 #define TK_FN __device__ __forceinline__
+#define TK_MOSTLY(condition) __builtin_expect(!!(condition), 1)
+#define TK_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 namespace tk {
 

@@ -40,7 +40,8 @@ pub struct Header {
     pub text: &'static str,
 }
 
-/// What a lowering assumes of one memory argument. A `None` or empty argument meets any need,
+/// What a lowering assumes of one memory argument. A `None` or empty argument has any address
+/// and strides that are needed,
 /// and the stride of an axis of length 1 counts as whatever is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Need {
@@ -50,6 +51,8 @@ pub struct Need {
     pub unit_axis: usize,
     /// Whether the address and every other stride are multiples of 16 bytes.
     pub aligned: bool,
+    /// What the length of that axis is a multiple of.
+    pub multiple: u32,
 }
 
 /// How the copy engine sees a tensor argument: tiled, not interleaved, and zero past its edges.

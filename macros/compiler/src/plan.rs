@@ -2,7 +2,7 @@
 
 use crate::analysis::{Contiguity, Definitions, Patterns};
 use crate::ir::*;
-use crate::layout::LANE_BITS;
+use crate::layout::{LANE_BITS, VECTOR_BYTES};
 use crate::output::Need;
 
 /// What one lowering may assume and use.
@@ -44,6 +44,7 @@ pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
             argument,
             unit_axis: a.kind.rank().saturating_sub(1),
             aligned: false,
+            multiple: 1,
         })
         .collect();
     let thread_bits =
@@ -81,6 +82,25 @@ pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
                 is_for_hopper: false,
             });
         }
+    }
+    // One element to a thread still coalesces, and unit strides make its offsets constants.
+    let is_strided =
+        |need: &&Need| matches!(kernel.arguments[need.argument].kind, ArgumentKind::Tensor { .. });
+    let strided = plans.iter().flat_map(|fast| &fast.needs).filter(is_strided);
+    let needs: Vec<Need> = strided.map(|&need| Need { aligned: false, ..need }).collect();
+    let has_dot = kernel.body.any(&mut |op| op.is_dot());
+    if !needs.is_empty() && !has_dot {
+        plans.push(Plan { name: "unaligned", needs, ..general.clone() });
+    }
+    // Where lengths are whole vectors too, no access needs a second path, whose registers would
+    // count against the first. Beside a product that matters too little.
+    if let (Some(fast), false) = (plans.first(), has_dot) {
+        let smallest =
+            fast.needs.iter().map(|need| kernel.arguments[need.argument].element.bytes()).min();
+        let multiple = VECTOR_BYTES / smallest.unwrap_or(VECTOR_BYTES);
+        let needs: Vec<Need> =
+            fast.needs.iter().map(|&need| Need { aligned: true, multiple, ..need }).collect();
+        plans.insert(0, Plan { guess: needs.clone(), needs, ..fast.clone() });
     }
     plans.push(general);
     plans

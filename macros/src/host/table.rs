@@ -85,8 +85,8 @@ fn lowering<'a>(
     let Lowering { name, entry, cuda, headers, min_arch, arch_specific, .. } = lowering;
     let Lowering { threads, shared_bytes, shared_users, fuses, is_persistent, remarks, .. } =
         lowering;
-    let needs = lowering.needs.iter().map(|Need { argument, unit_axis, aligned }| {
-        quote!(__tk::Need { argument: #argument, unit_axis: #unit_axis, aligned: #aligned })
+    let needs = lowering.needs.iter().map(|Need { argument, unit_axis, aligned, multiple }| {
+        quote!(__tk::Need { argument: #argument, unit_axis: #unit_axis, aligned: #aligned, multiple: #multiple })
     });
     let tensor_maps = lowering.tensor_maps.iter().map(tensor_map);
     let faults = lowering.faults.iter().map(|(fault, at)| {

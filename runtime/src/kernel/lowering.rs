@@ -26,6 +26,8 @@ pub struct Need {
     pub unit_axis: usize,
     /// Whether the address and every other stride are multiples of 16 bytes.
     pub aligned: bool,
+    /// What the length of that axis is a multiple of: a power of two.
+    pub multiple: u32,
 }
 
 /// One way to run a [`Variant`](crate::Variant): `fast` assumes contiguous, aligned memory, and

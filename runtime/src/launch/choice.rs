@@ -16,6 +16,7 @@ enum Obstacle {
     Architecture,
     SharedMemory,
     NotContiguous { argument: usize, axis: usize },
+    Length { argument: usize, axis: usize, multiple: u32 },
     Address { argument: usize },
     Stride { argument: usize, axis: usize },
     NoMap(&'static TensorMap, Unmappable),
@@ -56,7 +57,7 @@ impl Chooser<'_> {
     }
 
     #[inline]
-    fn unmet(self, &Need { argument, unit_axis, aligned }: &Need) -> Option<Obstacle> {
+    fn unmet(self, &Need { argument, unit_axis, aligned, multiple }: &Need) -> Option<Obstacle> {
         let flaws = self.arguments[argument].flaws;
         let other_axes = flaws.misaligned_axes & !(1 << unit_axis);
         if flaws.gapped_axes >> unit_axis & 1 == 1 {
@@ -65,6 +66,8 @@ impl Chooser<'_> {
             Some(Obstacle::Address { argument })
         } else if aligned && other_axes != 0 {
             Some(Obstacle::Stride { argument, axis: other_axes.trailing_zeros() as usize })
+        } else if self.arguments[argument].dims()[unit_axis] & u64::from(multiple - 1) != 0 {
+            Some(Obstacle::Length { argument, axis: unit_axis, multiple })
         } else {
             None
         }
@@ -89,6 +92,11 @@ impl Chooser<'_> {
                 "axis {axis} of `{}` has stride {}, not 1",
                 names[argument],
                 stride(argument, axis)
+            ),
+            Obstacle::Length { argument, axis, multiple } => format!(
+                "axis {axis} of `{}` has length {}, no multiple of {multiple}",
+                names[argument],
+                self.arguments[argument].dims()[axis]
             ),
             Obstacle::Address { argument } => {
                 format!(

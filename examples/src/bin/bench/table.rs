@@ -36,7 +36,13 @@ pub const WORKLOADS: &[(&str, Method)] = &[
             softmax_packed::<bf16>(j, [4096, 50257])
         }),
     ),
-    ("softmax_bf16_1024x131072", Throughput(|j| softmax_long::<bf16>(j, [1024, 131072]))),
+    (
+        "softmax_bf16_1024x131072",
+        Throughput(|j| {
+            softmax_long::<bf16>(j, [1024, 131072])?;
+            softmax_packed::<bf16>(j, [1024, 131072])
+        }),
+    ),
     ("rmsnorm_bf16_16384x4096", Throughput(|j| rms_norm::<bf16>(j, [16384, 4096]))),
     ("layernorm_f16_16384x8192", Throughput(|j| layer_norm::<f16>(j, [16384, 8192]))),
     ("cross_entropy_bf16_4096x128256", Throughput(|j| cross_entropy::<bf16>(j, [4096, 128256]))),

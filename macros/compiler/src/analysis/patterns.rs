@@ -132,6 +132,14 @@ impl<'a> Patterns<'a> {
                 let is_aligned = need.is_some_and(|need| need.aligned && need.unit_axis != axis);
                 Pattern::scalar(if is_aligned { per_vector.ilog2() } else { 0 })
             }
+            OpKind::Dim { argument, axis } => {
+                let need = self
+                    .needs
+                    .iter()
+                    .find(|need| (need.argument, need.unit_axis) == (argument, axis));
+                Pattern::scalar(need.map_or(0, |need| need.multiple.trailing_zeros()))
+            }
+            OpKind::Between => self.of(op.operands[0]).into_owned(),
             OpKind::Arange => Pattern::with_steps(bits, |bit| Some(1 << bit), |_| 64),
             _ if op.kind.is_view() => {
                 let source = self.of(op.operands[0]);
@@ -192,6 +200,7 @@ impl<'a> Patterns<'a> {
                 Some(factor) => scaled(factor),
                 None => self.opaque(op, bits, a.zeros_at(0) + b.zeros_at(0)),
             },
+            Neg => scaled(-1),
             Shl => scaled(1i64.checked_shl(shift.filter(|&by| by < 63)?)?),
             Shr if a.is_exact && a.splits_at(shift?) => {
                 let by = shift?;
@@ -208,7 +217,9 @@ impl<'a> Patterns<'a> {
                 _ => self.opaque(op, bits, a.zeros_at(0).max(b.zeros_at(0))),
             },
             NextMultipleOf => self.opaque(op, bits, b.zeros_at(0)),
-            Min | Max | Clamp | Or | Xor => {
+            Min | Max | Clamp | Or | Xor | SaturatingSub
+                if map != SaturatingSub || !result.ty.element.is_signed() =>
+            {
                 self.opaque(op, bits, op.operands.iter().map(|&operand| self.zeros(operand)).min()?)
             }
             _ => return None,

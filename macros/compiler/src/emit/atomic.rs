@@ -31,8 +31,8 @@ impl Emitter<'_> {
             ),
             None => format!("if ({on}) {call};"),
         };
-        let fence = owner.map_or(String::new(), |owner| format!("if ({owner}) ")) + "tk::fence();";
-        self.check_bounds(op, sweep);
+        let fence = self.by_owner(op.layout, "tk::fence();");
+        self.check_bounds(op, &sweep.cursor, sweep.i);
         if fences[0] {
             emit!(self, "{fence}");
         }

@@ -138,7 +138,7 @@ impl<'a> Emitter<'a> {
         let (counter, [start, end, step]) =
             (self.name(op.blocks[0].params[0]), [0, 1, 2].map(|i| self.scalar(op.operands[i])));
         let interval = |operand: usize| self.kernel.values[op.operands[operand]].interval;
-        let advance = match interval(1).max + interval(2).max <= u64::MAX.into() {
+        let advance = match interval(1).max - 1 + interval(2).max <= u64::MAX.into() {
             true => format!("{counter} += {step}"),
             false => format!("{counter} += tk::min({step}, {end} - {counter})"),
         };
@@ -168,7 +168,7 @@ impl<'a> Emitter<'a> {
         if !self.kernel.values.is_tile(condition) {
             return emit!(
                 self,
-                "if (!{}) {{ {report} {}return; }}",
+                "if (TK_RARELY(!{})) {{ {report} {}return; }}",
                 self.scalar(condition),
                 self.epilogue
             );

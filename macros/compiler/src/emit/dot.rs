@@ -40,17 +40,8 @@ fn overwrite(bits: &mut [Bit], with: &[Bit]) {
     bits.iter_mut().zip(with).for_each(|(bit, &new)| *bit = new);
 }
 
-impl Emitter<'_> {
-    pub(super) fn dot(&mut self, op: &Op) {
-        let shape = DotShape::of(op, &self.kernel.values);
-        match (shape.is_async, shape.uses_tensor_cores) {
-            (true, _) => self.async_dot(op, shape),
-            (_, true) => self.tensor_dot(op, shape),
-            _ => self.exact_dot(op, shape),
-        }
-    }
-
-    fn exact_dot(&mut self, op: &Op, shape: DotShape) {
+impl<'a> Emitter<'a> {
+    pub(super) fn exact_dot(&mut self, op: &Op, shape: DotShape) {
         let (result, sweep) = (op.results[0], self.sweep_of(op.results[0]));
         self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
         // Four steps at a time, so that reads along K can merge into vectors.
@@ -70,7 +61,8 @@ impl Emitter<'_> {
     }
 
     /// Sides smaller than the instruction's are padded: M and N with copies, K with zeros.
-    fn tensor_dot(&mut self, op: &Op, shape: DotShape) {
+    /// `copies` are started between the steps along K.
+    pub(super) fn tensor_dot(&mut self, op: &Op, shape: DotShape, copies: &'a [Op]) {
         let (result, ty) = (op.results[0], self.ty(op.results[0]));
         let registers = op.layout.register_mask(ty.shape.bits());
         let within = |bits: std::ops::Range<u32>| bits_of(registers & mask_of(bits));
@@ -142,7 +134,14 @@ impl Emitter<'_> {
         } else {
             self.out.line(&mma("c"));
         }
-        (0..3).for_each(|_| self.out.close());
+        (0..2).for_each(|_| self.out.close());
+        let turn = Cursor([step.all(), l.all()].concat());
+        for (copy, n) in copies.iter().zip(0..) {
+            emit!(self, "if ({} == {}) {{", turn.number(), n.min((1 << turn.0.len()) - 1));
+            self.op(copy);
+            self.out.close();
+        }
+        self.out.close();
         self.registers.insert(result, sums);
     }
 

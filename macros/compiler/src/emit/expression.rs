@@ -94,6 +94,7 @@ impl<'a> Emitter<'a> {
                 element.name(),
                 self.shared_offset(op, cursor)
             ),
+            OpKind::Between => self.scalar(op.operands[0]),
             OpKind::Cast => self.cast(op.operands[0], cursor, element),
             OpKind::BitCast => format!(
                 "tk::from_bits<{}>(tk::to_bits({}))",

@@ -45,15 +45,11 @@ impl Emitter<'_> {
         {
             return;
         }
-        let (conditions, cursor) = match offset.zeros_at(vector) >= sweep.j.bits {
-            true => (&mut guard.once, sweep.head().fix(sweep.i.name, 0)),
-            false => (&mut guard.each_vector, sweep.head()),
+        let (conditions, address) = match offset.zeros_at(vector) >= sweep.j.bits {
+            true => (&mut guard.once, "base".to_owned()),
+            false => (&mut guard.each_vector, self.address(op, &sweep.head())),
         };
-        conditions.push(format!(
-            "tk::is_aligned<{}>({})",
-            sweep.j.count(),
-            self.address(op, &cursor)
-        ));
+        conditions.push(format!("tk::is_aligned<{}>({address})", sweep.j.count()));
     }
 
     /// Requires that `mask` is the same throughout each vector. With `may_end`, it may instead
@@ -147,7 +143,7 @@ impl Emitter<'_> {
     pub(super) fn open_guard(&mut self, guard: &Guard, sweep: &Sweep) {
         let once = if guard.once.is_empty() { "true".to_owned() } else { guard.once.join(" && ") };
         if guard.each_vector.is_empty() && guard.each_element.is_empty() {
-            return self.out.line(&format!("if ({once}) {{"));
+            return self.out.line(&format!("if (TK_MOSTLY({once})) {{"));
         }
         self.out.line(&format!("bool whole = {once};"));
         for (conditions, vars) in
@@ -157,6 +153,6 @@ impl Emitter<'_> {
                 self.out.each(vars, &format!("whole &= {};", bare(condition)))
             });
         }
-        self.out.line("if (whole) {");
+        self.out.line("if (TK_MOSTLY(whole)) {");
     }
 }

@@ -1,13 +1,13 @@
 //! Loads, stores and copies: by vectors where their guard holds, else by elements.
 
 use super::Emitter;
-use super::cursor::{Cursor, THREAD, bare};
+use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
 use super::guard::Guard;
-use super::registers::{Form, Sweep};
+use super::registers::{Form, Registers, Sweep};
 use super::writer::emit;
 use crate::analysis::Contiguity;
 use crate::ir::*;
-use crate::layout::Layout;
+use crate::layout::{Layout, VECTOR_BYTES};
 
 impl Emitter<'_> {
     pub(super) fn access(&mut self, op: &Op, access: &Access) {
@@ -40,7 +40,7 @@ impl Emitter<'_> {
         }
         if access.is_checked {
             let report = self.report(Fault::OutOfBounds(access.argument), op.at);
-            emit!(self, "if (strays) {report}");
+            emit!(self, "if (TK_RARELY(strays)) {report}");
         }
         self.out.close();
     }
@@ -61,74 +61,134 @@ impl Emitter<'_> {
             self.guard_mask(op.operands[3], &vectors.cursor, vectors, false, &mut guard);
         }
         if guard.always_holds() {
-            return self.move_each(op, access, vectors, guard.lengths);
+            return self.move_vectors(op, access, vectors, guard.lengths);
         }
         self.open_guard(&guard, vectors);
-        self.move_each(op, access, vectors, guard.lengths);
+        self.move_vectors(op, access, vectors, guard.lengths);
         self.out.line("} else {");
-        let mut elements = self.sweep(op.layout, access.shape, &[]);
-        elements.i = elements.cursor.count(elements.i.name, &vectors.order);
-        self.move_each(op, access, &elements, None);
+        self.move_elements(op, access, vectors);
         self.out.close();
     }
 
-    fn move_each(&mut self, op: &Op, access: &Access, sweep: &Sweep, lengths: Option<Vec<String>>) {
-        let head = sweep.head();
-        self.check_bounds(op, sweep);
-        let (address, value) =
-            (self.address(op, &head), self.vector(op.operands[4], &sweep.cursor, sweep.j));
-        let eviction =
-            ["tk::evict_normal", "tk::evict_first", "tk::evict_last"][access.eviction as usize];
-        let hint = if access.eviction == Eviction::Normal {
-            String::new()
-        } else {
-            format!("<{eviction}>")
-        };
-        let is_read_only = !self.kernel.arguments[access.argument].kind.is_writable();
-        let owner = self.is_owner(op.layout);
-        let on = self.is_on(op, &head, owner.as_deref().filter(|_| !is_read_only));
-        let load = format!("tk::load{hint}({address}, {on}, {value})");
-        let statement = match (
-            access.action,
-            op.results.first().and_then(|&result| self.registers.get(result)),
-        ) {
-            (Action::Store, _) => format!("tk::store{hint}({address}, {on}, {value});"),
+    fn move_vectors(
+        &mut self,
+        op: &Op,
+        access: &Access,
+        sweep: &Sweep,
+        lengths: Option<Vec<String>>,
+    ) {
+        let (head, value) = (sweep.head(), self.vector(op.operands[4], &sweep.cursor, sweep.j));
+        self.check_bounds(op, &head, sweep.i);
+        let call = self.call(op, access, &head, &value);
+        let statement = match (access.action, self.result_of(op)) {
             (Action::Copy(buffer), _) => {
-                let offset = self.buffer_offset(buffer, op.operands[5], &head);
+                let (offset, on) = (
+                    self.buffer_offset(buffer, op.operands[5], &head),
+                    self.is_on(op, &head, None),
+                );
                 let copy = |bytes: &str| {
-                    format!("tk::copy_async<{eviction}>({offset}, {address}, {bytes});")
+                    format!(
+                        "tk::copy_async<{}>({offset}, {}, {bytes});",
+                        eviction(access),
+                        self.address(op, &head)
+                    )
                 };
-                let (count, size) =
-                    (sweep.j.count(), self.kernel.arguments[access.argument].element.bytes());
                 let statement = match lengths {
-                    _ if sweep.j.bits == 0 => format!("tk::write_shared({offset}, {load});"),
+                    _ if sweep.j.bits == 0 => format!("tk::write_shared({offset}, {call});"),
                     Some(lengths) => {
-                        let length = lengths.iter().fold(count.to_string(), |least, length| {
-                            format!("tk::min({length}, {least})")
-                        });
-                        copy(&format!("({on}) ? {length} * {size} : 0"))
+                        let length =
+                            lengths.iter().fold(sweep.j.count().to_string(), |least, length| {
+                                format!("tk::min({length}, {least})")
+                            });
+                        copy(&format!("({on}) ? {length} * {} : 0", VECTOR_BYTES >> sweep.j.bits))
                     }
                     None => format!(
                         "{{ if ({on}) {} else tk::write_shared({offset}, {value}); }}",
                         copy("16")
                     ),
                 };
-                owner.map_or(statement.clone(), |owner| format!("if ({owner}) {statement}"))
+                self.by_owner(op.layout, &statement)
             }
             (_, Some(result)) if result.form == Form::Packed => {
-                format!("{}.set({}, {load});", result.name, result.index(&head))
+                format!("{}.set({}, {call});", result.name, result.index(&head))
             }
-            (_, Some(result)) => format!("{} = {load}[0];", result.at(&head)),
-            (_, None) => return,
+            (_, Some(result)) => format!("{} = {call}[0];", result.at(&head)),
+            (_, None) => format!("{call};"),
         };
         self.out.each(&[sweep.i], &statement);
     }
 
-    pub(super) fn check_bounds(&mut self, op: &Op, sweep: &Sweep) {
+    /// A kernel gets the registers of its neediest path, so this rare one takes an element of each
+    /// vector at a time, in a rolled loop, wherever that needs no register to be indexed.
+    fn move_elements(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
+        let (Sweep { cursor, i, j, order }, element) =
+            (vectors, self.kernel.arguments[access.argument].element);
+        let is_store = access.action == Action::Store;
+        let is_known = |&value: &Value| {
+            self.definitions.is_formula(value) || self.resolve(value, cursor).1.mask_of(WITHIN) == 0
+        };
+        if !op.operands[1..if is_store { 4 } else { 5 }].iter().all(is_known)
+            || element.bytes() << j.bits < 4
+        {
+            let mut elements = self.sweep(op.layout, access.shape, &[]);
+            elements.i = elements.cursor.count(i.name, order);
+            return self.move_vectors(op, access, &elements, None);
+        }
+        let (count, first) =
+            (j.count(), Cursor([vec![Bit::ZERO; j.bits as usize], i.all()].concat()).number());
+        let mut value = format!("tk::repeat<1>({})", bare(&self.element(op.operands[4], cursor)));
+        if is_store {
+            emit!(self, "tk::Packed<{}, {}> left;", element.name(), 1 << order.len());
+            self.out.each(
+                &[*i],
+                &format!("left.set({first}, {});", self.vector(op.operands[4], cursor, *j)),
+            );
+            value = format!("left.pop<{count}>({first})");
+        }
+        let call = self.call(op, access, cursor, &value);
+        let statement = match (access.action, self.result_of(op)) {
+            (Action::Copy(buffer), _) => {
+                let offset = self.buffer_offset(buffer, op.operands[5], cursor);
+                self.by_owner(op.layout, &format!("tk::write_shared({offset}, {call});"))
+            }
+            (_, Some(result)) => {
+                emit!(self, "{} = {{}};", result.name);
+                format!("{}.push<{count}>({first}, {call});", result.name)
+            }
+            (_, None) => format!("{call};"),
+        };
+        emit!(self, "TK_ROLLED for (i32 j = 0; j < {count}; j++) {{");
+        self.check_bounds(op, cursor, *i);
+        self.out.each(&[*i], &statement);
+        self.out.close();
+    }
+
+    fn result_of(&self, op: &Op) -> Option<Registers> {
+        self.registers.get(*op.results.first()?).cloned()
+    }
+
+    /// The store of `value` at `cursor`, or else the load that gives `value` where it is masked.
+    fn call(&self, op: &Op, access: &Access, cursor: &Cursor, value: &str) -> String {
+        let can_change = self.kernel.arguments[access.argument].kind.is_writable();
+        let on = self.is_on(op, cursor, self.is_owner(op.layout).filter(|_| can_change).as_deref());
+        let function = if access.action == Action::Store { "store" } else { "load" };
+        let hint = if access.eviction == Eviction::Normal {
+            String::new()
+        } else {
+            format!("<{}>", eviction(access))
+        };
+        format!("tk::{function}{hint}({}, {on}, {value})", self.address(op, cursor))
+    }
+
+    pub(super) fn by_owner(&self, layout: Layout, statement: &str) -> String {
+        self.is_owner(layout)
+            .map_or(statement.to_owned(), |owner| format!("if ({owner}) {statement}"))
+    }
+
+    pub(super) fn check_bounds(&mut self, op: &Op, cursor: &Cursor, i: Var) {
         if op.access().is_some_and(|access| access.is_checked) {
-            let [mask, inside] =
-                [2, 3].map(|operand| self.element(op.operands[operand], &sweep.head()));
-            self.out.each(&[sweep.i], &format!("strays |= {mask} && !{inside};"));
+            let [mask, inside] = [2, 3].map(|operand| self.element(op.operands[operand], cursor));
+            self.out.each(&[i], &format!("strays |= {mask} && !{inside};"));
         }
     }
 
@@ -146,15 +206,45 @@ impl Emitter<'_> {
         (copies != 0).then(|| format!("({THREAD} & {copies}) == 0"))
     }
 
+    /// The thread's share of an offset comes first, so that the rest can be an instruction's
+    /// immediate, or at least the same in every thread.
     pub(super) fn address(&self, op: &Op, cursor: &Cursor) -> String {
-        let (constant, rest) = self.peel_steps(op.operands[1], cursor);
-        let advanced = |from: String, by: &str| {
-            if matches!(by, "0" | "0ull") {
-                from
-            } else {
-                format!("tk::advance({from}, {})", bare(by))
+        let (offset, (constant, rest)) = (op.operands[1], self.peel_steps(op.operands[1], cursor));
+        let of_thread = rest.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
+        let steps = match of_thread != rest && self.is_linear(offset) {
+            true => {
+                let counted = rest.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit });
+                vec![self.element(offset, &of_thread), self.element(offset, &counted), constant]
             }
+            false => vec![self.element(offset, &rest), constant],
         };
-        advanced(advanced("base".to_owned(), &self.element(op.operands[1], &rest)), &constant)
+        let steps = steps.iter().filter(|step| !matches!(step.as_str(), "0" | "0ull" | "u64(0)"));
+        steps.fold("base".to_owned(), |from, step| format!("tk::advance({from}, {})", bare(step)))
     }
+
+    /// Whether each bit of an element's number adds its own amount to `value`, starting from zero.
+    fn is_linear(&self, value: Value) -> bool {
+        let Some(op) = self.definitions.op(value).filter(|_| self.definitions.is_formula(value))
+        else {
+            return false;
+        };
+        let is_linear = |operand: usize| self.is_linear(op.operands[operand]);
+        match op.kind {
+            OpKind::Arange => true,
+            OpKind::Map(ElementOp::Add) => is_linear(0) && is_linear(1),
+            OpKind::Map(ElementOp::Mul) => {
+                is_linear(0) && !self.kernel.values.is_tile(op.operands[1])
+            }
+            OpKind::Cast => {
+                is_linear(0)
+                    && self.ty(value).element == Element::U64
+                    && self.patterns.of(op.operands[0]).is_exact
+            }
+            _ => op.kind.is_view() && is_linear(0),
+        }
+    }
+}
+
+fn eviction(access: &Access) -> &'static str {
+    ["tk::evict_normal", "tk::evict_first", "tk::evict_last"][access.eviction as usize]
 }

@@ -28,6 +28,7 @@ use writer::{Writer, emit};
 
 use crate::analysis::{Definitions, Patterns};
 use crate::ir::*;
+use crate::layout::DotShape;
 use crate::output::Lowering;
 use crate::passes::{Footprint, PRODUCER_THREADS};
 use crate::plan::Plan;
@@ -126,7 +127,7 @@ pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32
     match op.kind {
         OpKind::Convert { .. } => convert::exchange(op, definitions, thread_bits)
             .map_or(0, |exchange| exchange.scratch_bytes()),
-        OpKind::Reduce { axis } => {
+        OpKind::Reduce { axis, part: Part::Whole | Part::AcrossThreads } => {
             reduce::Partials::of(op, axis, definitions.values, thread_bits).bytes()
         }
         OpKind::Scan { axis, .. } => scan::scratch_bytes(op, axis, definitions.values, thread_bits),
@@ -196,9 +197,24 @@ impl<'a> Emitter<'a> {
 
     fn ops(&mut self, block: &'a Block) {
         self.choose_inlined(block);
-        for op in &block.ops {
+        let mut rest = &block.ops[..];
+        while let [op, after @ ..] = rest {
+            let is_copy = |op: &&Op| {
+                op.access().is_some_and(|access| matches!(access.action, Action::Copy(_)))
+            };
+            let shape = op.is_dot().then(|| DotShape::of(op, &self.kernel.values));
             self.out.from(self.kernel.lines.get(op.at.0 as usize));
-            self.op(op);
+            rest = after;
+            match shape {
+                Some(shape) if shape.is_async => self.async_dot(op, shape),
+                Some(shape) if shape.uses_tensor_cores => {
+                    let copies;
+                    (copies, rest) = after.split_at(after.iter().take_while(is_copy).count());
+                    self.tensor_dot(op, shape, copies);
+                }
+                Some(shape) => self.exact_dot(op, shape),
+                None => self.op(op),
+            }
         }
     }
 
@@ -210,9 +226,8 @@ impl<'a> Emitter<'a> {
             OpKind::Split => self.split(op),
             OpKind::Join => self.join(op),
             &OpKind::Gather { axis } => self.gather(op, axis),
-            &OpKind::Reduce { axis } => self.reduce(op, axis),
+            &OpKind::Reduce { axis, part } => self.reduce(op, axis, part),
             &OpKind::Scan { axis, reverse } => self.scan(op, axis, reverse),
-            OpKind::Dot { .. } => self.dot(op),
             OpKind::Convert { .. } => self.convert(op),
             &OpKind::Fill(buffer) => self.fill(op, buffer),
             OpKind::Assert(fault) => self.assert(op, fault),

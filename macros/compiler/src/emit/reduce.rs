@@ -12,6 +12,10 @@ use crate::layout::{BitMap, LANE_BITS, Layout, bits_of, mask_of};
 /// A thread reads up to 2 to this power of the warps' results itself. Lanes share out more.
 const SERIAL_WARP_BITS: usize = 3;
 
+/// A thread with 2 to this power of elements to combine, or more, does so in several chains at once.
+const LONG_CHAIN_BITS: usize = 4;
+const CHAINS_BITS: usize = 2;
+
 /// A table in scratch space of one value from each warp along an axis, for each operand.
 pub(super) struct Partials {
     /// The thread bits that number an entry, from the fastest. The register's number follows.
@@ -138,15 +142,16 @@ impl<'a> Emitter<'a> {
         emit!(self, "{}", self.barrier());
     }
 
-    pub(super) fn reduce(&mut self, op: &'a Op, axis: usize) {
+    pub(super) fn reduce(&mut self, op: &'a Op, axis: usize, part: Part) {
         let shape = self.ty(op.operands[0]).shape;
         let along = mask_of(shape.axis_bits(axis));
         let registers = op.layout.register_mask(shape.bits());
         let mut cursor = Cursor::first(op.layout, shape.bits(), self.thread);
-        let (i, k) = (
-            cursor.count("i", &bits_of(registers & !along)),
-            cursor.count("k", &bits_of(registers & along)),
-        );
+        let i = cursor.count("i", &bits_of(registers & !along));
+        let own = bits_of(if part == Part::AcrossThreads { 0 } else { registers & along });
+        let (own, chains) =
+            own.split_at(own.len() - if own.len() >= LONG_CHAIN_BITS { CHAINS_BITS } else { 0 });
+        let (k, chain) = (cursor.count("k", own), cursor.count("c", chains));
         let kept = cursor.pick(&BitMap::without_axis(shape, axis).0);
         let totals: Vec<String> =
             op.results.iter().map(|&result| self.declare(result).at(&kept)).collect();
@@ -156,7 +161,22 @@ impl<'a> Emitter<'a> {
         self.define_combiner(op);
         let elements: Vec<String> =
             op.operands.iter().map(|&tile| self.element(tile, &cursor)).collect();
-        self.fold_serially(&totals, &elements, i, k);
+        if chain.bits == 0 {
+            self.fold_serially(&totals, &elements, &[k, i], k);
+        } else {
+            self.out.open_each(i);
+            let mut links = Vec::new();
+            for (n, &tile) in op.operands.iter().enumerate() {
+                emit!(self, "{} chain{n}[{}];", self.ty(tile).element.name(), chain.count());
+                links.push(format!("chain{n}[c]"));
+            }
+            self.fold_serially(&links, &elements, &[k, chain], k);
+            self.fold_serially(&totals, &links, &[chain], chain);
+            self.out.close();
+        }
+        if part == Part::WithinThreads {
+            return self.out.close();
+        }
         self.fold_lanes(op, &totals, &lanes, i);
         let partials = Partials::of(op, axis, &self.kernel.values, self.plan.thread_bits);
         if !partials.warps.is_empty() {
@@ -172,21 +192,21 @@ impl<'a> Emitter<'a> {
                 .into_iter()
                 .chain(helpers.iter().map(|&lane| self.thread.bit(lane)))
                 .collect();
-            self.fold_serially(&totals, &partials.read(self.thread, &warps, i), i, k);
+            self.fold_serially(&totals, &partials.read(self.thread, &warps, i), &[k, i], k);
             self.fold_lanes(op, &totals, helpers, i);
         }
         self.out.close();
     }
 
-    /// Sets `totals` to what `elements` come to as `k` counts.
-    fn fold_serially(&mut self, totals: &[String], elements: &[String], i: Var, k: Var) {
+    /// Sets `totals` to what `elements` come to as `k`, one of the `loops`, counts.
+    fn fold_serially(&mut self, totals: &[String], elements: &[String], loops: &[Var], k: Var) {
         let (first, rest) = (assignments(totals, elements), combination(totals, elements));
         let statement = if k.bits == 0 {
             format!("{{ {first} }}")
         } else {
-            format!("{{ if (k == 0) {{ {first} }} else {rest} }}")
+            format!("{{ if ({} == 0) {{ {first} }} else {rest} }}", k.name)
         };
-        self.out.each(&[k, i], &statement);
+        self.out.each(loops, &statement);
     }
 
     fn fold_lanes(&mut self, op: &Op, totals: &[String], lanes: &[u32], i: Var) {

@@ -54,9 +54,10 @@ impl Emitter<'_> {
             self.buffer_offset(buffer, slot, &sweep.head()),
             self.vector(tile, &sweep.cursor, sweep.j),
         );
-        let condition =
-            self.is_owner(op.layout).map_or(String::new(), |owner| format!("if ({owner}) "));
-        self.out.each(&[sweep.i], &format!("{condition}tk::write_shared({offset}, {vector});"));
+        self.out.each(
+            &[sweep.i],
+            &self.by_owner(op.layout, &format!("tk::write_shared({offset}, {vector});")),
+        );
         self.publish_to_wgmma();
     }
 

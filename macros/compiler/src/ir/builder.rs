@@ -173,6 +173,11 @@ impl Builder {
         self.value(OpKind::Cast, vec![value], self.ty(value).with_element(element))
     }
 
+    /// The integer scalar `value`, with the promise that it is within `bounds`, both included.
+    pub fn between(&mut self, value: Value, bounds: [Value; 2]) -> Value {
+        self.value(OpKind::Between, vec![value, bounds[0], bounds[1]], self.ty(value))
+    }
+
     /// Reads the bits as another type of the same size; neither is `bool`.
     pub fn bit_cast(&mut self, value: Value, element: Element) -> Value {
         self.value(OpKind::BitCast, vec![value], self.ty(value).with_element(element))
@@ -243,7 +248,7 @@ impl Builder {
     pub fn reduce(&mut self, tiles: &[Value], axis: usize, combine: Block) -> Vec<Value> {
         let mut types = self.types(tiles);
         types.iter_mut().for_each(|ty| ty.shape = ty.shape.without(axis));
-        self.push(OpKind::Reduce { axis }, tiles.to_vec(), &types, vec![combine])
+        self.push(OpKind::Reduce { axis, part: Part::Whole }, tiles.to_vec(), &types, vec![combine])
     }
 
     /// The inclusive running [`reduce`](Self::reduce). `combine` takes the earlier elements first,

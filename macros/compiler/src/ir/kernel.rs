@@ -103,6 +103,8 @@ pub(crate) struct Hopper {
     pub(crate) resident_blocks: u32,
     /// The registers of each producer and consumer thread, if they differ.
     pub(crate) registers: Option<[u32; 2]>,
+    /// Whether all the products' operands and results fit in them at once.
+    pub(crate) has_registers_to_overlap: bool,
     pub(crate) remarks: Vec<String>,
 }
 

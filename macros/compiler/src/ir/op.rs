@@ -134,6 +134,16 @@ pub(crate) struct Access {
     pub(crate) sweeps: Option<Label>,
 }
 
+/// How much of a reduction is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Whole,
+    /// Each thread combines its own elements, so copies of the result differ.
+    WithinThreads,
+    /// The threads combine their first elements.
+    AcrossThreads,
+}
+
 /// A position in [`Kernel::buffers`](super::Kernel::buffers).
 pub(crate) type BufferId = usize;
 
@@ -154,6 +164,8 @@ pub(crate) enum OpKind {
     Map(ElementOp),
     Cast,
     BitCast,
+    /// `(value, least, greatest)`: the value, which is known to lie between the others.
+    Between,
     InlinePtx(String),
     Broadcast,
     Reshape,
@@ -165,6 +177,7 @@ pub(crate) enum OpKind {
     },
     Reduce {
         axis: usize,
+        part: Part,
     },
     Scan {
         axis: usize,

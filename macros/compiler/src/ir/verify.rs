@@ -101,7 +101,7 @@ impl Verifier<'_> {
             (&Gather { axis }, [tile, indices], _) => {
                 indices.element.is_int() && tile.shape.without(axis) == indices.shape.without(axis)
             }
-            (&Reduce { axis } | &Scan { axis, .. }, [first, ..], _) => {
+            (&Reduce { axis, .. } | &Scan { axis, .. }, [first, ..], _) => {
                 let scalars = operands.iter().chain(operands).map(|ty| Type::scalar(ty.element));
                 axis < first.shape.rank()
                     && operands.iter().all(|ty| ty.shape == first.shape)

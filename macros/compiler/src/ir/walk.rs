@@ -128,7 +128,9 @@ impl OpKind {
     /// Whether each element of its result is an expression over one element of each operand.
     pub(crate) fn is_lazy(&self) -> bool {
         use OpKind::*;
-        self.is_view() || self.is_input() || matches!(self, Arange | Map(_) | Cast | BitCast)
+        self.is_view()
+            || self.is_input()
+            || matches!(self, Arange | Map(_) | Cast | BitCast | Between)
     }
 
     /// Whether it is a scalar that is there from the start.
@@ -234,6 +236,23 @@ impl Block {
             }
         });
         uses
+    }
+
+    /// Gives a copy of a block values of its own, and notes them in `twins`.
+    pub(crate) fn refresh(&mut self, values: &mut Values, twins: &mut ValueMap<Value>) {
+        let renew = |defined: &mut [Value], values: &mut Values, twins: &mut ValueMap<Value>| {
+            for value in defined {
+                let old = std::mem::replace(value, values.twin(*value));
+                twins.insert(old, *value);
+            }
+        };
+        renew(&mut self.params, values, twins);
+        for op in &mut self.ops {
+            twins.resolve_all(&mut op.operands);
+            op.blocks.iter_mut().for_each(|inner| inner.refresh(values, twins));
+            renew(&mut op.results, values, twins);
+        }
+        twins.resolve_all(&mut self.outputs);
     }
 
     /// Replaces uses of values throughout.

@@ -7,7 +7,7 @@ pub(super) fn remove_dead_code(kernel: &mut Kernel) {
 }
 
 /// Whether `op` itself does anything but make its results.
-fn has_effect(op: &Op) -> bool {
+pub(super) fn has_effect(op: &Op) -> bool {
     match &op.kind {
         OpKind::Place(access, _) | OpKind::Memory(access) => {
             access.action != Action::Load || access.is_checked

@@ -109,10 +109,17 @@ impl Indices {
             return Some(r.map(Not, &[opposite]));
         };
         let is_modest = |value| r.interval(value).is_within(MODEST);
-        if left.wide.or(right.wide).is_some()
-            || !is_modest(left.base)
-            || !(right.narrow.is_none() || is_modest(right.base))
+        if let (None, Some(other)) = (left.wide.or(right.wide), right.narrow)
+            && !(is_modest(left.base) && is_modest(right.base))
         {
+            let (bases, offsets) = (compress(r, [left.base, right.base]), [narrow, other]);
+            let sides = [0, 1].map(|side| {
+                let offset = r.cast(offsets[side], Element::U32);
+                r.map(Add, &[offset, bases[side]])
+            });
+            return Some(r.map(if or_equal { Le } else { Lt }, &sides));
+        }
+        if left.wide.or(right.wide).is_some() || !is_modest(left.base) {
             return None;
         }
         let limit = r.map_int(Min, right.base, 2 * MODEST.max);
@@ -139,6 +146,22 @@ impl Indices {
         let after_start = r.map(Not, &[before_start]);
         r.map(And, &[before_end, after_start])
     }
+}
+
+/// Two `U32`s that compare as these `U64`s do when narrow offsets are added to each, wrapping
+/// included. Only short distances matter: between the two, and from each to where numbers wrap.
+fn compress(r: &mut Rewriter, bases: [Value; 2]) -> [Value; 2] {
+    const FAR: i128 = NARROW.max + 1;
+    let (low, high) = (r.map(Min, &bases), r.map(Max, &bases));
+    let can_wrap = r.map_int(Ge, high, -FAR);
+    bases.map(|base| {
+        let (below, above) = (r.map(Sub, &[high, base]), r.map(Sub, &[base, low]));
+        let (is_high, from_zero, from_low) =
+            (r.map_int(Lt, below, FAR), r.map_int(Min, base, FAR), r.map_int(Min, above, FAR));
+        let near_the_top = r.map(Select, &[is_high, base, from_zero]);
+        let chosen = r.map(Select, &[can_wrap, near_the_top, from_low]);
+        r.cast(chosen, Element::U32)
+    })
 }
 
 /// `offset < limit`, for an `I32` tile and an `I64` scalar.

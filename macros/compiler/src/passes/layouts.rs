@@ -45,7 +45,7 @@ fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
 fn relation(op: &Op, site: Shape, part: Shape) -> BitMap {
     match op.kind {
         _ if part.rank() == site.rank() => BitMap::identity(site.bits()),
-        OpKind::Reduce { axis } => BitMap::without_axis(site, axis),
+        OpKind::Reduce { axis, .. } => BitMap::without_axis(site, axis),
         _ => BitMap::without_axis(site, site.rank() - 1),
     }
 }

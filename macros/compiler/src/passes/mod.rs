@@ -9,6 +9,7 @@ mod hopper;
 mod indices;
 mod induction;
 mod layouts;
+mod partial_sums;
 mod pipeline;
 mod places;
 mod resources;
@@ -53,6 +54,7 @@ pub(crate) fn compile(kernel: &Kernel, observer: Observer) -> Result<Vec<Lowerin
     stages.run("lower places", kernel, |kernel| {
         places::lower_places(kernel, Vec::new());
         tidy(kernel);
+        hoist::hoist_assertions(kernel);
     })?;
 
     // Hopper's lowerings go before the portable ones that need the same of the arguments.
@@ -65,6 +67,12 @@ pub(crate) fn compile(kernel: &Kernel, observer: Observer) -> Result<Vec<Lowerin
             lowerings.push(lower(kernel.clone(), plan, &mut stages)?);
         }
     }
+    // Of two that came out the same, the later needs less.
+    lowerings.reverse();
+    lowerings.dedup_by(|earlier, later| {
+        earlier.cuda == later.cuda && earlier.needs.iter().any(|need| need.multiple > 1)
+    });
+    lowerings.reverse();
     Ok(lowerings)
 }
 
@@ -110,6 +118,7 @@ fn lower_for_hopper(
 
 fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
     layouts::assign_layouts(kernel, plan);
+    partial_sums::defer_sums(kernel);
     tidy(kernel);
 }
 

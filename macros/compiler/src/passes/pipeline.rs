@@ -1,6 +1,7 @@
 //! Starts a loop's loads several iterations early, into rings in shared memory.
 
 use super::resources::PORTABLE_SHARED_BYTES;
+use super::shared_memory::written_buffer;
 use super::slice::{Iteration, Lookahead};
 use crate::analysis::{Contiguity, Patterns};
 use crate::ir::ElementOp::*;
@@ -183,9 +184,19 @@ impl Pipeliner<'_> {
             SLOT,
             at,
         );
-        let ops = start_loads(values, ops, body.params[0], depth, free_slot);
+        let mut ops = start_loads(values, ops, body.params[0], depth, free_slot);
 
         read_from_rings(&mut body, &rings, slot, values);
+        // Copies hide best among a product's instructions, where the emitter puts those that follow one.
+        let product = body
+            .ops
+            .iter()
+            .position(Op::is_dot)
+            .filter(|&first| !body.ops[..first].iter().any(Op::can_be_left));
+        let is_copy = |op: &mut Op| written_buffer(op).is_some() || op.kind == OpKind::CommitCopies;
+        if let Some(product) = product {
+            body.ops.splice(product + 1..product + 1, ops.extract_if(.., is_copy));
+        }
         body.ops.splice(0..0, ops);
         body.params.extend([slot, free_slot]);
         let label = op.label();

@@ -1,7 +1,7 @@
 //! Lowers places to addresses and masks. Bounds are tested on each axis, before its stride.
 
 use super::indices::{self, Indices, Parts};
-use super::rewriter::{Rewriter, rewrite};
+use super::rewriter::{Counter, Rewriter, rewrite};
 use crate::analysis::Patterns;
 use crate::ir::ElementOp::*;
 use crate::ir::*;
@@ -123,9 +123,30 @@ fn lower_box(
 fn swept_loop(r: &Rewriter, position: Parts, start: Value) -> Option<Label> {
     let counter = r.counters.last()?;
     let extent = position.narrow.map_or(0, |narrow| r.interval(narrow).max);
-    let follows =
-        position.base == counter.value && position.wide.is_none() && r.constant(start).is_some();
-    (follows && extent < r.interval(counter.step).min.max(1)).then_some(counter.label)
+    let is_straight = position.wide.is_none() && r.constant(start).is_some();
+    (is_straight && extent < stride_of(r, position.base, counter)?).then_some(counter.label)
+}
+
+/// The least by which two iterations' `value`s differ, if it follows the counter.
+fn stride_of(r: &Rewriter, value: Value, counter: &Counter) -> Option<i128> {
+    if value == counter.value {
+        return Some(r.interval(counter.step).min.max(1));
+    }
+    // Values are numbered in the order made, so these come from before the loop.
+    let is_invariant = |value: Value| value < counter.value || r.constant(value).is_some();
+    let expression = r.expression(value)?;
+    match (&expression.kind, &expression.operands[..]) {
+        (OpKind::Between, &[inner, ..]) => stride_of(r, inner, counter),
+        (OpKind::Map(Add | Sub), &[fixed, moving] | &[moving, fixed]) if is_invariant(fixed) => {
+            stride_of(r, moving, counter)
+        }
+        (OpKind::Map(Mul), &[moving, factor])
+            if r.interval(value) != Interval::of(Element::U64) =>
+        {
+            stride_of(r, moving, counter)?.checked_mul(r.constant(factor)?)
+        }
+        _ => None,
+    }
 }
 
 /// Finds the places in which every bit of an element's number moves some index in its own way.

@@ -195,6 +195,10 @@ impl Rewriter<'_> {
             OpKind::ProgramId(_) => Interval::new(0, i128::from(i32::MAX) - 1),
             OpKind::NumPrograms(_) => Interval::new(1, i32::MAX.into()),
             OpKind::Arange => Interval::new(0, ty.shape.elements() as i128 - 1),
+            OpKind::Between => {
+                let least = self.interval(operands[1]).min;
+                Interval::new(least, self.interval(operands[2]).max.max(least))
+            }
             OpKind::Cast if ty.element == Element::Bool => all,
             OpKind::Cast | OpKind::Gather { .. } | OpKind::Convert { .. } => {
                 self.interval(operands[0])

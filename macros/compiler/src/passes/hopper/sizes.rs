@@ -63,6 +63,7 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     let [roomy, tight] = split(blocks);
     let has_plenty =
         (plan.threads() + PRODUCER_THREADS) * blocks * MAX_CONSUMER_REGISTERS <= REGISTER_FILE;
+    kernel.hopper.has_registers_to_overlap = tight[1] >= wanted;
     kernel.hopper.resident_blocks = blocks;
     kernel.hopper.registers =
         (!has_plenty).then_some(if roomy[1] >= wanted { roomy } else { tight });
