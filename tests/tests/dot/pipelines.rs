@@ -57,7 +57,36 @@ fn nested(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, depth: usize, out: &mut Tensor
     }
 }
 
+/// Adds one product for each pair of `i` and `j` that it reaches: (0, 0), (1, 0) and (1, 1).
+#[tile_kernel(warps = 4)]
+fn labelled(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, n: usize, out: &mut Tensor<f32, 2>) {
+    let mut acc = zeros::<f32>([64, 32]);
+    'outer: for i in 0..n {
+        for j in 0..n {
+            if i == 2 {
+                break 'outer;
+            } else if j > i {
+                continue 'outer;
+            }
+            let k = (i + j) * 32;
+            acc += dot(a.tile([0, k], [64, 32]).load(), b.tile([k, 0], [32, 32]).load());
+        }
+    }
+    out.tile([0, 0], [64, 32]).store(acc);
+}
+
 on_every_device! {
+    fn labelled_exits(device: &Device) -> Result<(), Error> {
+        let (a, b) = (Matrix::random([64, 96], 1), Matrix::random([96, 32], 2));
+        let (expected, a, b) = (a.times(&b), a.on(device, Rows)?, b.on(device, Rows)?);
+        for device in each_lowering(device) {
+            let mut out = Stored::blank(&device, [64, 32], Rows)?;
+            labelled(a.view(), b.view(), 4, out.view_mut()).launch(&device, (1,))?;
+            out.assert_is(&expected, "three products");
+        }
+        Ok(())
+    }
+
     fn any_number_of_steps(device: &Device) -> Result<(), Error> {
         for k in [0, 32, 33, 64, 96, 128, 300] {
             let ones = (Matrix::full([64, k], 1.0), Matrix::full([k, 32], 1.0));

@@ -29,8 +29,8 @@ impl<'a> Emitter<'a> {
             Exit::Break(label) if innermost_loop == Some(label) => self.out.line("break;"),
             Exit::Continue(label) if innermost_loop == Some(label) => self.out.line("continue;"),
             exit => {
-                emit!(self, "goto {};", jump_name(exit));
-                self.jumps.push(jump_name(exit));
+                emit!(self, "goto {};", self.jump_name(exit));
+                self.jumps.push(self.jump_name(exit));
             }
         }
     }
@@ -71,9 +71,19 @@ impl<'a> Emitter<'a> {
         self.enclosing.pop();
     }
 
+    /// A label's scope is the whole function, in which a producer repeats the control flow.
+    fn jump_name(&self, exit: Exit) -> String {
+        let role = if self.is_producer { "_loading" } else { "" };
+        match exit {
+            Exit::Continue(label) => format!("next{}{role}", label.0),
+            Exit::Break(label) => format!("done{}{role}", label.0),
+            Exit::Yield | Exit::Return => String::new(),
+        }
+    }
+
     fn land(&mut self, exit: Exit) {
-        if self.jumps.contains(&jump_name(exit)) {
-            emit!(self, "{}:;", jump_name(exit));
+        if self.jumps.contains(&self.jump_name(exit)) {
+            emit!(self, "{}:;", self.jump_name(exit));
         }
     }
 
@@ -182,13 +192,5 @@ impl<'a> Emitter<'a> {
         );
         emit!(self, "if (!holds) {report}");
         self.out.close();
-    }
-}
-
-fn jump_name(exit: Exit) -> String {
-    match exit {
-        Exit::Continue(label) => format!("next{}", label.0),
-        Exit::Break(label) => format!("done{}", label.0),
-        Exit::Yield | Exit::Return => String::new(),
     }
 }
