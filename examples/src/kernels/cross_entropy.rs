@@ -1,16 +1,16 @@
 use tile_kernel::prelude::*;
 
-use super::running_softmax::{absorb, begin, finish};
+use super::running_softmax::{LOG2_E, absorb, begin, finish};
 
 /// For each row, `-ln(softmax(logits)[label])`. A label outside its row is an error.
+/// A row's greatest logit must be within ±10⁹.
 #[tile_kernel(
     T = [f32, f16, bf16],
     configs = [
-        (BLOCK = 4096, warps = 8, stages = 1),
-        (BLOCK = 8192, warps = 8, stages = 1),
+        (BLOCK = 4096, warps = 8, stages = 3),
+        (BLOCK = 8192, warps = 8, stages = 3),
         (BLOCK = 8192, warps = 16, stages = 3),
         (BLOCK = 16384, warps = 16, stages = 3),
-        (BLOCK = 16384, warps = 32, stages = 3),
     ],
     fast_math,
 )]
@@ -27,7 +27,7 @@ pub fn cross_entropy<T: Float, const BLOCK: usize>(
         (peaks, totals) = absorb(peaks, totals, v.cast::<f32>());
     }
     let (peak, total) = finish(peaks, totals);
-    losses[program_id(0)] = peak - picked + total.ln();
+    losses[program_id(0)] = (total.log2() - picked.mul_add(LOG2_E, -peak)) / LOG2_E;
 }
 
 impl cross_entropy {

@@ -6,6 +6,7 @@ use tile_kernel::prelude::*;
     T = [f32, f16, bf16],
     BLOCK = at_least(x.dim(1), pow2(256..=16384)),
     ROWS = tune([1, 2]),
+    warps = tune([1, 2, 4, 8]),
     fast_math,
 )]
 pub fn softmax<T: Float, const ROWS: usize, const BLOCK: usize>(

@@ -32,42 +32,54 @@ TK_FN bool has_fault(const u64* word) { return *(const volatile u64*)word != 0; 
 // ---- Global memory: 1, 2, 4, 8 or 16 bytes, aligned to that size. Nothing happens unless `on`.
 
 #define TK_IF(operand) "{ .reg .pred p; setp.ne.u32 p, " operand ", 0; "
-#define TK_POLICY(kind) ".reg .b64 policy; createpolicy.fractional.L2::" kind ".b64 policy, 1.0; "
 
-#define TK_LOAD(setup, op, hint)                                                                  \
+template <Eviction EVICT> TK_FN u64 cache_policy() {
+  u64 policy = 0;
+  if constexpr (EVICT == evict_first) asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  if constexpr (EVICT == evict_last) asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+
+// `hint` is given the number of the policy's operand.
+#define TK_PLAIN(operand) ""
+#define TK_HINTED(operand) ", " operand
+
+#define TK_LOAD(op, hint)                                                                         \
   if constexpr (BYTES == 16)                                                                      \
-    asm volatile(TK_IF("%5") setup "@p " op ".v4.b32 {%0, %1, %2, %3}, [%4]" hint "; }"           \
-                 : "+r"(to[0]), "+r"(to[1]), "+r"(to[2]), "+r"(to[3]) : "l"(from), "r"((u32)on)); \
+    asm volatile(TK_IF("%5") "@p " op ".v4.b32 {%0, %1, %2, %3}, [%4]" hint("%6") "; }"           \
+                 : "+r"(to[0]), "+r"(to[1]), "+r"(to[2]), "+r"(to[3]) : "l"(from), "r"((u32)on), "l"(policy)); \
   else if constexpr (BYTES == 8)                                                                  \
-    asm volatile(TK_IF("%3") setup "@p " op ".v2.b32 {%0, %1}, [%2]" hint "; }"                   \
-                 : "+r"(to[0]), "+r"(to[1]) : "l"(from), "r"((u32)on));                           \
+    asm volatile(TK_IF("%3") "@p " op ".v2.b32 {%0, %1}, [%2]" hint("%4") "; }"                   \
+                 : "+r"(to[0]), "+r"(to[1]) : "l"(from), "r"((u32)on), "l"(policy));              \
   else                                                                                            \
-    asm volatile(TK_IF("%2") setup "@p " op ".u%3 %0, [%1]" hint "; }"                            \
-                 : "+r"(to[0]) : "l"(from), "r"((u32)on), "n"(8 * BYTES))
+    asm volatile(TK_IF("%2") "@p " op ".u%4 %0, [%1]" hint("%3") "; }"                            \
+                 : "+r"(to[0]) : "l"(from), "r"((u32)on), "l"(policy), "n"(8 * BYTES))
 
 // READ_ONLY promises that nothing writes the memory during the launch.
 template <int BYTES, bool READ_ONLY, Eviction EVICT> TK_FN void load_global(u32* to, const void* from, bool on) {
-  if constexpr (READ_ONLY && EVICT == evict_normal) { TK_LOAD("", "ld.global.nc", ""); }
-  else if constexpr (EVICT == evict_normal) { TK_LOAD("", "ld.global", ""); }
-  else if constexpr (EVICT == evict_first) { TK_LOAD(TK_POLICY("evict_first"), "ld.global.L1::evict_first.L2::cache_hint", ", policy"); }
-  else { TK_LOAD(TK_POLICY("evict_last"), "ld.global.L1::evict_last.L2::cache_hint", ", policy"); }
+  const u64 policy = cache_policy<EVICT>();
+  if constexpr (READ_ONLY && EVICT == evict_normal) { TK_LOAD("ld.global.nc", TK_PLAIN); }
+  else if constexpr (EVICT == evict_normal) { TK_LOAD("ld.global", TK_PLAIN); }
+  else if constexpr (EVICT == evict_first) { TK_LOAD("ld.global.L1::evict_first.L2::cache_hint", TK_HINTED); }
+  else { TK_LOAD("ld.global.L1::evict_last.L2::cache_hint", TK_HINTED); }
 }
 
-#define TK_STORE(setup, op, hint)                                                                        \
-  if constexpr (BYTES == 16)                                                                             \
-    asm volatile(TK_IF("%5") setup "@p " op ".v4.b32 [%4], {%0, %1, %2, %3}" hint "; }"                  \
-                 :: "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]), "l"(to), "r"((u32)on));      \
-  else if constexpr (BYTES == 8)                                                                         \
-    asm volatile(TK_IF("%3") setup "@p " op ".v2.b32 [%2], {%0, %1}" hint "; }"                          \
-                 :: "r"(from[0]), "r"(from[1]), "l"(to), "r"((u32)on));                                  \
-  else                                                                                                   \
-    asm volatile(TK_IF("%2") setup "@p " op ".u%3 [%1], %0" hint "; }"                                   \
-                 :: "r"(from[0]), "l"(to), "r"((u32)on), "n"(8 * BYTES))
+#define TK_STORE(op, hint)                                                                        \
+  if constexpr (BYTES == 16)                                                                      \
+    asm volatile(TK_IF("%5") "@p " op ".v4.b32 [%4], {%0, %1, %2, %3}" hint("%6") "; }"           \
+                 :: "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]), "l"(to), "r"((u32)on), "l"(policy)); \
+  else if constexpr (BYTES == 8)                                                                  \
+    asm volatile(TK_IF("%3") "@p " op ".v2.b32 [%2], {%0, %1}" hint("%4") "; }"                   \
+                 :: "r"(from[0]), "r"(from[1]), "l"(to), "r"((u32)on), "l"(policy));              \
+  else                                                                                            \
+    asm volatile(TK_IF("%2") "@p " op ".u%4 [%1], %0" hint("%3") "; }"                            \
+                 :: "r"(from[0]), "l"(to), "r"((u32)on), "l"(policy), "n"(8 * BYTES))
 
 template <int BYTES, Eviction EVICT> TK_FN void store_global(void* to, const u32* from, bool on) {
-  if constexpr (EVICT == evict_normal) { TK_STORE("", "st.global", ""); }
-  else if constexpr (EVICT == evict_first) { TK_STORE(TK_POLICY("evict_first"), "st.global.L1::evict_first.L2::cache_hint", ", policy"); }
-  else { TK_STORE(TK_POLICY("evict_last"), "st.global.L1::evict_last.L2::cache_hint", ", policy"); }
+  const u64 policy = cache_policy<EVICT>();
+  if constexpr (EVICT == evict_normal) { TK_STORE("st.global", TK_PLAIN); }
+  else if constexpr (EVICT == evict_first) { TK_STORE("st.global.L1::evict_first.L2::cache_hint", TK_HINTED); }
+  else { TK_STORE("st.global.L1::evict_last.L2::cache_hint", TK_HINTED); }
 }
 
 // ---- Shared memory, by byte offset; sizes and alignment as above.

@@ -202,9 +202,7 @@ impl<'a> Lowerer<'a> {
             let bounds = [Operand::usize(0), numbers.count, Operand::usize(1)];
             return self.repeat(repeat.target, Some(bounds), merge, &|this, counter| {
                 let item = this.nth(numbers, Operand::Ir(counter[0]));
-                // The arithmetic hides the range from the back end, which narrows indices by it.
-                let [item, start, end] = [item, start, end].map(|operand| this.emit(operand));
-                let item = Operand::Ir(this.ir.between(item, [start, end]));
+                let item = this.between(item, [start, end]);
                 iteration(this, item)
             });
         }

@@ -150,7 +150,8 @@ impl<'a> Lowerer<'a> {
         }
         let (start, end) = (start.unwrap_or(Operand::usize(0)), end.unwrap_or(len));
         self.check_bound(&view, start, Le, end);
-        let len = self.map(Sub, &[end, start]);
+        let kept = self.map(Sub, &[end, start]);
+        let len = self.between(kept, [Operand::usize(0), len]);
         view.axes[axis] = Axis { position, start: self.map(Add, &[old_start, start]), len };
         Ok(view.view())
     }

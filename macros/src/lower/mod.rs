@@ -183,6 +183,13 @@ impl Lowerer<'_> {
     }
 
     /// `And` or `Or` of two scalars, with one constant being enough to fold.
+    /// `value`, whose range the arithmetic hides from the back end, which narrows indices by it.
+    fn between(&mut self, value: Operand, bounds: [Operand; 2]) -> Operand {
+        let Operand::Ir(value) = value else { return value };
+        let bounds = bounds.map(|bound| self.emit(bound));
+        Operand::Ir(self.ir.between(value, bounds))
+    }
+
     fn logical(&mut self, op: ElementOp, a: Operand, b: Operand) -> Operand {
         let neutral = Operand::bool(op == ElementOp::And);
         match (a, b) {

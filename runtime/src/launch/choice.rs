@@ -59,6 +59,7 @@ impl Chooser<'_> {
     #[inline]
     fn unmet(self, &Need { argument, unit_axis, aligned, multiple }: &Need) -> Option<Obstacle> {
         let flaws = self.arguments[argument].flaws;
+        let is_uneven = |length: &u64| length & u64::from(multiple - 1) != 0;
         let other_axes = flaws.misaligned_axes & !(1 << unit_axis);
         if flaws.gapped_axes >> unit_axis & 1 == 1 {
             Some(Obstacle::NotContiguous { argument, axis: unit_axis })
@@ -66,7 +67,7 @@ impl Chooser<'_> {
             Some(Obstacle::Address { argument })
         } else if aligned && other_axes != 0 {
             Some(Obstacle::Stride { argument, axis: other_axes.trailing_zeros() as usize })
-        } else if self.arguments[argument].dims()[unit_axis] & u64::from(multiple - 1) != 0 {
+        } else if self.arguments[argument].dims().get(unit_axis).is_some_and(is_uneven) {
             Some(Obstacle::Length { argument, axis: unit_axis, multiple })
         } else {
             None

@@ -15,7 +15,7 @@ use crate::timer::{FULL, Timer};
 
 const LEN: usize = 1024;
 const LAUNCHES: u32 = 10_000;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 
 fn inputs(device: &Device) -> Outcome<(Input<f32>, Input<f32>)> {
     Ok((Input::normal(device, LEN, 1)?, Input::normal(device, LEN, 2)?))

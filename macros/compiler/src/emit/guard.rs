@@ -130,6 +130,30 @@ impl Emitter<'_> {
         require(&mut guard.each_vector, format!("{} == {}", ends[0], ends[1]));
     }
 
+    /// A scalar condition under which every element of `mask` is true, if there is a simple one.
+    pub(super) fn all_true(&self, mask: Value) -> Option<String> {
+        let mask = self.definitions.root(mask).0;
+        if !self.kernel.values.is_tile(mask) {
+            return Some(self.scalar(mask));
+        }
+        let op = self.definitions.op(mask)?;
+        match (&op.kind, &op.operands[..]) {
+            (OpKind::Map(ElementOp::And), &[a, b]) => {
+                Some(format!("{} && {}", self.all_true(a)?, self.all_true(b)?))
+            }
+            (OpKind::Map(ElementOp::Lt), &[offset, limit])
+                if self.ty(limit) == Type::scalar(Element::I32) =>
+            {
+                Some(format!(
+                    "{} > {}",
+                    self.scalar(limit),
+                    self.kernel.values[offset].interval.max
+                ))
+            }
+            _ => None,
+        }
+    }
+
     fn is_uniform(&self, value: Value, cursor: &Cursor) -> bool {
         let pattern = self.patterns.of(value);
         bits_of(cursor.mask_of(WITHIN)).into_iter().all(|bit| pattern.step(bit) == Some(0))

@@ -36,13 +36,36 @@ impl Emitter<'_> {
             Action::Atomic { op: atomic, acquires, releases } => {
                 self.atomic(op, atomic, [releases, acquires], &vectors)
             }
-            _ => self.transfer(op, access, &vectors),
+            _ => match self.whole_tile_test(op, access, &vectors) {
+                Some(is_full) => {
+                    let mut unmasked = op.clone();
+                    unmasked.operands[2] = op.operands[3];
+                    emit!(self, "if (TK_MOSTLY({is_full})) {{");
+                    self.transfer(&unmasked, access, &vectors);
+                    self.out.line("} else {");
+                    self.transfer(op, access, &vectors);
+                    self.out.close();
+                }
+                None => self.transfer(op, access, &vectors),
+            },
         }
         if access.is_checked {
             let report = self.report(Fault::OutOfBounds(access.argument), op.at);
             emit!(self, "if (TK_RARELY(strays)) {report}");
         }
         self.out.close();
+    }
+
+    /// Where masks cost as much as the access itself: the condition under which there is no need.
+    fn whole_tile_test(&self, op: &Op, access: &Access, vectors: &Sweep) -> Option<String> {
+        let is_dear = match access.action {
+            Action::Copy(_) => !self.definitions.is_zero(op.operands[4]),
+            _ => !self.plan.has_vectors && !self.plan.needs.is_empty() && vectors.i.bits >= 2,
+        };
+        let is_masked = self.kernel.values.is_tile(op.operands[2]);
+        (is_dear && is_masked && !access.is_checked)
+            .then(|| self.all_true(op.operands[2]))
+            .flatten()
     }
 
     fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep) {

@@ -22,9 +22,8 @@ impl<'a> Emitter<'a> {
             }
         }
         emit!(self, "if (tk::thread_id() == {}) {{", self.plan.threads());
-        (0..kernel.hopper.maps.len()).for_each(|map| {
-            emit!(self, "if (mapped >> {map} & 1) tk::prefetch_map({});", self.map_name(map))
-        });
+        (0..kernel.hopper.maps.len())
+            .for_each(|map| emit!(self, "tk::prefetch_map({});", self.map_name(map)));
         rings.iter().for_each(|id| emit!(self, "ring{id}.init({warps});"));
         self.out.line("tk::async_fence();");
         self.out.close();

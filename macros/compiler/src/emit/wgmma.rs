@@ -64,6 +64,7 @@ impl Emitter<'_> {
         } else {
             MAX_COLUMN_BITS
         };
+        let most = most.min(self.kernel.hopper.most_sums.ilog2() + 1);
         let (together, columns) = own_columns.split_at(own_columns.len().min(most as usize - 3));
         let rows = bits_of(registers & mask_of(shape.n + GROUP_ROW_BITS..ty.shape.bits()));
         let mut cursor = Cursor::first(op.layout, ty.shape.bits(), self.thread);

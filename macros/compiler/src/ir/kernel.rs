@@ -105,6 +105,8 @@ pub(crate) struct Hopper {
     pub(crate) registers: Option<[u32; 2]>,
     /// Whether all the products' operands and results fit in them at once.
     pub(crate) has_registers_to_overlap: bool,
+    /// The most sums that one instruction may give a thread.
+    pub(crate) most_sums: u32,
     pub(crate) remarks: Vec<String>,
 }
 

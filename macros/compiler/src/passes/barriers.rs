@@ -229,6 +229,24 @@ impl Flow {
     }
 
     fn control(&mut self, op: &Op, here: usize, mut state: State) -> State {
+        if op.is_loop() {
+            // One barrier before the loop is cheaper than one in each iteration.
+            let mut end = here + 1;
+            op.blocks[0].walk(&mut |_| end += 1);
+            let inner = || self.touches[here + 1..end].iter().flatten();
+            let has_barrier = op.blocks[0]
+                .ops
+                .iter()
+                .any(|op| op.kind == OpKind::Barrier || !op.scratch.is_empty());
+            self.needs_barrier[here] |= !has_barrier
+                && state
+                    .pending
+                    .iter()
+                    .any(|earlier| inner().any(|later| earlier.conflicts(later)));
+            if self.needs_barrier[here] {
+                state.pending.clear();
+            }
+        }
         self.enclosing.push(op.target());
         self.arrivals.push(Default::default());
         let depth = self.arrivals.len() - 1;

@@ -1,7 +1,7 @@
 //! Keeps a running sum apart in each thread, and adds the threads' shares after the loop.
 //!
-//! It applies to `total = total * factor + tile.sum_axis(..)` from zero, with or without the
-//! factor, and saves shuffles and often a barrier on each iteration.
+//! It applies to `total += tile.sum_axis(..)` from zero and, under `fast_math`, to
+//! `total = total * factor + ..`. It saves shuffles, and often a barrier, on each iteration.
 
 use crate::analysis::Definitions;
 use crate::ir::*;
@@ -17,7 +17,9 @@ pub(super) fn defer_sums(kernel: &mut Kernel) {
     let (mut finishers, mut partial) = (ValueMap::default(), ValueMap::default());
     kernel.body.walk(&mut |op| {
         for (carried, &result) in op.results.iter().enumerate() {
-            if let Some(sum) = running_sum(op, carried, &definitions, &uses) {
+            if let Some(sum) =
+                running_sum(op, carried, &definitions, &uses, kernel.options.fast_math)
+            {
                 partial.insert(sum.results[0], ());
                 finishers.insert(result, sum.clone());
             }
@@ -50,6 +52,7 @@ fn running_sum<'a>(
     carried: usize,
     definitions: &Definitions<'a>,
     uses: &[u32],
+    can_distribute: bool,
 ) -> Option<&'a Op> {
     let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return None };
     let is_straight = body.exit == Exit::Yield && !body.ops.iter().any(Op::can_be_left);
@@ -59,14 +62,14 @@ fn running_sum<'a>(
         only(*body.outputs.get(carried)?).filter(|add| add.kind == OpKind::Map(ElementOp::Add))?;
     let is_total = |&value: &Value| {
         value == param
-            || only(value).is_some_and(|op| {
-                op.kind == OpKind::Map(ElementOp::Mul) && op.operands.contains(&param)
-            })
+            || can_distribute
+                && only(value).is_some_and(|op| {
+                    op.kind == OpKind::Map(ElementOp::Mul) && op.operands.contains(&param)
+                })
     };
     let sum = only(add.operands[1 - add.operands.iter().position(is_total)?])?;
     let is_whole_sum = matches!(sum.kind, OpKind::Reduce { part: Part::Whole, .. })
         && sum.combiner() == Some(ElementOp::Add);
-    // Multiplying a share rounds differently from multiplying the whole, as any other order of adding does.
     (is_straight && is_whole_sum && uses[param.index()] == 1 && definitions.is_zero(start))
         .then_some(sum)
 }

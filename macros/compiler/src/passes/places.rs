@@ -123,7 +123,7 @@ fn lower_box(
 fn swept_loop(r: &Rewriter, position: Parts, start: Value) -> Option<Label> {
     let counter = r.counters.last()?;
     let extent = position.narrow.map_or(0, |narrow| r.interval(narrow).max);
-    let is_straight = position.wide.is_none() && r.constant(start).is_some();
+    let is_straight = position.wide.is_none() && counter.precedes(r, start);
     (is_straight && extent < stride_of(r, position.base, counter)?).then_some(counter.label)
 }
 
@@ -132,12 +132,12 @@ fn stride_of(r: &Rewriter, value: Value, counter: &Counter) -> Option<i128> {
     if value == counter.value {
         return Some(r.interval(counter.step).min.max(1));
     }
-    // Values are numbered in the order made, so these come from before the loop.
-    let is_invariant = |value: Value| value < counter.value || r.constant(value).is_some();
     let expression = r.expression(value)?;
     match (&expression.kind, &expression.operands[..]) {
         (OpKind::Between, &[inner, ..]) => stride_of(r, inner, counter),
-        (OpKind::Map(Add | Sub), &[fixed, moving] | &[moving, fixed]) if is_invariant(fixed) => {
+        (OpKind::Map(Add | Sub), &[fixed, moving] | &[moving, fixed])
+            if counter.precedes(r, fixed) =>
+        {
             stride_of(r, moving, counter)
         }
         (OpKind::Map(Mul), &[moving, factor])

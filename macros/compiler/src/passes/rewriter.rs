@@ -36,6 +36,13 @@ pub(super) struct Counter {
     pub(super) step: Value,
 }
 
+impl Counter {
+    /// Whether `value` is sure to be the same on every iteration. Values are numbered as made.
+    pub(super) fn precedes(&self, rewriter: &Rewriter, value: Value) -> bool {
+        value < self.value || rewriter.constant(value).is_some()
+    }
+}
+
 /// What a pass does with each operation, whose operands and blocks are rewritten already.
 pub(super) type Visit<'v> = dyn FnMut(&mut Rewriter, Op) + 'v;
 

@@ -19,15 +19,13 @@ pub(super) fn fold_scales(kernel: &mut Kernel) -> bool {
     let (body, values) = (kernel.body.clone(), kernel.values.clone());
     let survey = Survey::new(&body, &values, kernel);
     let mut deferred = ValueMap::default();
-    body.walk(&mut |op| {
-        if let Some(tiles) = survey.deferrable(op) {
-            let scale = kernel.values.add(FLOAT);
-            tiles.into_iter().for_each(|tile| _ = deferred.insert(tile, scale));
-        }
-    });
+    for (tile, source) in survey.deferrable() {
+        let inherited = source.and_then(|source| deferred.get(source).copied());
+        deferred.insert(tile, inherited.unwrap_or_else(|| kernel.values.add(FLOAT)));
+    }
     let values = &mut kernel.values;
     kernel.body.walk_blocks_mut(&mut |block| {
-        for op in std::mem::take(&mut block.ops) {
+        for mut op in std::mem::take(&mut block.ops) {
             let mut maker = Maker { values, ops: &mut block.ops, at: op.at };
             let scale_of = |tile: Option<&Value>| deferred.get(*tile?).copied();
             match (&op.kind, survey.exponent(&op)) {
@@ -41,6 +39,17 @@ pub(super) fn fold_scales(kernel: &mut Kernel) -> bool {
                     let (result, unscaled) = (op.results[0], maker.values.twin(op.results[0]));
                     maker.ops.push(Op { results: vec![unscaled], ..op });
                     maker.define(result, Mul, &[unscaled, scale]);
+                }
+                (OpKind::If, _) => {
+                    for i in 0..op.results.len() {
+                        if let Some(scale) = scale_of(op.results.get(i)) {
+                            op.results.push(scale);
+                            op.blocks
+                                .iter_mut()
+                                .for_each(|arm| arm.outputs.extend(scale_of(arm.outputs.get(i))));
+                        }
+                    }
+                    block.ops.push(op);
                 }
                 _ => block.ops.push(op),
             }
@@ -76,59 +85,92 @@ impl<'a> Survey<'a> {
         (suits && is_smaller).then_some([tile, shift])
     }
 
-    /// If `op` scales a tile, and every use can take the scale in: the tiles that go without it.
-    fn deferrable(&self, op: &Op) -> Option<Vec<Value>> {
-        let (OpKind::Map(Mul), &[_, scale]) = (&op.kind, &op.operands[..]) else { return None };
-        if self.definitions.values.ty(scale) != FLOAT || !self.derived.contains(op.results[0]) {
-            return None;
-        }
-        let (mut tiles, mut absorbed, mut exponentials) = (vec![op.results[0]], 0, 0);
-        self.follow(self.body, &mut tiles, &mut absorbed, &mut exponentials);
-        let uses: u32 = tiles.iter().map(|tile| self.uses[tile.index()]).sum();
-        (exponentials > 0 && absorbed + exponentials == uses).then_some(tiles)
+    /// The tiles that can go without a scale, since every use takes it in or passes it on. Each
+    /// comes after the one whose scale it keeps, if there is such.
+    fn deferrable(&self) -> Vec<(Value, Option<Value>)> {
+        let mut tiles = Vec::new();
+        self.follow(self.body, &mut tiles);
+        let is_sound = |family: Value| {
+            let members = || tiles.iter().filter(|scaled| scaled.family == family);
+            members().all(|scaled| scaled.taken == self.uses[scaled.tile.index()])
+                && members().any(|scaled| scaled.is_exponent)
+        };
+        tiles
+            .iter()
+            .filter(|scaled| is_sound(scaled.family))
+            .map(|scaled| (scaled.tile, scaled.source))
+            .collect()
     }
 
-    fn follow(
-        &self,
-        block: &Block,
-        tiles: &mut Vec<Value>,
-        absorbed: &mut u32,
-        exponentials: &mut u32,
-    ) {
+    fn follow(&self, block: &Block, tiles: &mut Vec<Scaled>) {
         let is_infinite = |value| {
             let constant = self.definitions.op(value).map(|op| &op.kind);
             matches!(constant, Some(&OpKind::Constant(bits)) if f32::from_bits(bits as u32).is_infinite())
         };
         for op in &block.ops {
-            op.blocks.iter().for_each(|inner| self.follow(inner, tiles, absorbed, exponentials));
-            *exponentials +=
-                u32::from(self.exponent(op).is_some_and(|[tile, _]| tiles.contains(&tile)));
+            op.blocks.iter().for_each(|inner| self.follow(inner, tiles));
+            if let Some(scaled) = self.exponent(op).and_then(|[tile, _]| Scaled::take(tiles, tile))
+            {
+                scaled.is_exponent = true;
+            }
             match (&op.kind, &op.operands[..]) {
-                (OpKind::Map(Select), &[_, a, b])
-                    if tiles.contains(&a) && is_infinite(b)
-                        || tiles.contains(&b) && is_infinite(a) =>
+                (OpKind::Map(Mul), &[_, scale])
+                    if self.definitions.values.ty(scale) == FLOAT
+                        && self.derived.contains(op.results[0]) =>
                 {
-                    *absorbed += 1;
-                    tiles.push(op.results[0]);
+                    tiles.push(Scaled::new(op.results[0], op.results[0], None));
                 }
-                (OpKind::Reduce { .. }, [tile]) if tiles.contains(tile) => {
-                    *absorbed += u32::from(op.combiner() == Some(Max))
+                (OpKind::Map(Select), &[_, tile, other] | &[_, other, tile])
+                    if is_infinite(other) =>
+                {
+                    let family = Scaled::take(tiles, tile).map(|scaled| scaled.family);
+                    tiles.extend(
+                        family.map(|family| Scaled::new(op.results[0], family, Some(tile))),
+                    );
                 }
-                (OpKind::If, _) => {
+                (OpKind::Reduce { .. }, &[tile]) if op.combiner() == Some(Max) => {
+                    _ = Scaled::take(tiles, tile)
+                }
+                (OpKind::If, _) if op.blocks.iter().all(|arm| arm.exit == Exit::Yield) => {
                     for (i, &result) in op.results.iter().enumerate() {
-                        if op
-                            .blocks
-                            .iter()
-                            .all(|arm| arm.exit == Exit::Yield && tiles.contains(&arm.outputs[i]))
-                        {
-                            *absorbed += 2;
-                            tiles.push(result);
+                        let arms = [0, 1].map(|arm| op.blocks[arm].outputs[i]);
+                        if arms.iter().all(|&tile| tiles.iter().any(|scaled| scaled.tile == tile)) {
+                            let families = arms
+                                .map(|tile| Scaled::take(tiles, tile).map(|scaled| scaled.family));
+                            let joined = tiles
+                                .iter_mut()
+                                .filter(|scaled| families.contains(&Some(scaled.family)));
+                            joined.for_each(|scaled| scaled.family = result);
+                            tiles.push(Scaled::new(result, result, None));
                         }
                     }
                 }
                 _ => {}
             }
         }
+    }
+}
+
+/// A tile that might go without its scale.
+struct Scaled {
+    tile: Value,
+    /// Names the tiles that must all do so, or none.
+    family: Value,
+    source: Option<Value>,
+    /// How many of its uses allow that.
+    taken: u32,
+    is_exponent: bool,
+}
+
+impl Scaled {
+    fn new(tile: Value, family: Value, source: Option<Value>) -> Self {
+        Self { tile, family, source, taken: 0, is_exponent: false }
+    }
+
+    fn take(tiles: &mut [Self], tile: Value) -> Option<&mut Self> {
+        let scaled = tiles.iter_mut().find(|scaled| scaled.tile == tile)?;
+        scaled.taken += 1;
+        Some(scaled)
     }
 }
 

@@ -85,7 +85,10 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let pick = |positions: &[usize]| {
         Block::of(positions.iter().map(|&position| body.ops[position].clone()).collect())
     };
-    let (first, last) = (Product(pick(&head.ops)), Product(pick(&head.tail_ops)));
+    let (first, mut last) = (Product(pick(&head.ops)), Product(pick(&head.tail_ops)));
+    let tail_slots: Vec<(BufferId, Value)> = last.receipts().collect();
+    let mut tail_receipts: Vec<Op> =
+        last.0.ops.extract_if(.., |op| matches!(op.kind, OpKind::Receive { .. })).collect();
     let (scores, sums) = (first.result(), body.params[1 + tail.carried]);
     let [start, end, step] = [0, 1, 2].map(|bound| op.operands[bound]);
     let wait = |pending, tile| Op::new(OpKind::AwaitDots(pending), vec![tile], Vec::new(), at);
@@ -111,7 +114,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
 
     // The maths, which waits for the last tail only when it needs the sums.
     let mut settle = vec![wait(0, sums)];
-    for (ring, _) in last.receipts() {
+    for &(ring, _) in &tail_slots {
         op.operands.push(scheduler.no_slot(out, at));
         op.results.push(scheduler.values.add(SLOT));
         body.params.push(scheduler.last_slot());
@@ -119,6 +122,13 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     }
     let mut ops = Vec::new();
     for (position, inner) in std::mem::take(&mut body.ops).into_iter().enumerate() {
+        // ptxas lifts a wait to the last branch before it. The receipts' loops are branches, and
+        // after the first reduction they leave that under the tail, and the rest free to mingle.
+        if position == tail.first_use
+            || ops.last().is_some_and(|op: &Op| matches!(op.kind, OpKind::Reduce { .. }))
+        {
+            ops.append(&mut tail_receipts);
+        }
         if position == tail.first_use {
             ops.append(&mut settle);
         }
@@ -129,11 +139,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let outputs = |head: Value, tail_copy: &Product| -> Vec<Value> {
         let mut outputs = body.outputs.clone();
         outputs[tail.carried] = tail_copy.result();
-        outputs
-            .into_iter()
-            .chain([head])
-            .chain(tail_copy.receipts().map(|(_, slot)| slot))
-            .collect()
+        outputs.into_iter().chain([head]).chain(tail_slots.iter().map(|&(_, slot)| slot)).collect()
     };
 
     // The last iteration has no next head.
@@ -144,7 +150,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
         ..closing.0.clone()
     };
     arm.ops.push(wait(0, closing.result()));
-    arm.ops.extend(closing.releases());
+    arm.ops.extend(tail_slots.iter().map(|&(ring, slot)| release(ring, slot, at)));
     let left = scheduler.values.append(
         &mut ops,
         OpKind::Map(ElementOp::Sub),

@@ -15,13 +15,16 @@ pub(crate) const PRODUCER_THREADS: u32 = 128;
 /// What the producer would like, and what it can live with.
 const PRODUCER_REGISTERS: [u32; 2] = [40, 24];
 const MAX_CONSUMER_REGISTERS: u32 = 240;
+/// ptxas refuses a `wgmma` unless its sums and this many more fit the registers at launch.
+const INSTRUCTION_REGISTERS: u32 = 40;
 /// A guess at what a consumer needs beside its products.
 const SPARE_REGISTERS: u32 = 40;
 
 pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
     let (mut streams, mut singles, mut stagings) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut scratch, mut wanted) = (0, SPARE_REGISTERS);
+    // A left operand in registers replaces the result that it is made of, unless products overlap.
+    let (mut scratch, mut needed, mut operands) = (0, SPARE_REGISTERS, 0);
     walk_weighted(&kernel.body, 1, &mut |op, weight| {
         scratch +=
             crate::emit::scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
@@ -30,16 +33,15 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
             OpKind::Receive { ring, .. } => singles.push(ring),
             OpKind::Send { staging, .. } => stagings.push(staging),
             OpKind::Dot { .. } => {
-                let in_registers =
-                    op.operands[..1].iter().filter(|&&left| definitions.buffer(left).is_none());
-                wanted += in_registers
-                    .chain(&op.results)
-                    .map(|&tile| kernel.values.ty(tile).bytes() / 4 / plan.threads())
-                    .sum::<u32>();
+                let registers = |tile: Value| kernel.values.ty(tile).bytes() / 4 / plan.threads();
+                needed += registers(op.results[0]);
+                operands +=
+                    definitions.buffer(op.operands[0]).map_or(registers(op.operands[0]), |_| 0);
             }
             _ => {}
         }
     });
+    let wanted = needed + operands;
     let used = |buffers: &[Buffer]| -> u32 {
         let bytes =
             |buffer: &Buffer| buffer.bytes().len() as u32 + buffer.slots * SLOT_BARRIER_BYTES;
@@ -58,12 +60,16 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
         PRODUCER_REGISTERS
             .map(|producer| [producer, consumer_registers(plan.threads(), blocks, producer)])
     };
-    let fits = |&blocks: &u32| used(buffers) <= share(blocks) && split(blocks)[1][1] >= wanted;
+    let fits = |&blocks: &u32| used(buffers) <= share(blocks) && split(blocks)[1][1] >= needed;
     let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
     let [roomy, tight] = split(blocks);
     let has_plenty =
         (plan.threads() + PRODUCER_THREADS) * blocks * MAX_CONSUMER_REGISTERS <= REGISTER_FILE;
     kernel.hopper.has_registers_to_overlap = tight[1] >= wanted;
+    let producers = kernel.hopper.producer.as_ref().map_or(0, |_| PRODUCER_THREADS);
+    let at_launch =
+        REGISTER_FILE / (plan.threads() + producers) / if producers > 0 { blocks } else { 1 };
+    kernel.hopper.most_sums = at_launch.saturating_sub(INSTRUCTION_REGISTERS).max(4);
     kernel.hopper.resident_blocks = blocks;
     kernel.hopper.registers =
         (!has_plenty).then_some(if roomy[1] >= wanted { roomy } else { tight });
