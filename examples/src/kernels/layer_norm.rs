@@ -4,7 +4,7 @@ use tile_kernel::prelude::*;
 #[tile_kernel(
     T = [f32, f16, bf16],
     BLOCK = at_least(x.dim(1), pow2(1024..=16384)),
-    warps = tune([4, 8, 16]),
+    warps = tune([4, 8]),
     fast_math,
 )]
 pub fn layer_norm<T: Float, const BLOCK: usize>(

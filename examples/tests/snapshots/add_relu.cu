@@ -9,45 +9,26 @@ extern "C" __global__ void __launch_bounds__(256) add_relu_kernel(
   const u64 start_5 = u64(tk::block_id<0>()) * 1024ull;
 #line 10
   const i64 v30 = i64(start_5);
-#line 10
   const i32 room_36 = i32(tk::min(tk::max(i64(x_a0.dim[0]) - v30, 0ll), 1024ll));
-#line 10
   tk::Packed<f32, 4> v11;
   {
     auto* const base = tk::advance(x_a0.data, start_5);
-    if (room_36 % 4 == 0) {
-      v11.set(0, tk::load(tk::advance(base, u64(tid * 4)), (tid * 4) < room_36, tk::repeat<4>(0.0f)));
-    } else {
-      TK_UNROLL for (i32 i = 0; i < 4; i++) v11.set(i, tk::load(tk::advance(tk::advance(base, u64(tid * 4)), i), i < room_36 - (tid * 4), tk::repeat<1>(0.0f)));
-    }
+    v11.set(0, tk::load(tk::advance(base, u64(tid * 4)), (tid * 4) < room_36, tk::repeat<4>(0.0f)));
   }
-#line 10
   const i32 room_44 = i32(tk::min(tk::max(i64(y_a1.dim[0]) - v30, 0ll), 1024ll));
-#line 10
   tk::Packed<f32, 4> v17;
   {
     auto* const base = tk::advance(y_a1.data, start_5);
-    if (room_44 % 4 == 0) {
-      v17.set(0, tk::load(tk::advance(base, u64(tid * 4)), (tid * 4) < room_44, tk::repeat<4>(0.0f)));
-    } else {
-      TK_UNROLL for (i32 i = 0; i < 4; i++) v17.set(i, tk::load(tk::advance(tk::advance(base, u64(tid * 4)), i), i < room_44 - (tid * 4), tk::repeat<1>(0.0f)));
-    }
+    v17.set(0, tk::load(tk::advance(base, u64(tid * 4)), (tid * 4) < room_44, tk::repeat<4>(0.0f)));
   }
-#line 10
   f32 sum_18[4];
   TK_UNROLL for (i32 i = 0; i < 4; i++) sum_18[i] = v11[i] + v17[i];
 #line 11
   f32 v23[4];
   TK_UNROLL for (i32 i = 0; i < 4; i++) v23[i] = tk::max(sum_18[i], 0.0f);
-#line 11
   const i32 room_50 = i32(tk::min(tk::max(i64(out_a2.dim[0]) - v30, 0ll), 1024ll));
-#line 11
   {
     auto* const base = tk::advance(out_a2.data, start_5);
-    if (room_50 % 4 == 0) {
-      tk::store(tk::advance(base, u64(tid * 4)), (tid * 4) < room_50, tk::pack<4>([&](i32 j) { return v23[j]; }));
-    } else {
-      TK_UNROLL for (i32 i = 0; i < 4; i++) tk::store(tk::advance(tk::advance(base, u64(tid * 4)), i), i < room_50 - (tid * 4), tk::repeat<1>(v23[i]));
-    }
+    tk::store(tk::advance(base, u64(tid * 4)), (tid * 4) < room_50, tk::pack<4>([&](i32 j) { return v23[j]; }));
   }
 }

@@ -132,6 +132,12 @@ template <class T> TK_FN bool is_finite(T x) { return x - x == 0; }
 template <class T> TK_FN bool is_infinite(T x) { return !is_finite(x) && !is_nan(x); }
 template <class T> TK_FN bool is_sign_negative(T x) { return to_bits(x) >> (WIDTH<T> - 1); }
 
+// CUDA's is a little off, which at the greatest float can mean infinity.
+template <class T> TK_FN T hypot(T a, T b) {
+  const T x = ::fabs(a), y = ::fabs(b);
+  return y < x * (T)1e-10 ? x : x < y * (T)1e-10 ? y : ::hypot(a, b);
+}
+
 template <class T> TK_FN T powi(T base, i32 exponent) {
   T product = 1;
   for (u32 left = tk::abs(exponent); left != 0; left >>= 1, base *= base)

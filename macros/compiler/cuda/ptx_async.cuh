@@ -6,12 +6,9 @@ TK_FN u32 shared_address(i32 offset) { return (u32)__cvta_generic_to_shared(tk_s
 
 // Fills 16 aligned bytes at `offset`: the first `bytes` (0 to 16) from `from`, the rest with zeros.
 // If `bytes` is 0 nothing is read, and `from` may be anything.
-template <Eviction EVICT> TK_FN void copy_async(i32 offset, const void* from, i32 bytes) {
-  if constexpr (EVICT == evict_normal)
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(shared_address(offset)), "l"(from), "r"(bytes) : "memory");
-  else
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;"
-                 :: "r"(shared_address(offset)), "l"(from), "r"(bytes), "l"(cache_policy<EVICT>()) : "memory");
+// It takes no cache policy, since ptxas 13.0 makes an illegal instruction of some that have one.
+TK_FN void copy_async(i32 offset, const void* from, i32 bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(shared_address(offset)), "l"(from), "r"(bytes) : "memory");
 }
 
 // Closes this thread's group of copies, which may be empty.

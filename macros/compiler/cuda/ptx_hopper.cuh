@@ -38,6 +38,8 @@ TK_FN void async_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "me
 TK_FN void mbarrier_init(i32 at, u32 count) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(shared_address(at)), "r"(count) : "memory");
 }
+// After the last `mbarrier_init`, and before the barrier that shows them to other threads.
+TK_FN void mbarrier_publish() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 TK_FN void mbarrier_arrive(i32 at) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(shared_address(at)) : "memory");
 }

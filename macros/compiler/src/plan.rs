@@ -88,13 +88,13 @@ pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
         |need: &&Need| matches!(kernel.arguments[need.argument].kind, ArgumentKind::Tensor { .. });
     let strided = plans.iter().flat_map(|fast| &fast.needs).filter(is_strided);
     let needs: Vec<Need> = strided.map(|&need| Need { aligned: false, ..need }).collect();
-    let has_dot = kernel.body.any(&mut |op| op.is_dot());
-    if !needs.is_empty() && !has_dot {
+    let has_rows = !needs.is_empty() && !kernel.body.any(&mut |op| op.is_dot());
+    if has_rows {
         plans.push(Plan { name: "unaligned", needs, ..general.clone() });
     }
-    // Where lengths are whole vectors too, no access needs a second path, whose registers would
-    // count against the first. Beside a product that matters too little.
-    if let (Some(fast), false) = (plans.first(), has_dot) {
+    // Where rows are whole vectors too, no access needs a second path, whose registers would
+    // count against the first. Kernels over slices or with products gain too little by it.
+    if let Some(fast) = plans.first().filter(|_| has_rows) {
         let smallest =
             fast.needs.iter().map(|need| kernel.arguments[need.argument].element.bytes()).min();
         let multiple = VECTOR_BYTES / smallest.unwrap_or(VECTOR_BYTES);

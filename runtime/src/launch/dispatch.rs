@@ -10,6 +10,7 @@ use crate::kernel::{Argument, Lowering, MAX_TENSOR_MAPS};
 
 /// [`Header`], the most arguments that the macro accepts, and [`Maps`].
 const MAX_PARAMETERS: usize = 1 + 256 + MAX_TENSOR_MAPS + 1;
+const FEW_PARAMETERS: usize = 24;
 /// CUDA's limit on a grid's second and third axes.
 const MAX_BLOCKS: u32 = 65_535;
 
@@ -35,6 +36,32 @@ impl Dispatch {
     /// As for [`Work::run`](crate::device::Work::run), and the arguments must meet the lowering's needs.
     #[inline]
     pub(crate) unsafe fn run(
+        &self,
+        queue: &Queue,
+        gpu: Option<&Gpu>,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        let Self { program, programs, fault_word } = self;
+        let is_plain = program.lowering.tensor_maps.is_empty() && program.resident_blocks.is_none();
+        let fits = programs[1].max(programs[2]) <= MAX_BLOCKS && arguments.len() < FEW_PARAMETERS;
+        let (Some(function), Some(gpu), true) = (program.function, gpu, is_plain && fits) else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.run_in_general(queue, gpu, arguments) };
+        };
+        let fault = queue.fault_address(*fault_word);
+        let header = Header { fault, kernel: program.id, programs: *programs, first: [0; 2] };
+        let mut room = [const { MaybeUninit::uninit() }; FEW_PARAMETERS];
+        let parameters = pack(&mut room, &header, arguments, None);
+        // SAFETY: the caller's promise, and `pack` follows the calling convention.
+        unsafe { function.launch(gpu, program.lowering, *programs, parameters) }
+    }
+
+    /// Kept apart, since the driver leaves the caches cold and every line on the usual path counts.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline(never)]
+    unsafe fn run_in_general(
         &self,
         queue: &Queue,
         gpu: Option<&Gpu>,

@@ -63,7 +63,7 @@ accepted! {
     atomics: "atomic_add(y + 64, 2u); barrier(); put(y + t, get(y + 64));" => |_| 128;
     masked_accesses: "put(y + t, load((u32*)nullptr, false, repeat<1>(5u))[0]);" => |_| 5;
     copies_fill_with_zeros:
-        "copy_async<evict_normal>(16 * t, x + 4 * t, t % 2 * 8); copy_commit(); copy_commit();
+        "copy_async(16 * t, x + 4 * t, t % 2 * 8); copy_commit(); copy_commit();
          copy_wait<1>(); barrier(); put(y + t, peek(4 * (t ^ 1) + 1) + peek(4 * t + 2));"
         => |t| if t % 2 == 0 { 4 * (t ^ 1) + 1 } else { 0 };
     inline_ptx: r#"u32 r; TK_INLINE_PTX("mad.lo.u32 %0, %2, 0x10, %1;", "=r"(r), "r"(3), "r"(t)); put(y + t, r);"#

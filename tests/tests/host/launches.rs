@@ -150,14 +150,14 @@ on_each_driver! {
         assert!(report(device, x.view_strided([1, 512], [3, 1])?)?.passed_over.is_empty());
 
         let general = device.with_lowerings(Lowerings::General);
-        for (device, x, reason) in [
-            (device, x.view_strided([2, 512], [513, 1])?, "axis 0 of `x` has a stride of 2052 bytes"),
-            (device, x.view_strided([2, 512], [1024, 2])?, "axis 1 of `x` has stride 2, not 1"),
-            (device, x.slice(1..1025)?.reshape([2, 512])?, "`x` does not start at a multiple of 16 bytes"),
-            (&general, x.view_strided([2, 512], [512, 1])?, "the device is set to `Lowerings::General`"),
+        for (device, x, name, reason) in [
+            (device, x.view_strided([2, 512], [513, 1])?, "unaligned", "axis 0 of `x` has a stride of 2052 bytes"),
+            (device, x.view_strided([2, 512], [1024, 2])?, "general", "axis 1 of `x` has stride 2, not 1"),
+            (device, x.slice(1..1025)?.reshape([2, 512])?, "unaligned", "`x` does not start at a multiple of 16 bytes"),
+            (&general, x.view_strided([2, 512], [512, 1])?, "general", "the device is set to `Lowerings::General`"),
         ] {
             let slow = report(device, x)?;
-            assert_eq!(slow.lowering.unwrap().name(), "general");
+            assert_eq!(slow.lowering.unwrap().name(), name);
             assert!(slow.to_string().contains(&format!("not fast: {reason}")), "{slow}");
         }
         assert!(refused(report(&Device::cpu(), x.view([8, 512])?), WrongDevice, &[]).location().is_none());

@@ -116,7 +116,9 @@ fn line_info_points_at_the_rust_line() {
         let source: Vec<_> = include_str!("kernels.rs").lines().collect();
         let named = ptx.lines().filter_map(|line| {
             let line = line.trim().strip_prefix(".loc")?.trim().strip_prefix(file)?;
-            Some(source[line.split_whitespace().next()?.parse::<usize>().unwrap() - 1].trim())
+            // Line 0 is code that the optimiser merged from several.
+            let number = line.split_whitespace().next()?.parse::<usize>().unwrap();
+            Some(source[number.checked_sub(1)?].trim())
         });
         let named: Vec<_> = named.collect();
         assert!(named.contains(&"row = -row;"), "{named:?}");

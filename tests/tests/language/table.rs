@@ -59,7 +59,11 @@ impl<T: Element> Table<T> {
     pub fn read(self, label: impl Display) -> Result<Rows<T>, Error> {
         let values = self.buffer.to_vec()?;
         let rows: Vec<_> = values.chunks(self.shape[1]).map(<[T]>::to_vec).collect();
-        Ok(Rows { label: format!("{label}, {}", T::NAME), rest: rows.into_iter() })
+        Ok(Rows {
+            label: format!("{label}, {}", T::NAME),
+            rest: rows.into_iter(),
+            misses: Vec::new(),
+        })
     }
 }
 
@@ -67,6 +71,8 @@ impl<T: Element> Table<T> {
 pub struct Rows<T> {
     label: String,
     rest: std::vec::IntoIter<Vec<T>>,
+    /// The first miss of each row, so that one run on a GPU shows them all.
+    misses: Vec<String>,
 }
 
 impl<T: Element> Rows<T> {
@@ -94,18 +100,20 @@ impl<T: Element> Rows<T> {
         let got = self.take(name, expected.len());
         for (i, (got, (exact, allowed))) in got.into_iter().zip(expected).enumerate() {
             let is_near = exact.is_finite() && (got.cast::<f64>() - exact).abs() <= allowed;
-            assert!(
-                is_near || is_same(got, exact.cast()),
-                "`{name}` ({}), element {i}: got {got:?}, not {exact:?} ± {allowed:e}",
-                self.label
-            );
+            if !is_near && !is_same(got, exact.cast()) {
+                return self.misses.push(format!(
+                    "`{name}`, element {i}: got {got:?}, not {exact:?} ± {allowed:e}"
+                ));
+            }
         }
     }
 }
 
 impl<T> Drop for Rows<T> {
     fn drop(&mut self) {
-        let is_done = self.rest.len() == 0 || std::thread::panicking();
-        assert!(is_done, "{} rows were not checked ({})", self.rest.len(), self.label);
+        if !std::thread::panicking() {
+            assert!(self.misses.is_empty(), "{}:\n{}", self.label, self.misses.join("\n"));
+            assert_eq!(self.rest.len(), 0, "rows were not checked ({})", self.label);
+        }
     }
 }

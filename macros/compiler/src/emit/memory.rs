@@ -110,11 +110,7 @@ impl Emitter<'_> {
                     self.is_on(op, &head, None),
                 );
                 let copy = |bytes: &str| {
-                    format!(
-                        "tk::copy_async<{}>({offset}, {}, {bytes});",
-                        eviction(access),
-                        self.address(op, &head)
-                    )
+                    format!("tk::copy_async({offset}, {}, {bytes});", self.address(op, &head))
                 };
                 let statement = match lengths {
                     _ if sweep.j.bits == 0 => format!("tk::write_shared({offset}, {call});"),
@@ -195,11 +191,7 @@ impl Emitter<'_> {
         let can_change = self.kernel.arguments[access.argument].kind.is_writable();
         let on = self.is_on(op, cursor, self.is_owner(op.layout).filter(|_| can_change).as_deref());
         let function = if access.action == Action::Store { "store" } else { "load" };
-        let hint = if access.eviction == Eviction::Normal {
-            String::new()
-        } else {
-            format!("<{}>", eviction(access))
-        };
+        let hint = ["", "<tk::evict_first>", "<tk::evict_last>"][access.eviction as usize];
         format!("tk::{function}{hint}({}, {on}, {value})", self.address(op, cursor))
     }
 
@@ -266,8 +258,4 @@ impl Emitter<'_> {
             _ => op.kind.is_view() && is_linear(0),
         }
     }
-}
-
-fn eviction(access: &Access) -> &'static str {
-    ["tk::evict_normal", "tk::evict_first", "tk::evict_last"][access.eviction as usize]
 }

@@ -21,15 +21,19 @@ impl<'a> Emitter<'a> {
                 rings.push(id);
             }
         }
-        emit!(self, "if (tk::thread_id() == {}) {{", self.plan.threads());
+        // The producer makes the barriers, and need wait for nobody before it uses them.
+        let waiters = self.plan.threads() + 32;
+        emit!(self, "if (warp >= {warps}) {{");
+        emit!(self, "if (warp == {warps}) {{");
+        self.out.line("if (tk::elect()) {");
         (0..kernel.hopper.maps.len())
             .for_each(|map| emit!(self, "tk::prefetch_map({});", self.map_name(map)));
         rings.iter().for_each(|id| emit!(self, "ring{id}.init({warps});"));
-        self.out.line("tk::async_fence();");
+        self.out.line("tk::mbarrier_publish();");
         self.out.close();
-        self.out.line("tk::barrier();");
-
-        emit!(self, "if (warp >= {warps}) {{");
+        self.out.line("tk::sync_warp();");
+        emit!(self, "tk::named_arrive(0, {waiters});");
+        self.out.close();
         kernel
             .hopper
             .registers
@@ -51,6 +55,7 @@ impl<'a> Emitter<'a> {
         self.out.close();
 
         self.out.line("} else {");
+        emit!(self, "tk::named_barrier(0, {waiters});");
         kernel.hopper.registers.inspect(|[_, count]| emit!(self, "tk::grow_registers<{count}>();"));
         if kernel.body.any(&mut |op| op.kind == OpKind::TakeTurn) {
             self.out.line("if (warp >= 4) tk::pass_turn(warp);");

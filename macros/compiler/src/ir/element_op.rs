@@ -139,7 +139,7 @@ table! {
     Sqrt "sqrt" Float (T) -> T = "sqrt" or "tk::fast_sqrt";
     Rsqrt "rsqrt" Float (T) -> T = "rsqrt" or "tk::fast_rsqrt";
     Cbrt "cbrt" Float (T) -> T = "cbrt";
-    Hypot "hypot" Float (T, T) -> T = "hypot";
+    Hypot "hypot" Float (T, T) -> T = "tk::hypot";
     Powf "powf" Float (T, T) -> T = "pow";
     Powi "powi" Float (T, I32) -> T = "tk::powi";
     Exp "exp" Float (T) -> T = "exp" or "tk::fast_exp";

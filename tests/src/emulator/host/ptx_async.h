@@ -2,7 +2,7 @@
 
 namespace tk {
 
-template <Eviction> void copy_async(i32 offset, const void* from, i32 bytes) { machine::copy_async(offset, from, 16, bytes); }
+inline void copy_async(i32 offset, const void* from, i32 bytes) { machine::copy_async(offset, from, 16, bytes); }
 inline void copy_commit() { machine::commit_copies(); }
 template <int PENDING> void copy_wait() { machine::wait_for_copies(PENDING); }
 

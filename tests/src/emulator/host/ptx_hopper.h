@@ -19,6 +19,7 @@ inline void async_fence() { machine::async_fence(); }
 
 // ---- Barriers in shared memory.
 
+inline void mbarrier_publish() {}
 inline void mbarrier_init(i32 at, u32 count) { machine::mbarrier_init(at, count); }
 inline void mbarrier_arrive(i32 at) { machine::mbarrier_arrive(at, 0); }
 inline void mbarrier_expect(i32 at, u32 bytes) { machine::mbarrier_arrive(at, bytes); }

@@ -2,7 +2,7 @@
 //!
 //! A loop of `head; maths; tail` is rotated to `maths; next head; tail`. Both products are then
 //! started together, and the next iteration's maths begins as soon as its head is done, under this
-//! one's tail. Two warpgroups also take turns to start theirs, so one works while the other waits.
+//! one's tail. Two warpgroups may also take turns to start theirs.
 
 use super::producer::last_reader;
 use super::schedule::{SLOT, Scheduler, Tail, release};
@@ -90,6 +90,12 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let mut tail_receipts: Vec<Op> =
         last.0.ops.extract_if(.., |op| matches!(op.kind, OpKind::Receive { .. })).collect();
     let (scores, sums) = (first.result(), body.params[1 + tail.carried]);
+    // Turns hold back a warpgroup that is ready, which pays only once the maths is as long as the
+    // products: as it is with two special functions for each element.
+    let shape = scheduler.values.ty(scores).shape;
+    let is_special = |op: &Op| matches!(op.kind, OpKind::Map(map) if map.signature().approximate.is_some() && scheduler.values.ty(op.results[0]).shape == shape);
+    let takes_turns = scheduler.has_two_groups
+        && body.ops.iter().filter(|op| op.any(&mut |op| is_special(op))).count() >= 2;
     let [start, end, step] = [0, 1, 2].map(|bound| op.operands[bound]);
     let wait = |pending, tile| Op::new(OpKind::AwaitDots(pending), vec![tile], Vec::new(), at);
     let test = |values: &mut Values, ops: &mut Vec<Op>, test, operands: [Value; 2]| {
@@ -166,7 +172,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
 
     let next = first.copy(scheduler.values);
     let mut both = [next.0.ops.clone(), last.0.ops.clone()].concat();
-    if scheduler.has_two_groups {
+    if takes_turns {
         let ready = vec![last.dot().operands[0], last.dot().operands[2]];
         both.insert(next.0.ops.len() - 1, Op::new(OpKind::TakeTurn, ready, Vec::new(), at));
         both.push(Op::bare(OpKind::PassTurn, at));
