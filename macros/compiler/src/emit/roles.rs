@@ -32,7 +32,7 @@ impl<'a> Emitter<'a> {
         self.out.line("tk::mbarrier_publish();");
         self.out.close();
         self.out.line("tk::sync_warp();");
-        emit!(self, "tk::named_arrive(0, {waiters});");
+        emit!(self, "tk::named_arrive(4, {waiters});");
         self.out.close();
         kernel
             .hopper
@@ -55,7 +55,7 @@ impl<'a> Emitter<'a> {
         self.out.close();
 
         self.out.line("} else {");
-        emit!(self, "tk::named_barrier(0, {waiters});");
+        emit!(self, "tk::named_barrier(4, {waiters});");
         kernel.hopper.registers.inspect(|[_, count]| emit!(self, "tk::grow_registers<{count}>();"));
         if kernel.body.any(&mut |op| op.kind == OpKind::TakeTurn) {
             self.out.line("if (warp >= 4) tk::pass_turn(warp);");
