@@ -13,16 +13,19 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
   const i32 warp = tk::warp_id();
   tk::Ring<3, 114688> ring0;
   tk::Ring<3, 114736> ring1;
-  if (tk::thread_id() == 128) {
-    tk::prefetch_map(a_a0_map0);
-    tk::prefetch_map(b_a1_map1);
-    tk::prefetch_map(out_a2_map2);
-    ring0.init(4);
-    ring1.init(4);
-    tk::async_fence();
-  }
-  tk::barrier();
   if (warp >= 4) {
+    if (warp == 4) {
+      if (tk::elect()) {
+        tk::prefetch_map(a_a0_map0);
+        tk::prefetch_map(b_a1_map1);
+        tk::prefetch_map(out_a2_map2);
+        ring0.init(4);
+        ring1.init(4);
+        tk::mbarrier_publish();
+      }
+      tk::sync_warp();
+      tk::named_arrive(4, 160);
+    }
     tk::shrink_registers<40>();
     if (warp == 4 && tk::elect()) {
       TK_ROLLED for (tk::Programs programs; programs.next(launch);) {
@@ -45,9 +48,9 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
         const u64 row_34 = (top_17 + u64(tk::rem(v90, v92))) * 128ull;
         if (TK_RARELY(!v30)) { tk::report(launch, 4); return; }
         const u64 col_39 = u64(tk::div(v90, v92)) * 128ull;
-#line 25 "examples/src/kernels/matmul.rs"
+#line 24 "examples/src/kernels/matmul.rs"
         for (u64 k_44 = 0ull; k_44 < a_a0.dim[1]; k_44 += 64ull) {
-#line 26
+#line 25
           const i32 slot_111 = ring0.reserve(16384);
           tk::box_load(slot_111 * 16384 + 0, a_a0_map0, ring0.landed(slot_111), {tk::coordinate(k_44), tk::coordinate(row_34)});
           const i32 slot_113 = ring1.reserve(16384);
@@ -56,6 +59,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       }
     }
   } else {
+    tk::named_barrier(4, 160);
     tk::grow_registers<216>();
     TK_ROLLED for (tk::Programs programs; programs.next(launch);) {
 #line 10 "examples/src/kernels/tile_order.rs"
@@ -77,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       const u64 row_34 = (top_17 + u64(tk::rem(v90, v92))) * 128ull;
       if (TK_RARELY(!v30)) { tk::report(launch, 8); tk::wgmma_wait<0>(); tk::await_boxes<0>(); return; }
       const u64 col_39 = u64(tk::div(v90, v92)) * 128ull;
-#line 25 "examples/src/kernels/matmul.rs"
+#line 24 "examples/src/kernels/matmul.rs"
       f32 acc_45[128];
       TK_UNROLL for (i32 i = 0; i < 128; i++) acc_45[i] = 0.0f;
       i32 last_slot_115;
@@ -85,7 +89,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       i32 last_slot_116;
       last_slot_116 = -1;
       TK_ROLLED for (u64 k_44 = 0ull; k_44 < a_a0.dim[1]; k_44 += 64ull) {
-#line 26
+#line 25
         const i32 slot_111 = ring0.receive();
         const i32 slot_113 = ring1.receive();
         f32 acc_97[128];
@@ -104,12 +108,12 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
         last_slot_115 = slot_111;
         last_slot_116 = slot_113;
       }
-#line 25
+#line 24
       tk::wgmma_wait<0>();
       TK_UNROLL for (i32 i = 0; i < 128; i++) tk::pin(acc_45[i]);
       ring0.release(last_slot_115);
       ring1.release(last_slot_116);
-#line 28
+#line 27
       tk::Packed<bf16, 128> v77;
       TK_UNROLL for (i32 i = 0; i < 64; i++) v77.words[i] = tk::narrow_pair<bf16>(acc_45[i * 2], acc_45[i * 2 + 1]);
       TK_UNROLL for (i32 piece = 0; piece < 4; piece++) {
