@@ -19,7 +19,8 @@ const TRIALS: [(Storage, bool); 7] = [
     (Storage::Mixed, false),
 ];
 
-/// One kernel in this many is also compiled by NVRTC when it is emulated.
+/// When emulated, one kernel in this many is also compiled by NVRTC. So is the first lowering of
+/// every product, where ptxas has rules of its own.
 const NVRTC_PERIOD: u64 = 7;
 
 /// A generated kernel that has been compiled.
@@ -73,7 +74,9 @@ impl Case {
                 Subject::Emulator => {
                     let gpu = EmulatedGpu::new(if is_hopper { 90 } else { self.min_arch });
                     let gpu = gpu.with_seed(self.seed + number as u64);
-                    let gpu = Arc::new(gpu.with_nvrtc(self.seed.is_multiple_of(NVRTC_PERIOD)));
+                    let is_sampled = self.seed.is_multiple_of(NVRTC_PERIOD);
+                    let gpu =
+                        Arc::new(gpu.with_nvrtc(is_sampled || self.has_product && number == 0));
                     let outcome = run(emulated_device(gpu.clone()));
                     defect = gpu.first_failure().map(str::to_owned);
                     outcome

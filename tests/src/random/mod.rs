@@ -6,5 +6,5 @@ mod trial;
 mod workers;
 
 pub use case::{Agreement, Case, Subject};
-pub use trial::{FirstAxis, Operand, Trial};
+pub use trial::{FirstAxis, Operand, Parameter, Trial};
 pub use workers::run;

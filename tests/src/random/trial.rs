@@ -28,7 +28,7 @@ pub(super) enum Storage {
     Ragged,
     /// Ragged, with odd strides and starts, and axes in any order.
     Odd,
-    /// Each argument is any of those, or transposed, or empty.
+    /// Each argument is any of those, or transposed, broadcast or empty.
     Mixed,
 }
 
@@ -43,6 +43,23 @@ pub enum FirstAxis {
     Layers(usize),
     /// One more, of this length for each program.
     LayersEach(usize),
+}
+
+/// What a kernel expects of a memory argument.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter {
+    /// Its name.
+    pub name: &'static str,
+    /// What its first axis is.
+    pub first: FirstAxis,
+    /// The sides that its accesses were written for.
+    pub extent: &'static [usize],
+    /// It holds whole numbers from −3 to 3.
+    pub is_small: bool,
+    /// It has no stride.
+    pub is_slice: bool,
+    /// It is only read, so its elements may overlap.
+    pub is_shared: bool,
 }
 
 /// What a launch left in a `&mut` argument, its guards and its gaps.
@@ -121,16 +138,11 @@ impl Trial {
         Dice::new(self.seed, "optional").percent(50).then(|| self.dice("optional").below(9))
     }
 
-    /// Makes an argument of about that extent. A small one holds whole numbers from −3 to 3.
-    pub fn operand<T: Element>(
-        &self,
-        name: &'static str,
-        first: FirstAxis,
-        extent: &[usize],
-        is_small: bool,
-    ) -> Result<Operand<T>, Error> {
+    /// Makes an argument.
+    pub fn operand<T: Element>(&self, parameter: Parameter) -> Result<Operand<T>, Error> {
+        let Parameter { name, is_small, .. } = parameter;
         let dice = self.dice(name);
-        let (placement, len) = self.place(&dice, first, extent, 16 / size_of::<T>());
+        let (placement, len) = self.place(&dice, parameter, 16 / size_of::<T>());
         let extremes = if self.storage == Storage::Whole { 0 } else { dice.pick(&[0, 1, 10, 40]) };
         // Drawing is slow in a debug build, so the values repeat, with a period that no tile has.
         let period: Vec<T> =
@@ -140,14 +152,9 @@ impl Trial {
     }
 
     /// Also gives the length of the buffer. `vector` is the number of elements in 16 bytes.
-    fn place(
-        &self,
-        dice: &Dice,
-        first: FirstAxis,
-        extent: &[usize],
-        vector: usize,
-    ) -> (Placement, usize) {
+    fn place(&self, dice: &Dice, parameter: Parameter, vector: usize) -> (Placement, usize) {
         use Storage::{Mixed, Odd, Ragged, Whole};
+        let Parameter { first, extent, is_slice, is_shared, .. } = parameter;
         let is_mixed = self.storage == Mixed;
         let storage =
             if is_mixed { dice.pick(&[Whole, Ragged, Ragged, Odd]) } else { self.storage };
@@ -177,12 +184,15 @@ impl Trial {
         } else if is_mixed && extent.len() > 1 && dice.percent(30) {
             order.swap(0, 1);
         }
-        let mut stride = if storage == Odd { dice.pick(&[1, 1, 1, 2, 3]) } else { 1 };
+        let mut stride = if storage == Odd && !is_slice { dice.pick(&[1, 1, 1, 2, 3]) } else { 1 };
         let mut strides = vec![0; shape.len()];
         for axis in order {
             strides[axis] = stride;
             stride *= shape[axis].max(1);
             stride = if storage == Odd { stride | 1 } else { stride.next_multiple_of(vector) };
+        }
+        if is_mixed && is_shared && !is_slice && dice.percent(15) {
+            strides[dice.below(shape.len())] = 0;
         }
         let start = GUARD + if storage == Odd { dice.pick(&[0, 1, 1, 2, 3]) } else { 0 };
         (Placement { start, shape, strides }, start + stride + GUARD)

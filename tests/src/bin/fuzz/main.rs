@@ -62,7 +62,9 @@ fn kernels(seeds: &[u64]) -> Named<Program> {
 }
 
 fn report(failures: &Named<String>) -> usize {
-    failures.iter().for_each(|(name, failure)| println!("{name} failed: {failure}"));
+    for (name, failure) in failures {
+        println!("{name} failed: {}", failure.lines().take(10).collect::<Vec<_>>().join("\n"));
+    }
     failures.len()
 }
 

@@ -3,6 +3,18 @@
 use super::Generator;
 use super::values::{Value, Variable, is_integer};
 
+/// `A` and `B` are values of one type and shape, and `C` is a condition.
+const CHOICES: &[&str] = &[
+    "if C { A } else { B }",
+    "match (n, C) { (0 | 4, _) => A, (k, true) if k > id => B, (_, true) => A, _ => B }",
+    "'found: { if C { break 'found A; } B }",
+    "(if C { Some(A) } else { None }).unwrap_or(B)",
+    "if let (Some(k), true) = (optional, C) { if k > 3 { A } else { B } } else { B }",
+    "{ let mut two = [A, B]; for _ in 0..n { if C { two = [two[1], two[0]]; } } two[0] }",
+    "{ let mut k = id; loop { k += 1; if k > n { break A; } if C { break B; } } }",
+    "{ let mut last = None; for each in [A, B] { if last.is_none() || C { last = Some(each); } } last.unwrap() }",
+];
+
 impl Generator {
     /// Stores the variables after the first `outer` that nothing has used, and forgets them all.
     pub(super) fn leave_scope(&mut self, outer: usize) {
@@ -13,10 +25,11 @@ impl Generator {
         }
     }
 
-    /// The statements between a pair of braces.
-    fn block(&mut self) {
+    /// The statements between a pair of braces, after those that `first` adds.
+    fn block(&mut self, first: &dyn Fn(&mut Self)) {
         let outer = self.scope.len();
         self.depth += 1;
+        first(self);
         for _ in 0..self.dice.below(3) {
             self.step();
         }
@@ -62,7 +75,7 @@ impl Generator {
         }
     }
 
-    pub(super) fn branch(&mut self) {
+    pub(super) fn branch(&mut self, first: &dyn Fn(&mut Self)) {
         self.declare_mutable();
         let heads = match self.dice.below(6) {
             0 => vec!["match n + id { 0 | 3 => {".into(), "} 1..3 => {".into(), "} _ => {".into()],
@@ -70,15 +83,46 @@ impl Generator {
             _ => vec![format!("if {} {{", self.condition())],
         };
         let end = if heads.len() == 3 { "} }" } else { "}" };
-        for head in heads {
+        for (arm, head) in heads.into_iter().enumerate() {
             self.program.push(head);
-            self.block();
+            self.block(if arm == 0 { first } else { &|_| {} });
         }
         self.program.push(end.to_owned());
     }
 
+    /// An expression that gives one of several values, by way of tuples, arrays and options.
+    pub(super) fn choice(&mut self) {
+        let first = self.find(|_| true).unwrap_or_else(|| self.any_tile());
+        let Value { ty, ref shape, .. } = first;
+        let (second, condition) = (self.exact(ty, shape), self.condition());
+        let text = self.dice.pick(CHOICES).replace('A', &first.name).replace('B', &second.name);
+        self.define(text.replace('C', &format!("({condition})")), ty, shape);
+    }
+
+    /// A loop that carries a view, and moves its start on.
+    pub(super) fn walk(&mut self) {
+        let (ty, shape) = (self.dice.pick(&["i32", "f32", "bf16", "u8"]), self.any_shape());
+        let (axis, mut extent) = (self.dice.below(shape.len()), shape.clone());
+        extent[axis] *= 3;
+        let step = self.dice.pick(&[shape[axis], shape[axis], 1, 8]);
+        let (whole, total) = (self.input(ty, &extent, false, 20), self.exact(ty, &shape));
+        let [view, sum, i] = [(); 3].map(|()| self.fresh_name());
+        self.program.push(format!("let (mut {view}, mut {sum}) = ({whole}, {total});"));
+        self.program.push(format!("for {i} in 0..n {{"));
+        self.program
+            .push(format!("{sum} += {view}.tile({:?}, {shape:?}).load();", vec![0; shape.len()]));
+        let rest = format!("{view} = {view}.slice_axis({axis}, {view}.dim({axis}).min({step})..);");
+        self.program.push(if self.dice.percent(30) {
+            format!("if {i} != 1 {{ {rest} }}")
+        } else {
+            rest
+        });
+        self.program.push("}".to_owned());
+        self.offer(Value { name: sum, ty, shape: shape.clone(), is_small: false });
+    }
+
     /// A loop of at most six rounds.
-    pub(super) fn repeat(&mut self) {
+    pub(super) fn repeat(&mut self, first: &dyn Fn(&mut Self)) {
         for _ in 0..1 + self.dice.below(2) {
             self.declare_mutable();
         }
@@ -110,7 +154,7 @@ impl Generator {
         self.program.push(head);
         let outer = self.open_loop(counter);
         self.depth -= 1;
-        self.block();
+        self.block(first);
         self.depth += 1;
         self.close_loop(outer);
     }

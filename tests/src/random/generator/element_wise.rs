@@ -63,6 +63,7 @@ impl Generator {
                 'A' => subject.name.clone(),
                 'B' | 'C' => self.operand(ty, shape),
                 'D' if is_float(ty) => self.operand(ty, shape),
+                'D' if self.may_fault && self.dice.percent(30) => self.operand(ty, shape),
                 'D' if self.dice.percent(50) => format!("{}{ty}", self.dice.pick(&[1, 2, 3, 8])),
                 'D' => format!("({} | 1)", self.operand(ty, shape)),
                 'N' => without_nan(subject),

@@ -3,7 +3,8 @@
 use super::Generator;
 use super::values::{Value, is_float, is_integer};
 
-const COMMUTATIVE: &[&str] = &["p ^ q", "p + q + 1", "if p > q { p } else { q }", "p * q + p + q"];
+const COMMUTATIVE: &[&str] =
+    &["p ^ q", "p + q + 1", "p + q + n.cast()", "if p > q { p } else { q }", "p * q + p + q"];
 const ASSOCIATIVE: &[&str] = &["p + q", "if q % 4 == 0 { q } else { p }", "p", "p.min(q)"];
 
 impl Generator {
@@ -40,6 +41,30 @@ impl Generator {
         } else {
             self.offer(reduced);
         }
+    }
+
+    /// A loop that adds up the sums of the tiles that it loads.
+    pub(super) fn running_sum(&mut self) {
+        let (ty, shape) = (self.dice.pick(&["i32", "f32", "f32", "i64", "i8"]), self.any_shape());
+        let (axis, mut kept) = (self.dice.below(shape.len()), shape.clone());
+        kept.remove(axis);
+        let (start, fold) = match kept[..] {
+            [] => (format!("0{ty}"), "reduce_sum()".to_owned()),
+            _ => (format!("zeros::<{ty}>({kept:?})"), format!("sum_axis({axis})")),
+        };
+        let [total, i] = [(); 2].map(|()| self.fresh_name());
+        self.program.push(format!("let mut {total} = {start};"));
+        self.program.push(format!("'l{}: for {i} in 0..n {{", self.counters.len()));
+        let outer = self.open_loop(i.clone());
+        let tile = self.load(ty, &shape, true);
+        let factor = match self.dice.below(4) {
+            0 => format!(" * ({i} + 1).cast::<{ty}>()"),
+            1 if !is_float(ty) => format!(" * {}", self.operand(ty, &kept)),
+            _ => String::new(),
+        };
+        self.program.push(format!("{total} = {total}{factor} + {tile}.{fold};"));
+        self.close_loop(outer);
+        self.offer(Value { name: total, ty, shape: kept, is_small: false });
     }
 
     pub(super) fn scan(&mut self) {

@@ -31,9 +31,15 @@ impl Generator {
         position
     }
 
-    /// A view to read.
-    pub(super) fn input(&mut self, ty: Type, extent: &[usize], is_small: bool) -> String {
-        let is_layered = self.dice.percent(20);
+    /// A view to read, which is a layer of its argument `layered` times in a hundred.
+    pub(super) fn input(
+        &mut self,
+        ty: Type,
+        extent: &[usize],
+        is_small: bool,
+        layered: usize,
+    ) -> String {
+        let is_layered = self.dice.percent(layered);
         let position = self.argument(ty, extent, Role::Input { is_small, is_layered });
         let name = &self.program.memory[position].name;
         if is_layered { format!("{name}.index_axis(0, id % 2)") } else { name.clone() }
@@ -67,7 +73,7 @@ impl Generator {
         }
         let last = extent.len() - 1;
         extent[last] += self.dice.pick(&[0, 0, 8, 16]);
-        let view = self.input(ty, &extent, is_small);
+        let view = self.input(ty, &extent, is_small, 20);
         let place = self.any_place(view, extent.len(), shape);
         Value { is_small, ..self.read(place, ty, shape, is_small) }
     }
@@ -237,6 +243,31 @@ impl Generator {
                 self.program.push(format!("{place}.store({old} {operator} {operand});"));
             }
         }
+    }
+
+    /// A loop that updates block after block of one view. The blocks may overlap.
+    pub(super) fn sweep(&mut self) {
+        let (ty, shape) = (self.dice.pick(&["i32", "f32", "u8", "f16"]), self.any_shape());
+        let axis = self.dice.below(shape.len());
+        let (side, mut extent) = (shape[axis], shape.clone());
+        extent[axis] *= 4;
+        let (view, i) = (self.new_layer(ty, &extent), self.fresh_name());
+        let step = self.dice.pick(&[side, side, side - 1, side / 2]).max(1);
+        let (range, start) = match self.dice.below(4) {
+            0 => (format!("(n..{}).step_by({step})", step * 4), i.clone()),
+            1 => (format!("(0..{}usize).step_by({step}).rev()", step * 4), i.clone()),
+            2 => ("0..n".to_owned(), format!("{i} * {step}")),
+            _ => ("0..3usize".to_owned(), format!("id + ({i} + {}) * {step}", self.dice.below(2))),
+        };
+        self.program.push(format!("'l{}: for {i} in {range} {{", self.counters.len()));
+        let outer = self.open_loop(format!("({i} / {step})"));
+        let mut origin = vec!["0".to_owned(); shape.len()];
+        origin[axis] = start;
+        let place = format!("{view}.tile([{}], {shape:?})", origin.join(", "));
+        let old = self.read(place.clone(), ty, &shape, false);
+        let new = self.transformed(&old);
+        self.program.push(format!("{place}.store({old} + {new}.cast::<{ty}>());"));
+        self.close_loop(outer);
     }
 
     fn atomic(&self, ty: Type, operand: &str) -> String {

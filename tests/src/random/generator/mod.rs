@@ -24,10 +24,14 @@ const MAX_DEPTH: usize = 3;
 pub fn generate(seed: u64) -> Program {
     let mut generator = Generator::new(seed);
     if generator.has_products {
-        generator.multiply();
+        match generator.dice.below(8) {
+            0 if !generator.is_wide => generator.repeat(&Generator::multiply),
+            1 if !generator.is_wide => generator.branch(&Generator::multiply),
+            _ => generator.multiply(),
+        }
     }
-    let lines = if generator.has_products { 16 } else { 28 };
-    while generator.program.size().0 < lines {
+    let lines = if generator.has_products { generator.dice.pick(&[0, 12, 20]) } else { 28 };
+    while generator.program.size().0 < lines && !generator.is_wide {
         generator.step();
     }
     generator.leave_scope(0);
@@ -48,6 +52,10 @@ struct Generator {
     size_bits: usize,
     warps: Option<usize>,
     has_products: bool,
+    /// Its products mostly have the shapes and the plain loads that `wgmma` and TMA need.
+    suits_hopper: bool,
+    /// It is one product or loop of them, too large to do much else with.
+    is_wide: bool,
     operand_type: Type,
     may_fault: bool,
 }
@@ -56,17 +64,20 @@ impl Generator {
     fn new(seed: u64) -> Self {
         let dice = Dice::new(seed, "kernel");
         let has_products = seed.is_multiple_of(3);
+        let suits_hopper = has_products && dice.percent(60);
         let warps = match has_products {
+            true if suits_hopper => Some(dice.pick(&[4, 8])),
             true => dice.pick(&[None, Some(1), Some(2), Some(4), Some(4), Some(4), Some(8)]),
+            false if dice.percent(4) => Some(dice.pick(&[16, 32])),
             false => dice.pick(&[None, Some(1), Some(1), Some(2), Some(2), Some(4), Some(8)]),
         };
-        let operand_type = dice.pick(products::OPERAND_TYPES);
+        let operand_type = dice.pick(&products::OPERAND_TYPES[usize::from(suits_hopper) * 2..]);
         let mut program = Program::default();
         program.seed = seed;
         program.min_arch = if has_products && operand_type.starts_with("f8") { 89 } else { 80 };
         program.attribute.extend(warps.map(|warps| format!("warps = {warps}")));
         if has_products && dice.percent(70) {
-            program.attribute.push(format!("stages = {}", 1 + dice.below(3)));
+            program.attribute.push(format!("stages = {}", dice.pick(&[1, 2, 2, 3, 3, 4])));
         }
         let thread_bits = 5 + warps.unwrap_or(2usize).ilog2() as usize;
         Self {
@@ -79,6 +90,8 @@ impl Generator {
             size_bits: (thread_bits + dice.pick(&[1, 2, 3, 4, 4, 5, 5, 6]) - 2).min(10),
             warps,
             has_products,
+            suits_hopper,
+            is_wide: suits_hopper && dice.percent(15),
             operand_type,
             may_fault: dice.percent(8),
             dice,
@@ -88,7 +101,7 @@ impl Generator {
     /// Adds a statement, with whatever it needs.
     fn step(&mut self) {
         let can_nest = self.depth < MAX_DEPTH && self.program.size().0 < 40;
-        match self.dice.below(32) {
+        match self.dice.below(38) {
             0..=2 => {
                 let value = self.load(self.any_type(), &self.any_shape(), false);
                 self.offer(value);
@@ -105,14 +118,18 @@ impl Generator {
             15..=17 => self.update_in_place(),
             18 => self.accumulate(),
             19 => self.call(),
-            20 if can_nest => self.branch(),
-            21 | 22 if can_nest => self.repeat(),
+            20 if can_nest => self.branch(&|_| {}),
+            21 | 22 if can_nest => self.repeat(&|_| {}),
+            28 | 29 => self.choice(),
+            30 if can_nest => self.walk(),
+            26 if can_nest => self.sweep(),
+            27 if can_nest => self.running_sum(),
             23..=25 if can_nest && self.has_products && self.depth < 2 => self.multiply(),
             _ => self.element_wise(),
         }
     }
 
     fn multiply(&mut self) {
-        if self.dice.percent(60) { self.product_loop() } else { self.product() }
+        if self.dice.percent(70) { self.product_loop() } else { self.product() }
     }
 }

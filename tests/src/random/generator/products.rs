@@ -1,10 +1,19 @@
 //! Matrix products of small whole numbers, which are exact: alone, chained, and in loops.
 
+use self::Side::{Left, Right};
 use super::Generator;
 use super::values::{Type, Value, len};
 
+/// `wgmma` takes all but the first two.
 pub(super) const OPERAND_TYPES: &[Type] =
-    &["f16", "f16", "f16", "bf16", "bf16", "f32", "f32", "i8", "f64", "f8e4m3", "f8e5m2"];
+    &["f64", "f32", "f16", "f16", "f16", "f16", "bf16", "bf16", "f32", "i8", "f8e4m3", "f8e5m2"];
+
+/// Which operand of a product.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Left,
+    Right,
+}
 
 fn sum_type(ty: Type) -> Type {
     match ty {
@@ -15,32 +24,44 @@ fn sum_type(ty: Type) -> Type {
 }
 
 impl Generator {
-    /// `[M, K, N]`, with at most 32 sums and 32 elements of each operand to a thread.
+    /// `[M, K, N]`.
     fn product_sides(&self) -> [usize; 3] {
         let (warps, is_slow) = (self.warps.unwrap_or(4), self.operand_type == "f64");
+        if self.is_wide {
+            return [warps * 16, self.dice.pick(&[16, 32]), self.dice.pick(&[64, 128, 128])];
+        }
+        if self.suits_hopper {
+            let rows = if self.dice.percent(75) { warps * 16 } else { self.dice.pick(&[64, 128]) };
+            let [depth, columns] = [[32, 32, 64, 16, 128], [32, 32, 64, 16, 8]]
+                .map(|sides| self.dice.pick(&sides).min(4096 / rows));
+            let depth = depth.min(4096 / columns);
+            return if self.dice.percent(10) {
+                [columns, depth, rows]
+            } else {
+                [rows, depth, columns]
+            };
+        }
         let mut sides = match self.dice.below(10) {
-            0..=5 if warps >= 4 && !is_slow => {
-                [warps * 16, self.dice.pick(&[16, 32, 32, 64]), self.dice.pick(&[8, 16, 32, 64])]
-            }
-            0..=6 => [0; 3].map(|_| self.dice.pick(&[16, 16, 32, 64])),
+            0..=5 => [0; 3].map(|_| self.dice.pick(&[16, 16, 32, 64])),
             _ => [0; 3].map(|_| 1 << self.dice.below(7)),
         };
         let most = if is_slow { 512 } else { (warps * 1024).min(4096) };
         while (0..3).any(|i| sides[i] * sides[(i + 1) % 3] > most) {
-            let longest =
-                (1..3).fold(0, |best, i| if sides[i] * 4 >= sides[best] { i } else { best });
-            sides[longest] = sides[longest].div_ceil(2);
-            sides[0] = sides[0].min(most / 4);
+            *sides.iter_mut().max().expect("there are three") /= 2;
         }
         sides
     }
 
     fn dot(&self) -> &'static str {
-        if self.operand_type == "f32" && self.dice.percent(60) { "dot_tf32" } else { "dot" }
+        if self.operand_type == "f32" && (self.suits_hopper || self.dice.percent(40)) {
+            "dot_tf32"
+        } else {
+            "dot"
+        }
     }
 
     /// A matrix from memory or from an earlier result.
-    fn factor(&mut self, shape: &[usize]) -> Value {
+    fn factor(&mut self, shape: &[usize], side: Side) -> Value {
         let ty = self.operand_type;
         let computed = if self.dice.percent(50) {
             self.find(|value| !value.shape.is_empty() && len(&value.shape) == len(shape))
@@ -48,8 +69,8 @@ impl Generator {
             None
         };
         let Some(value) = computed else {
-            if shape.len() == 2 && self.dice.percent(70) {
-                return self.block_of([shape[0], shape[1]], 0, "0", 1).0;
+            if shape.len() == 2 && self.dice.percent(if self.suits_hopper { 90 } else { 60 }) {
+                return self.block_of([shape[0], shape[1]], side, 0, "0", 1).0;
             }
             return self.load(ty, shape, true);
         };
@@ -62,26 +83,30 @@ impl Generator {
     fn block_of(
         &mut self,
         mut shape: [usize; 2],
+        side: Side,
         mut axis: usize,
         position: &str,
         blocks: usize,
     ) -> (Value, String) {
         let (ty, result) = (self.operand_type, shape);
-        let is_turned = self.dice.percent(35);
+        // `wgmma` reads other types than halves only along K.
+        let is_along_k = self.suits_hopper && !ty.ends_with("f16") && self.dice.percent(85);
+        let is_turned = if is_along_k { side == Right } else { self.dice.percent(35) };
+        let is_plain = self.suits_hopper && self.dice.percent(80);
         if is_turned {
             (shape, axis) = ([shape[1], shape[0]], 1 - axis);
         }
         let (mut extent, mut origin) = (shape, [position.to_owned(), position.to_owned()]);
         extent[axis] *= blocks;
         origin[1 - axis] = match self.dice.below(10) {
-            0 => self.offset(),
+            0 if !is_plain => self.offset(),
             1..=3 => {
                 extent[1 - axis] *= 2;
                 format!("id % 2 * {}", shape[1 - axis])
             }
             _ => "0".to_owned(),
         };
-        let view = self.input(ty, &extent, true);
+        let view = self.input(ty, &extent, true, if is_plain { 5 } else { 30 });
         let [row, column] = origin;
         let mut text = if self.dice.percent(80) {
             format!("{view}.tile([{row}, {column}], {shape:?})")
@@ -90,8 +115,9 @@ impl Generator {
             format!("{view}.at(({row} + {down}, {column} + {across})).clip()")
         };
         text += &match self.dice.below(20) {
-            0 => format!(".mask({} < m).load()", self.coordinate(&shape, self.dice.below(2))),
-            1 => format!(".load_or(1u8.cast::<{ty}>())"),
+            _ if is_plain => ".load()".to_owned(),
+            0 | 1 => format!(".mask({} < m).load()", self.coordinate(&shape, self.dice.below(2))),
+            2 => format!(".load_or(1u8.cast::<{ty}>())"),
             _ => ".load()".to_owned(),
         };
         text += if is_turned { ".t()" } else { "" };
@@ -104,7 +130,7 @@ impl Generator {
         let batch = if is_batched { vec![self.dice.pick(&[1, 2, 4])] } else { Vec::new() };
         let shape = |rows, columns| [&batch[..], &[rows, columns]].concat();
         let ty = sum_type(self.operand_type);
-        let (a, b) = (self.factor(&shape(m, k)), self.factor(&shape(k, n)));
+        let (a, b) = (self.factor(&shape(m, k), Left), self.factor(&shape(k, n), Right));
         let mut text = format!("{}({a}, {b})", self.dot());
         if self.dice.percent(25) {
             let narrowed = self.narrowed(&shape(m, n));
@@ -117,10 +143,10 @@ impl Generator {
         let first = self.tame(result, self.operand_type);
         let dot = self.dot();
         if self.dice.percent(70) {
-            let other = self.factor(&shape(n, k));
+            let other = self.factor(&shape(n, k), Right);
             self.define(format!("{dot}({first}, {other})"), ty, &shape(m, k));
         } else {
-            let other = self.factor(&shape(k, m));
+            let other = self.factor(&shape(k, m), Left);
             self.define(format!("{dot}({other}, {first})"), ty, &shape(k, n));
         }
     }
@@ -130,7 +156,7 @@ impl Generator {
         let [m, k, n] = self.product_sides();
         let (operand, ty) = (self.operand_type, sum_type(self.operand_type));
         let attends = self.dice.percent(35);
-        let resident = (attends || self.dice.percent(15)).then(|| self.factor(&[m, k]));
+        let resident = (attends || self.dice.percent(15)).then(|| self.factor(&[m, k], Left));
         let (shape, step) = if attends { ([m, k], n) } else { ([m, n], k) };
         let [sum, peak, total, at] = [(); 4].map(|()| self.fresh_name());
         let start = self.dice.pick(&[0, 0, 0, 7]);
@@ -145,8 +171,8 @@ impl Generator {
         let outer = self.open_loop(format!("({at} / {step})"));
         self.interlude();
         let (blocks, dot) = (self.dice.pick(&[2, 3, 5, 7]), self.dot());
-        let a = resident.unwrap_or_else(|| self.block_of([m, k], 1, &at, blocks).0);
-        let (b, depth) = self.block_of([k, n], usize::from(attends), &at, blocks);
+        let a = resident.unwrap_or_else(|| self.block_of([m, k], Left, 1, &at, blocks).0);
+        let (b, depth) = self.block_of([k, n], Right, usize::from(attends), &at, blocks);
         if attends {
             let [scores, raised] = [(); 2].map(|()| self.fresh_name());
             self.program.push(format!("let mut {scores} = {dot}({a}, {b});"));
@@ -165,7 +191,7 @@ impl Generator {
             self.program.push(format!("let {decay} = {text};"));
             self.program.push(format!("{total} = {total} * {decay} + {weights}.sum_axis(1);"));
             self.program.push(format!("{sum} *= {decay}.insert_axis(1);"));
-            let values = self.block_of([n, k], 0, &at, blocks).0;
+            let values = self.block_of([n, k], Right, 0, &at, blocks).0;
             self.program.push(format!("{sum} += {dot}({weights}.cast::<{operand}>(), {values});"));
             self.program.push(format!("{peak} = {raised};"));
         } else if self.dice.percent(10) {
@@ -196,7 +222,7 @@ impl Generator {
     fn interlude(&mut self) {
         match self.dice.below(12) {
             0 => self.exit(),
-            1 => self.step(),
+            1 if !self.is_wide => self.step(),
             _ => {}
         }
     }

@@ -94,7 +94,9 @@ impl Program {
         let mentioned: BTreeSet<&str> = words(&body).collect();
         let [mut parameters, mut arguments] = [Vec::new(), Vec::new()];
         let [mut before, mut after] = [String::new(), String::new()];
-        for memory in self.memory.iter().filter(|memory| mentioned.contains(&*memory.name)) {
+        for (position, memory) in
+            self.memory.iter().enumerate().filter(|(_, memory)| mentioned.contains(&*memory.name))
+        {
             let Memory { name, ty, extent, layers, .. } = memory;
             let (first, is_small) = match memory.role {
                 Role::Input { is_small, is_layered: true } => ("Layers(2)".to_owned(), is_small),
@@ -104,13 +106,22 @@ impl Program {
                 Role::Totals(_) => ("Plain".to_owned(), true),
             };
             let rank = extent.len() + usize::from(first.starts_with("Layers"));
-            let operand = format!("{name:?}, FirstAxis::{first}, &{extent:?}, {is_small}");
-            writeln!(before, "    let mut {name} = trial.operand::<{ty}>({operand})?;").unwrap();
-            if matches!(memory.role, Role::Input { .. }) {
-                parameters.push(format!("{name}: &Tensor<{ty}, {rank}>"));
+            let is_slice = rank == 1 && position % 3 != 2;
+            let is_shared = matches!(memory.role, Role::Input { .. });
+            writeln!(
+                before,
+                "    let mut {name} = trial.operand::<{ty}>(Parameter {{
+        name: {name:?}, first: FirstAxis::{first}, extent: &{extent:?},
+        is_small: {is_small}, is_slice: {is_slice}, is_shared: {is_shared},
+    }})?;"
+            )
+            .unwrap();
+            let target = if is_slice { format!("[{ty}]") } else { format!("Tensor<{ty}, {rank}>") };
+            if is_shared {
+                parameters.push(format!("{name}: &{target}"));
                 arguments.push(format!("{name}.view::<{rank}>()?"));
             } else {
-                parameters.push(format!("{name}: &mut Tensor<{ty}, {rank}>"));
+                parameters.push(format!("{name}: &mut {target}"));
                 arguments.push(format!("{name}.view_mut::<{rank}>()?"));
                 writeln!(after, "    trial.record({name})?;").unwrap();
             }
@@ -126,7 +137,7 @@ impl Program {
             [&self.attribute, &parameters, &arguments].map(|list| list.join(", "));
         format!(
             "use tile_kernel::prelude::*;
-use tile_kernel_tests::random::{{Case, FirstAxis, Trial}};
+use tile_kernel_tests::random::{{Case, FirstAxis, Parameter, Trial}};
 {helper}
 #[tile_kernel({attribute})]
 fn {name}({parameters}) {{

@@ -45,7 +45,9 @@ impl Generator {
                 }
                 let ty = self.dice.pick(&["usize", "i32", "u32"]);
                 let indices = self.exact(ty, &shape);
-                format!("{tile}.gather({axis}, {indices} & {})", tile.shape[axis] - 1)
+                let strays = self.may_fault && self.dice.percent(50);
+                let shift = if strays { format!(" + (n == 3) as {ty}") } else { String::new() };
+                format!("{tile}.gather({axis}, ({indices} & {}){shift})", tile.shape[axis] - 1)
             }
             _ => {
                 shape = self.shape_of(len(&shape));
