@@ -1,5 +1,6 @@
 //! `dot` on every device. Operands are small integers, so every result is exact in any order.
 
+mod epilogues;
 mod matrix;
 mod operands;
 mod pipelines;

@@ -28,6 +28,7 @@ pub(super) fn place(kernel: &mut Kernel, plan: &Plan) {
         position: 0,
         scratch: Vec::new(),
         spans: vec![None; kernel.buffers.len()],
+        in_flight: Vec::new(),
     };
     survey.block(&kernel.body);
     let Survey { position: count, mut scratch, spans, .. } = survey;
@@ -99,6 +100,8 @@ struct Survey<'a> {
     position: usize,
     scratch: Vec<Tenant>,
     spans: Vec<Option<RangeInclusive<usize>>>,
+    /// The rings that copies may still land in, even if nothing will read them.
+    in_flight: Vec<BufferId>,
 }
 
 impl Survey<'_> {
@@ -110,7 +113,13 @@ impl Survey<'_> {
             if bytes > 0 {
                 self.scratch.push(Tenant { bytes, live: here..=here, buffer: None });
             }
-            for id in read_buffers(op, self.definitions).into_iter().chain(written_buffer(op)) {
+            let mut touched = read_buffers(op, self.definitions);
+            match op.kind {
+                OpKind::Memory(_) => self.in_flight.extend(written_buffer(op)),
+                OpKind::AwaitCopies(0) => touched.append(&mut self.in_flight),
+                _ => {}
+            }
+            for id in touched.into_iter().chain(written_buffer(op)) {
                 self.spans[id] =
                     Some(self.spans[id].as_ref().map_or(here, |span| *span.start())..=here);
             }
