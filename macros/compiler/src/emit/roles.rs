@@ -85,17 +85,14 @@ impl<'a> Emitter<'a> {
 
     /// What a thread must see through before it ends.
     pub(super) fn epilogue(kernel: &Kernel) -> String {
-        let duties: [(fn(&OpKind) -> bool, &str); 4] = [
-            (|kind| *kind == OpKind::CommitCopies, "tk::copy_wait<0>(); "),
-            (|kind| matches!(kind, OpKind::AwaitDots(_)), "tk::wgmma_wait<0>(); "),
-            (|kind| *kind == OpKind::TakeTurn, "if (warp < 4) tk::take_turn(warp); "),
-            (|kind| matches!(kind, OpKind::Send { .. }), "tk::await_boxes<0>(); "),
+        let has = |test: fn(&OpKind) -> bool| kernel.body.any(&mut |op| test(&op.kind));
+        let duties = [
+            (has(|kind| *kind == OpKind::CommitCopies), "tk::copy_wait<0>(); "),
+            (has(|kind| matches!(kind, OpKind::AwaitDots(_))), "tk::wgmma_wait<0>(); "),
+            (has(|kind| *kind == OpKind::TakeTurn), "if (warp < 4) tk::take_turn(warp); "),
+            (has(|kind| matches!(kind, OpKind::Send { .. })), "tk::await_boxes<0>(); "),
         ];
-        duties
-            .iter()
-            .filter(|(has, _)| kernel.body.any(&mut |op| has(&op.kind)))
-            .map(|duty| duty.1)
-            .collect()
+        duties.iter().filter(|duty| duty.0).map(|duty| duty.1).collect()
     }
 
     pub(super) fn finish(&mut self) {

@@ -6,12 +6,12 @@ use crate::output::MAX_TENSOR_MAPS;
 
 const MAX_MAP_RANK: usize = 5;
 
-/// For each place in the order of a walk, the element bits along each axis if it is a box; and
-/// why those that would gain by it are not.
-pub(super) fn find(
-    kernel: &Kernel,
-    with_stores: bool,
-) -> (Vec<Option<Vec<Vec<u32>>>>, Vec<String>) {
+/// The bits of a box's elements along each axis of its argument.
+type Axes = Vec<Vec<u32>>;
+
+/// The axes of each place that is a box, in the order of a walk; and why those that would gain by
+/// it are not.
+pub(super) fn find(kernel: &Kernel, with_stores: bool) -> (Vec<Option<Axes>>, Vec<String>) {
     let finder = Finder {
         kernel,
         definitions: Definitions::new(&kernel.body, &kernel.values),
@@ -52,7 +52,7 @@ struct Finder<'a> {
     patterns: Patterns<'a>,
 }
 
-type Verdict = Result<Vec<Vec<u32>>, &'static str>;
+type Verdict = Result<Axes, &'static str>;
 
 fn require(condition: bool, reason: &'static str) -> Result<(), &'static str> {
     if condition { Ok(()) } else { Err(reason) }
