@@ -8,6 +8,15 @@ pub mod random;
 /// The examples in the manual run as doctests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../docs/tutorial.md")]
+    struct Tutorial;
+
+    #[doc = include_str!("../../docs/grids.md")]
+    struct Grids;
+
     #[doc = include_str!("../../docs/language.md")]
     struct Language;
 
