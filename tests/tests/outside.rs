@@ -1,13 +1,16 @@
-//! A user's crate: outside the checkout, depending on tile-kernel by git URL.
+//! A user's crate outside the checkout, which gets tile-kernel by git URL or from its packages.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const MAIN: &str = r#"
-#![forbid(unsafe_code)]
-#![deny(warnings)]
+use tempfile::TempDir;
+
+const PUBLISHED: [&str; 3] = ["tile-kernel", "tile-kernel-macros", "tile-kernel-compiler"];
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const BUMP: &str = r#"
 use tile_kernel::prelude::*;
 
 #[tile_fn]
@@ -37,60 +40,131 @@ fn run(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Commits the published crates as they are on disk, so that uncommitted changes are tested.
-fn snapshot(checkout: &Path, repository: &Path) {
+fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// What stays between runs, so that cargo keeps one clone and builds other crates once.
+fn kept(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside").join(name)
+}
+
+struct UserCrate {
+    folder: TempDir,
+}
+
+impl UserCrate {
+    /// `dependencies` is the end of its manifest. Crates share a target folder, so names must differ.
+    fn new(name: &str, edition: u32, dependencies: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let manifest = format!(
+            "[package]\nname = '{name}'\nedition = '{edition}'\n\n[workspace]\n\n\
+             [lints.rust]\nunsafe_code = 'forbid'\nwarnings = 'deny'\n\n\
+             [dependencies]\n{dependencies}"
+        );
+        fs::write(folder.path().join("Cargo.toml"), manifest).unwrap();
+        // The versions that the workspace has fetched already.
+        fs::copy(checkout().join("Cargo.lock"), folder.path().join("Cargo.lock")).unwrap();
+        fs::create_dir(folder.path().join("src")).unwrap();
+        Self { folder }
+    }
+
+    fn cargo(&self, arguments: &str) -> String {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(arguments.split(' ')).current_dir(&self.folder);
+        cargo.env("CARGO_TARGET_DIR", kept("target")).env("CARGO_PROFILE_DEV_DEBUG", "0");
+        cargo.env("CARGO_INCREMENTAL", "0");
+        run(cargo.env("TILE_KERNEL_CACHE", self.folder.path().join("cache")))
+    }
+
+    /// What it prints with this for its `main.rs`.
+    fn run(&self, program: &str) -> String {
+        fs::write(self.folder.path().join("src/main.rs"), program).unwrap();
+        self.cargo("run --quiet")
+    }
+
+    fn follow_the_tutorial(&self) {
+        let tutorial = fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
+        let programs = tutorial.split("```").filter_map(|block| block.strip_prefix("rust"));
+        let outputs: Vec<String> = programs.map(|program| self.run(program)).collect();
+        let passed: Vec<_> =
+            outputs.iter().filter_map(|line| Some(line.split_once(" is right on ")?.0)).collect();
+        assert_eq!(passed, ["add + ReLU", "softmax", "matmul", "attention"]);
+    }
+
+    fn distinct_cubins(&self) -> usize {
+        let shards = fs::read_dir(self.folder.path().join("cache/v1")).unwrap();
+        let files = shards.flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap());
+        files.map(|file| fs::read(file.unwrap().path()).unwrap()).collect::<BTreeSet<_>>().len()
+    }
+}
+
+/// Commits the workspace as it is on disk, so that uncommitted changes are tested.
+fn snapshot(repository: &Path) {
     let _ = fs::remove_dir_all(repository);
     let git = || {
         let mut git = Command::new("git");
-        git.arg("--git-dir").arg(repository).arg("--work-tree").arg(checkout).current_dir(checkout);
+        git.arg("--git-dir").arg(repository).arg("--work-tree").arg(checkout());
         git.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]);
         // The same files then give the same commit.
         git.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "@0 +0000")));
+        git.current_dir(checkout());
         git
     };
     run(Command::new("git").args(["init", "--quiet", "--bare"]).arg(repository));
-    run(git().args(["add", "Cargo.toml", "macros", "runtime", "examples", "tests", "docs"]));
+    run(git().args(["add", "Cargo.toml", "README.md", "macros", "runtime", "examples", "tests"]));
     run(git().args(["commit", "--quiet", "--no-gpg-sign", "--no-verify", "--message=snapshot"]));
 }
 
+/// Packages the published crates, and gives the folder into which each was unpacked.
+fn package(target: &Path) -> [PathBuf; 3] {
+    let mut cargo = Command::new(env!("CARGO"));
+    // The user's crate builds them, which is all that verifying would do.
+    cargo.args(["package", "--locked", "--offline", "--allow-dirty", "--no-verify"]);
+    cargo.args(PUBLISHED.map(|name| format!("--package={name}")));
+    run(cargo.arg("--target-dir").arg(target).current_dir(checkout()));
+    PUBLISHED.map(|name| {
+        let folder = target.join(format!("{name}-{VERSION}"));
+        let _ = fs::remove_dir_all(&folder);
+        // A package's files have a fixed time, from which cargo would see no change.
+        let archive = format!("package/{name}-{VERSION}.crate");
+        run(Command::new("tar").arg("-xzmf").arg(archive).current_dir(target));
+        folder
+    })
+}
+
 #[test]
-fn it_builds_from_few_crates_and_an_edited_helper_is_never_stale() {
-    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    let (user, cache) = (folder.path().join("user"), folder.path().join("cache"));
-    // These stay, so that cargo keeps one clone and later runs build less.
-    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outside");
-    let repository = kept.join("tile-kernel.git");
-    snapshot(checkout, &repository);
-    fs::create_dir_all(user.join("src")).unwrap();
-    let manifest = format!(
-        "[package]\nname = 'user'\nedition = '2021'\n\n[workspace]\n\n\
-         [dependencies]\ntile-kernel = {{ git = 'file://{}' }}\n",
-        repository.display()
-    );
-    fs::write(user.join("Cargo.toml"), manifest).unwrap();
-    // The versions that the workspace has fetched already.
-    fs::copy(checkout.join("Cargo.lock"), user.join("Cargo.lock")).unwrap();
-    let cargo = |arguments: &str| {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(arguments.split(' ')).current_dir(&user).env("TILE_KERNEL_CACHE", &cache);
-        run(cargo.env("CARGO_TARGET_DIR", kept.join("target")).env("CARGO_PROFILE_DEV_DEBUG", "0"))
-    };
-    let cubins = || {
-        let shards = fs::read_dir(cache.join("v1")).unwrap();
-        let files = shards.flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap());
-        files.map(|file| fs::read(file.unwrap().path()).unwrap()).collect::<BTreeSet<_>>().len()
-    };
+fn by_git_url_it_needs_few_crates_and_an_edited_helper_is_never_stale() {
+    let repository = kept("tile-kernel.git");
+    snapshot(&repository);
+    let dependency = format!("tile-kernel = {{ git = 'file://{}' }}\n", repository.display());
+    let user = UserCrate::new("by-git-url", 2021, &dependency);
 
-    fs::write(user.join("src/main.rs"), MAIN.replace("AMOUNT", "1")).unwrap();
-    assert_eq!(cargo("run --quiet"), "2\n");
-    let first = cubins();
-    fs::write(user.join("src/main.rs"), MAIN.replace("AMOUNT", "2")).unwrap();
-    assert_eq!(cargo("run --quiet"), "3\n");
-    assert_eq!(cubins(), 2 * first);
+    assert_eq!(user.run(&BUMP.replace("AMOUNT", "1")), "2\n");
+    let first = user.distinct_cubins();
+    assert_eq!(user.run(&BUMP.replace("AMOUNT", "2")), "3\n");
+    assert_eq!(user.distinct_cubins(), 2 * first);
+    user.follow_the_tutorial();
 
-    let tree = cargo("tree --edges=normal,build --prefix=none");
+    let tree = user.cargo("tree --edges=normal,build --prefix=none");
     let crates: BTreeSet<_> =
         tree.lines().skip(1).map(|line| line.split(' ').take(2).collect::<Vec<_>>()).collect();
     assert!(crates.len() <= 20, "{crates:?}");
+}
+
+#[test]
+fn the_packages_are_complete_and_run_the_tutorial() {
+    let mut dependencies = format!("tile-kernel = '{VERSION}'\n\n[patch.crates-io]\n");
+    for (name, folder) in PUBLISHED.iter().zip(package(&kept("packages"))) {
+        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+            let [packed, original] = [&folder, checkout()].map(|root| fs::read(root.join(file)));
+            assert!(packed.ok() == Some(original.unwrap()), "{name} lacks {file}");
+        }
+        let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap();
+        for key in ["description", "license", "readme", "keywords", "categories", "rust-version"] {
+            assert!(manifest.contains(&format!("\n{key} = ")), "{name} lacks `{key}`");
+        }
+        dependencies += &format!("{name} = {{ path = '{}' }}\n", folder.display());
+    }
+    UserCrate::new("from-packages", 2024, &dependencies).follow_the_tutorial();
 }
