@@ -1,4 +1,33 @@
-//! GPU kernels as Rust functions over tiles.
+//! GPU kernels as Rust functions over tiles, in Triton's programming model.
+//!
+//! [`#[tile_kernel]`](macro@tile_kernel) lowers a kernel to CUDA C while your crate builds.
+//! At run time NVRTC compiles that for the card; with no GPU, the kernel runs as plain Rust.
+//!
+//! ```
+//! use tile_kernel::prelude::*;
+//!
+//! #[tile_kernel(BLOCK = 1024)]
+//! fn relu<const BLOCK: usize>(x: &mut [f32]) {
+//!     let place = x.tile([program_id(0) * BLOCK], [BLOCK]);
+//!     place.store(place.load().max(0.0));
+//! }
+//!
+//! let device = Device::auto()?;
+//! let mut x = device.upload(&[-1.0, 2.0])?;
+//! relu(&mut x).launch_with(&device, |meta| (meta.x.len().div_ceil(meta.BLOCK),))?;
+//! assert_eq!(x.to_vec()?, [0.0, 2.0]);
+//! # Ok::<(), tile_kernel::Error>(())
+//! ```
+//!
+//! | for | see |
+//! | --- | --- |
+//! | declaring kernels | [`macro@tile_kernel`], [`tile_fn`], [`tile_const`], [`specialize!`] |
+//! | the language | [`prelude`], [`Tile`], [`Tensor`], [`sort`], [`random`] |
+//! | devices and memory | [`Device`], [`Buffer`], [`View`], [`ViewMut`] |
+//! | running | [`Launch`], [`Graph`], [`cache`] |
+//! | finding out what runs | [`Report`], [`Tuning`], [`Variant`], [`Lowering`] |
+//!
+//! The manual, with a tutorial and the language's rules, is the repository's `docs` folder.
 
 // The macros name this crate by an absolute path, here too.
 extern crate self as tile_kernel;
@@ -9,6 +38,7 @@ mod device;
 mod element;
 mod environment;
 mod error;
+mod hash;
 mod kernel;
 mod lang;
 mod launch;
@@ -34,10 +64,11 @@ pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::device::{EmulatedLaunch, EmulatedMemory, Emulator, emulated_device};
+    pub use crate::hash::hash_key;
     pub use crate::kernel::{
         Argument, Entry, FaultSite, Flag, Kernel, KernelTable, Need, Selector,
     };
-    pub use crate::kernel::{HEADERS, Header, TensorMap, Untuned, hash_key, shape_buckets};
+    pub use crate::kernel::{HEADERS, Header, TensorMap, Untuned, shape_buckets};
     pub use crate::launch::CpuCall;
     pub use tile_kernel_macros::__resume as resume;
 

@@ -5,7 +5,8 @@ use quote::{ToTokens, format_ident, quote};
 use syn::Ident;
 use tile_kernel_compiler::ir::ArgumentKind;
 
-use super::space::{HostExpr, Rule};
+use super::host_expr::HostExpr;
+use super::space::Rule;
 use super::{Declaration, Head, plain};
 use crate::declaration::{Argument, ElementType, Primitive};
 

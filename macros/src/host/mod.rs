@@ -1,7 +1,9 @@
 //! The host side of a kernel: its attribute and signature in, its launcher out.
 
 mod attribute;
+mod entries;
 mod fallback;
+mod host_expr;
 mod launcher;
 mod list;
 mod signature;

@@ -3,25 +3,25 @@
 //! It is on by default, and never causes an error at a launch: what cannot be read is made again,
 //! and what cannot be written is logged.
 
+mod cubin;
+mod precompile;
 mod store;
 
 use std::hash::Hash;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use siphasher::sip128::{Hasher128, SipHasher13};
+pub(crate) use cubin::Cubin;
+pub use precompile::precompile;
 use store::Store;
 
-use crate::cuda::driver::Version;
 use crate::environment::{self, variable};
-use crate::error::{Result, fail};
-use crate::kernel::{Flags, Lowering, Variant};
-use crate::nvrtc::{self, Job};
-use crate::sync::{OnceMap, lock, map_on_threads};
+use crate::error::Result;
+use crate::hash::digest;
+use crate::nvrtc;
+use crate::sync::lock;
 
 const DEFAULT_MEGABYTES: u64 = 1024;
-/// The most flags of one kernel whose every combination is worth compiling.
-const MAX_PRECOMPILED_FLAGS: usize = 8;
 
 /// What [`set_directory`] was last given.
 static CHOSEN: Mutex<Option<Option<PathBuf>>> = Mutex::new(None);
@@ -53,54 +53,6 @@ pub fn set_directory(folder: Option<PathBuf>) {
     *lock(&CHOSEN) = Some(folder);
 }
 
-/// Compiles variants into the cache, so that a machine with a driver and no NVRTC can run them.
-///
-/// It covers every lowering that runs on `arch` (90 for `sm_90`) with every combination of flags,
-/// needs no GPU, and returns the number of cubins.
-pub fn precompile(
-    variants: impl IntoIterator<Item = &'static Variant>,
-    arch: u32,
-) -> Result<usize> {
-    let Some(store) = store()? else {
-        fail!(Cache, "the cache is off; name a folder in TILE_KERNEL_CACHE or `set_directory`");
-    };
-    let mut jobs = Vec::new();
-    for variant in variants {
-        let (kernel, flags) = (variant.kernel(), variant.table.flags.len());
-        if flags > MAX_PRECOMPILED_FLAGS {
-            fail!(
-                Cache,
-                "`{kernel}` has {flags} flags, too many to compile each combination; \
-                 fill the cache by launching those that you use"
-            );
-        }
-        for lowering in variant.lowerings.iter().filter(|lowering| lowering.runs_on(arch)) {
-            jobs.extend((0..1 << flags).map(|bits| (lowering, Flags(bits))));
-        }
-    }
-    if jobs.is_empty() {
-        fail!(Unsupported, "none of these variants runs on sm_{arch}; write 90 for `sm_90`");
-    }
-    let keys = map_on_threads(&jobs, |&(lowering, flags)| {
-        let job = Job::new(lowering, flags, arch)?;
-        let key = Key::new("cubin", &job);
-        if store.read(&key).is_none()
-            && let Err(error) = store.write(&key, &Cubin::compile(&job)?.to_bytes())
-        {
-            fail!(
-                Cache,
-                "{store} cannot be written ({error}); free space, or choose another folder"
-            );
-        }
-        Ok(key)
-    });
-    let keys = keys.into_iter().collect::<Result<Vec<Key>>>()?;
-    if keys.iter().any(|key| store.read(key).is_none()) {
-        fail!(Cache, "{store} is too small for these kernels; raise TILE_KERNEL_CACHE_MB");
-    }
-    Ok(keys.len())
-}
-
 /// What an entry is filed under.
 pub(crate) struct Key {
     kind: &'static str,
@@ -113,12 +65,6 @@ impl Key {
     pub(crate) fn new(kind: &'static str, content: &impl Hash) -> Self {
         Self { kind, content: digest(content), nvrtc: nvrtc::identity() }
     }
-}
-
-fn digest(content: &impl Hash) -> u128 {
-    let mut hasher = SipHasher13::new();
-    content.hash(&mut hasher);
-    hasher.finish128().as_u128()
 }
 
 fn store() -> Result<Option<Store>> {
@@ -138,52 +84,5 @@ pub(crate) fn write(key: &Key, payload: &[u8]) {
         log::warn!(
             "{store} cannot be written ({error}), so the next process will repeat this work"
         );
-    }
-}
-
-/// Machine code for one lowering, with its flags, on one architecture.
-pub(crate) struct Cubin {
-    pub(crate) image: Vec<u8>,
-    pub(crate) nvrtc: Version,
-    pub(crate) spill_bytes: u32,
-}
-
-impl Cubin {
-    /// From this process's memory, or else the disk, or else NVRTC.
-    pub(crate) fn get(
-        lowering: &'static Lowering,
-        flags: Flags,
-        arch: u32,
-    ) -> Result<&'static Self> {
-        static CUBINS: OnceMap<4, Cubin> = OnceMap::new();
-        let [low, high] = flags.words();
-        CUBINS.get_or_make([lowering.identity(), low, high, arch.into()], || {
-            let job = Job::new(lowering, flags, arch)?;
-            let key = Key::new("cubin", &job);
-            if let Some(cubin) = read(&key)?.and_then(|bytes| Self::from_bytes(&bytes)) {
-                log::debug!("found {lowering:?} in the cache");
-                return Ok(cubin);
-            }
-            let cubin = Self::compile(&job)?;
-            write(&key, &cubin.to_bytes());
-            Ok(cubin)
-        })
-    }
-
-    fn compile(job: &Job) -> Result<Self> {
-        let compiled = nvrtc::compile(job, false)?;
-        let spill_bytes = compiled.spill_bytes();
-        Ok(Self { image: compiled.cubin, nvrtc: nvrtc::version()?, spill_bytes })
-    }
-
-    fn to_bytes(&self) -> Vec<u8> {
-        let header = [self.nvrtc.0, self.nvrtc.1, self.spill_bytes].map(u32::to_le_bytes);
-        [header.as_flattened(), &self.image].concat()
-    }
-
-    fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let word = |index: usize| Some(u32::from_le_bytes(*bytes.get(4 * index..)?.first_chunk()?));
-        let image = bytes.get(12..)?.to_vec();
-        Some(Self { image, nvrtc: (word(0)?, word(1)?), spill_bytes: word(2)? })
     }
 }

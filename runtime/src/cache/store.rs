@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
-use super::{Key, digest};
+use super::Key;
+use crate::hash::{digest, hash_key};
 
 /// Changes with the layout, or with any payload's format.
 const VERSION: &str = "v1";
@@ -60,7 +61,7 @@ impl Store {
         // Processes in different containers may have one id.
         let writer =
             (std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed), SystemTime::now());
-        let partial = path.with_extension(format!("{:x}.partial", digest(&writer) as u64));
+        let partial = path.with_extension(format!("{:x}.partial", hash_key(&writer)));
         let written = fs::write(&partial, [&checksum(key, payload)[..], payload].concat())
             .and_then(|()| fs::rename(&partial, &path));
         if written.is_err() {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Argument, Flag, KernelTable, TensorMap};
+use super::{Flags, KernelTable, TensorMap};
 use crate::error::{Result, fail};
 use crate::nvrtc::{self, Compiled};
 
@@ -30,8 +30,15 @@ pub struct Need {
     pub multiple: u32,
 }
 
-/// One way to run a [`Variant`](crate::Variant): `fast` assumes contiguous, aligned memory, and
-/// `general` takes any view.
+/// One way to run a [`Variant`](crate::Variant), for some cards and some layouts of the arguments.
+///
+/// | name | for |
+/// | --- | --- |
+/// | `hopper` | `sm_90` and contiguous, aligned memory: `wgmma` and TMA |
+/// | `fast` | contiguous, aligned memory: vector accesses and pipelined loads |
+/// | `unaligned` | contiguous rows at any address |
+/// | `hopper general` | `sm_90` and any view: `wgmma` |
+/// | `general` | any view |
 pub struct Lowering {
     #[doc(hidden)]
     pub table: &'static KernelTable,
@@ -70,7 +77,7 @@ pub struct Lowering {
 }
 
 impl Lowering {
-    /// `fast`, `general` and so on.
+    /// `fast`, `general` and so on. Several lowerings of a variant may have one name.
     pub fn name(&self) -> &'static str {
         self.name
     }
@@ -148,40 +155,5 @@ impl Lowering {
 impl fmt::Debug for Lowering {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the `{}` lowering of `{}`", self.name, self.table.name)
-    }
-}
-
-/// One bit for each of a kernel's [`Flag`]s.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Flags(pub(crate) u128);
-
-impl Flags {
-    pub(crate) fn of(table: &KernelTable, arguments: &[Argument<'_>]) -> Self {
-        let is_on = |flag: &Flag| {
-            let argument = &arguments[flag.argument];
-            if flag.presence { argument.is_some() } else { argument.is_true() }
-        };
-        Self(table.flags.iter().rev().fold(0, |bits, flag| bits << 1 | u128::from(is_on(flag))))
-    }
-
-    pub(crate) fn words(self) -> [u64; 2] {
-        [self.0 as u64, (self.0 >> 64) as u64]
-    }
-
-    /// The names of those that are on.
-    pub(crate) fn names(self, table: &KernelTable) -> Vec<&'static str> {
-        self.values(table).filter(|&(_, on)| on).map(|(flag, _)| flag.name).collect()
-    }
-
-    /// Preprocessor definitions, as `TK_FLAG_3=1`.
-    pub(crate) fn defines(self, table: &KernelTable) -> impl Iterator<Item = String> {
-        self.values(table).map(|(flag, on)| {
-            let kind = if flag.presence { "PRESENT" } else { "FLAG" };
-            format!("TK_{kind}_{}={}", flag.argument, u8::from(on))
-        })
-    }
-
-    fn values(self, table: &KernelTable) -> impl Iterator<Item = (&'static Flag, bool)> + use<> {
-        table.flags.iter().enumerate().map(move |(bit, flag)| (flag, self.0 >> bit & 1 == 1))
     }
 }

@@ -1,23 +1,24 @@
 //! A kernel as the macro describes it.
 
 mod argument;
+mod flags;
 mod lowering;
+mod shape;
 mod tensor_map;
 mod variant;
 
-use std::hash::{Hash, Hasher};
-
+pub use argument::Argument;
 pub(crate) use argument::VECTOR_BYTES;
-pub use argument::{Argument, Shape};
-pub(crate) use lowering::Flags;
+pub(crate) use flags::Flags;
 pub use lowering::{HEADERS, Header, Lowering, Need};
+pub use shape::Shape;
 pub use tensor_map::TensorMap;
 pub(crate) use tensor_map::{Geometry, MAX_TENSOR_MAPS, Unmappable};
 pub use variant::Variant;
 
 use crate::error::{ErrorKind, Result, fail};
+use crate::hash::mix;
 use crate::launch::CpuCall;
-use crate::sync::mix;
 
 /// The element types that a kernel was declared for. A kernel with several type parameters
 /// supports tuples.
@@ -165,11 +166,4 @@ impl Selector {
 pub fn shape_buckets(arguments: &[Argument<'_>]) -> u64 {
     let bucket = |dim: &u64| u64::from(dim.wrapping_sub(1).leading_zeros());
     arguments.iter().flat_map(Argument::dims).map(bucket).fold(1, mix)
-}
-
-/// A declared tuning key, hashed in the same way by every process.
-pub fn hash_key(key: &impl Hash) -> u64 {
-    let mut hasher = siphasher::sip::SipHasher13::new();
-    key.hash(&mut hasher);
-    hasher.finish()
 }

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use crate::cuda::driver;
 use crate::environment::variable;
 use crate::error::{Error, Result, fail};
-use crate::kernel::hash_key;
+use crate::hash::hash_key;
 
 /// Each major version that works, with the name of its library and the start of its builtins'.
 const FILES: [(u32, &str, &str); 2] = if cfg!(windows) {

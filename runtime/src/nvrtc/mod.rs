@@ -11,7 +11,7 @@ pub(crate) use locate::identity;
 
 use crate::cuda::driver::Version;
 use crate::environment;
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::{Flags, Lowering};
 
 /// What NVRTC makes of a [`Lowering`].
@@ -97,27 +97,52 @@ pub(crate) fn compile(job: &Job, with_ptx: bool) -> Result<Compiled> {
         // NVRTC's own cache would start the driver, and lose the log.
         options.push("--no-cache");
     }
-    let (kernel, target, (major, minor)) = (job.kernel, options[0], library.version);
-    match library.compile(&format!("{kernel}.cu"), &job.source, &options, with_ptx) {
-        Ok(compiled) => {
-            log::info!("compiled `{kernel}` with {target} in {:.1?}", started.elapsed());
-            log::trace!("{}", compiled.log);
-            Ok(compiled)
-        }
-        Err(log) if log.contains("--gpu-architecture") => fail!(
-            NoNvrtc,
-            "NVRTC {major}.{minor} does not know {target}; install a newer one, \
-             and name it in TILE_KERNEL_NVRTC"
-        ),
-        Err(log) if log.contains("nvrtc-builtins") => fail!(
-            NoNvrtc,
-            "NVRTC {major}.{minor} lacks its builtins library, which belongs in the same folder; \
-             install it again\n{log}"
-        ),
-        Err(log) => fail!(
-            Compile,
-            "NVRTC {major}.{minor} refused `{kernel}`; unless its inline PTX is wrong, \
-             this is a bug in tile-kernel\n{log}"
-        ),
+    let (kernel, target) = (job.kernel, options[0]);
+    let compiled = library
+        .compile(&format!("{kernel}.cu"), &job.source, &options, with_ptx)
+        .map_err(|log| refusal(library.version, kernel, target, &log))?;
+    log::info!("compiled `{kernel}` with {target} in {:.1?}", started.elapsed());
+    log::trace!("{}", compiled.log);
+    Ok(compiled)
+}
+
+/// The likeliest cause of a failed compile, with its remedy.
+fn refusal(version: Version, kernel: &str, target: &str, log: &str) -> Error {
+    let (kind, what) = if log.contains("--gpu-architecture") {
+        let what = format!(
+            "does not know {target}; install a newer one, and name it in TILE_KERNEL_NVRTC"
+        );
+        (ErrorKind::NoNvrtc, what)
+    } else if log.contains("nvrtc-builtins") {
+        let what = format!(
+            "lacks its builtins library, which belongs in the same folder; install it again\n{log}"
+        );
+        (ErrorKind::NoNvrtc, what)
+    } else if version < (12, 4) {
+        let what = format!(
+            "refused `{kernel}`; it lacks some instructions, such as fp8's on sm_89, \
+             so install 12.4 or later, and name it in TILE_KERNEL_NVRTC\n{log}"
+        );
+        (ErrorKind::Compile, what)
+    } else {
+        let what = format!(
+            "refused `{kernel}`; unless its inline PTX is wrong, this is a bug in tile-kernel\n{log}"
+        );
+        (ErrorKind::Compile, what)
+    };
+    Error::new(kind, format!("NVRTC {}.{} {what}", version.0, version.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_nvrtc_is_blamed_before_the_compiler() {
+        let log = "error   : Unexpected instruction types specified for 'mma'";
+        let [old, new] = [(12, 0), (12, 4)]
+            .map(|version| refusal(version, "linear", "--gpu-architecture=sm_89", log).to_string());
+        assert!(old.contains("install 12.4 or later") && old.ends_with(log), "{old}");
+        assert!(new.contains("a bug in tile-kernel") && new.ends_with(log), "{new}");
     }
 }

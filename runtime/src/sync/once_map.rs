@@ -1,13 +1,9 @@
 //! What lets threads share compiled kernels without waiting for each other.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread;
+use std::sync::{Mutex, OnceLock};
 
-/// Locks a mutex whose data stays valid whatever panics.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use super::lock;
+use crate::hash::mix;
 
 /// A map that only grows. Finding a value neither locks nor writes, and threads that race to make
 /// one make it once. It is a trie over the bits of the key's hash, with an entry in every node.
@@ -67,41 +63,11 @@ impl<const WORDS: usize, V> OnceMap<WORDS, V> {
     }
 }
 
-/// One step of a quick hash whose high bits are the good ones.
-pub(crate) fn mix(hash: u64, word: u64) -> u64 {
-    (hash.rotate_left(29) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-}
-
-/// `items.iter().map(work)`, on as many threads as there are cores.
-pub(crate) fn map_on_threads<T: Sync, R: Send + Sync>(
-    items: &[T],
-    work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    /// NVRTC recurses deeply, and expects a main thread's stack.
-    const STACK_BYTES: usize = 8 << 20;
-
-    let results: Vec<_> = items.iter().map(|_| OnceLock::new()).collect();
-    let next = AtomicUsize::new(0);
-    let drain = || {
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(item) = items.get(index) else { break };
-            results[index].get_or_init(|| work(item));
-        }
-    };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len());
-    thread::scope(|scope| {
-        for _ in 1..threads {
-            // This thread does the work of any that cannot start.
-            let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, drain);
-        }
-        drain();
-    });
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::thread;
+
     use super::*;
 
     #[test]

@@ -1,0 +1,55 @@
+//! Machine code as the cache keeps it.
+
+use super::{Key, read, write};
+use crate::cuda::driver::Version;
+use crate::error::Result;
+use crate::kernel::{Flags, Lowering};
+use crate::nvrtc::{self, Job};
+use crate::sync::OnceMap;
+
+/// Machine code for one lowering, with its flags, on one architecture.
+pub(crate) struct Cubin {
+    pub(crate) image: Vec<u8>,
+    pub(crate) nvrtc: Version,
+    pub(crate) spill_bytes: u32,
+}
+
+impl Cubin {
+    /// From this process's memory, or else the disk, or else NVRTC.
+    pub(crate) fn get(
+        lowering: &'static Lowering,
+        flags: Flags,
+        arch: u32,
+    ) -> Result<&'static Self> {
+        static CUBINS: OnceMap<4, Cubin> = OnceMap::new();
+        let [low, high] = flags.words();
+        CUBINS.get_or_make([lowering.identity(), low, high, arch.into()], || {
+            let job = Job::new(lowering, flags, arch)?;
+            let key = Key::new("cubin", &job);
+            if let Some(cubin) = read(&key)?.and_then(|bytes| Self::from_bytes(&bytes)) {
+                log::debug!("found {lowering:?} in the cache");
+                return Ok(cubin);
+            }
+            let cubin = Self::compile(&job)?;
+            write(&key, &cubin.to_bytes());
+            Ok(cubin)
+        })
+    }
+
+    pub(super) fn compile(job: &Job) -> Result<Self> {
+        let compiled = nvrtc::compile(job, false)?;
+        let spill_bytes = compiled.spill_bytes();
+        Ok(Self { image: compiled.cubin, nvrtc: nvrtc::version()?, spill_bytes })
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let header = [self.nvrtc.0, self.nvrtc.1, self.spill_bytes].map(u32::to_le_bytes);
+        [header.as_flattened(), &self.image].concat()
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let word = |index: usize| Some(u32::from_le_bytes(*bytes.get(4 * index..)?.first_chunk()?));
+        let image = bytes.get(12..)?.to_vec();
+        Some(Self { image, nvrtc: (word(0)?, word(1)?), spill_bytes: word(2)? })
+    }
+}
