@@ -29,6 +29,9 @@ mod manual {
     #[doc = include_str!("../../docs/tuning.md")]
     struct Tuning;
 
+    #[doc = include_str!("../../docs/lowerings.md")]
+    struct Lowerings;
+
     #[doc = include_str!("../../docs/cache.md")]
     struct Cache;
 
