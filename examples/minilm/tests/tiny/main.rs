@@ -1,0 +1,5 @@
+//! The encoder and its kernels on every device, with a tiny model of made-up weights.
+
+mod configs;
+mod encoder;
+mod reference;
