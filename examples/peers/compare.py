@@ -27,15 +27,19 @@ def job(row: Row) -> tuple[str, str]:
     return row["id"], next((mark for mark in SPECIAL if mark in row["peer"]), "")
 
 
+def best_rival(row: Row, peers: list[Row]) -> Row | None:
+    rivals = [peer for peer in peers if job(peer) == job(row) and "failure" not in peer]
+    return min(rivals, key=lambda peer: peer["median_us"], default=None)
+
+
 def line(row: Row, peers: list[Row]) -> str:
     head = f"{row['id']:<36} {row['peer']:<26}"
     if "failure" in row:
         return f"{head} FAILED {row.get('config', '')}: {row['failure']}"
     head += f" {row['median_us']:11.1f}"
-    rivals = [peer for peer in peers if job(peer) == job(row) and "failure" not in peer]
-    if not rivals:
+    best = best_rival(row, peers)
+    if not best:
         return head
-    best = min(rivals, key=lambda peer: peer["median_us"])
     ratio = best["median_us"] / row["median_us"]
     return f"{head} {best['median_us']:11.1f} {ratio:6.3f}  {best['peer']}"
 

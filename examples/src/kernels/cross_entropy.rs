@@ -3,14 +3,14 @@ use tile_kernel::prelude::*;
 use super::running_softmax::{LOG2_E, absorb, begin, finish};
 
 /// For each row, `-ln(softmax(logits)[label])`. A label outside its row is an error.
-/// A row's greatest logit must be within ±10⁹.
+/// A row's greatest logit must be within ±10⁸.
 #[tile_kernel(
     T = [f32, f16, bf16],
     configs = [
         (BLOCK = 4096, warps = 8, stages = 3),
         (BLOCK = 8192, warps = 8, stages = 3),
         (BLOCK = 8192, warps = 16, stages = 3),
-        (BLOCK = 16384, warps = 16, stages = 3),
+        (BLOCK = 16384, warps = 32, stages = 3),
     ],
     fast_math,
 )]
@@ -27,7 +27,11 @@ pub fn cross_entropy<T: Float, const BLOCK: usize>(
         (peaks, totals) = absorb(peaks, totals, v.cast::<f32>());
     }
     let (peak, total) = finish(peaks, totals);
-    losses[program_id(0)] = (total.log2() - picked.mul_add(LOG2_E, -peak)) / LOG2_E;
+    // Taking the label's own term out of the total makes a certain label cost exactly nothing.
+    let power = picked.mul_add(LOG2_E, -peak);
+    let near = power.max(-16.0);
+    let others = (total - near.exp2()) / near.exp2();
+    losses[program_id(0)] = others.ln_1p() + (near - power) / LOG2_E;
 }
 
 impl cross_entropy {

@@ -41,6 +41,36 @@ fn nvrtc_compiles_every_lowering_of_every_variant() {
     }
 }
 
+/// Spills cost a product a few percent, and a `wgmma` that ptxas serialises (its warnings C7510 to
+/// C7519) about half its speed. Neither changes a result, so no other test sees them.
+#[test]
+fn products_neither_spill_nor_serialise() {
+    let kernels = [
+        kernels::matmul::VARIANTS,
+        kernels::batched_matmul::VARIANTS,
+        kernels::linear_gelu::VARIANTS,
+        kernels::linear_residual::VARIANTS,
+        kernels::linear_fp8::VARIANTS,
+        kernels::linear_tf32::VARIANTS,
+        kernels::matmul_tf32::VARIANTS,
+        kernels::skinny_linear::VARIANTS,
+        kernels::attention::VARIANTS,
+        kernels::decoder_attention::VARIANTS,
+    ];
+    let flaws = kernels.into_par_iter().flatten().flat_map_iter(|variant| {
+        let lowering = &variant.lowerings()[0];
+        assert!(lowering.cuda().contains("Wgmma"), "{variant:?} has no wgmma");
+        [vec![], lowering.flags()].into_iter().filter_map(move |flags| {
+            let log = check_compiles(lowering, 90, &flags).unwrap();
+            let spills =
+                log.matches(" spill stores").count() > log.matches(" 0 bytes spill stores").count();
+            (spills || log.contains("C751")).then(|| format!("{variant:?}, {flags:?}: {log}"))
+        })
+    });
+    let flaws: Vec<String> = flaws.collect();
+    assert!(flaws.is_empty(), "{}", flaws.join("\n"));
+}
+
 /// `UPDATE_SNAPSHOTS=1 cargo test --test library snapshots` accepts a change.
 #[test]
 fn snapshots_match() {

@@ -21,12 +21,14 @@ pub enum Lowerings {
 pub(crate) struct Settings {
     pub(crate) lowerings: Lowerings,
     pub(crate) tuning: bool,
+    /// The candidates before this one are passed over. It is 0 while `tuning` is on.
+    pub(crate) first_candidate: usize,
     pub(crate) race_checks: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { lowerings: Lowerings::All, tuning: true, race_checks: true }
+        Self { lowerings: Lowerings::All, tuning: true, first_candidate: 0, race_checks: true }
     }
 }
 
@@ -44,6 +46,7 @@ impl Settings {
             lowerings: lowerings.unwrap_or(default.lowerings),
             tuning: switch("TILE_KERNEL_TUNING")?.unwrap_or(default.tuning),
             race_checks: switch("TILE_KERNEL_RACE_CHECKS")?.unwrap_or(default.race_checks),
+            ..default
         })
     }
 }
@@ -60,7 +63,16 @@ impl Device {
     /// default comes from `TILE_KERNEL_TUNING`.
     #[must_use]
     pub fn with_tuning(&self, tuning: bool) -> Self {
-        Self { settings: Settings { tuning, ..self.settings }, ..self.clone() }
+        Self { settings: Settings { tuning, first_candidate: 0, ..self.settings }, ..self.clone() }
+    }
+
+    /// A handle to the same stream that does not tune, and takes each kernel's candidate number `n`,
+    /// or the next that fits, so that a whole program can be tested in every config. Kernels with
+    /// fewer candidates take their first.
+    #[must_use]
+    pub fn with_candidate(&self, n: usize) -> Self {
+        let settings = Settings { tuning: false, first_candidate: n, ..self.settings };
+        Self { settings, ..self.clone() }
     }
 
     /// A handle that, on the CPU, does or does not look for races between programs. The default

@@ -43,6 +43,8 @@ impl<'a> Request<'a> {
                 );
             }
         }
+        let first = device.settings.first_candidate;
+        let candidates = if first < candidates.len() { &candidates[first..] } else { candidates };
         Ok(Self { device, table, entry, candidates, arguments, flags: Flags::of(table, arguments) })
     }
 

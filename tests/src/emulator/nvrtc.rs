@@ -1,31 +1,32 @@
 //! g++ accepts much that NVRTC does not, so NVRTC also compiles whatever the emulator runs.
 
-use std::env;
 use std::sync::Once;
+use std::{env, fs};
 
 use tile_kernel::{ErrorKind, Lowering};
 
 use super::cache;
 use crate::devices::skip;
 
-/// Has NVRTC compile `lowering` for `sm_<arch>` with `flags` on, unless it has done so before.
+/// Has NVRTC compile `lowering` for `sm_<arch>` with `flags` on, unless it has done so before,
+/// and gives its log.
 ///
 /// Without NVRTC this is skipped, unless `TILE_KERNEL_NVRTC` says where it should be.
-pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<(), String> {
+pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<String, String> {
     const MISSING: &str = "NVRTC's checks, as it is not installed; tests/run fetches it";
     static SAID_SO: Once = Once::new();
 
     let chosen = env::var_os("TILE_KERNEL_NVRTC");
     let stem = cache::stem(lowering.entry(), (lowering.source(), arch, flags, &chosen));
-    let outcome =
-        cache::ensure(&stem.with_extension("nvrtc"), |log| match lowering.compile(arch, flags) {
-            Ok(compiled) => cache::write(log, &compiled.log),
-            Err(e) if e.kind() == ErrorKind::NoNvrtc && chosen.is_none() => Err(MISSING.to_owned()),
-            Err(error) => Err(error.to_string()),
-        });
+    let path = stem.with_extension("nvrtc");
+    let outcome = cache::ensure(&path, |log| match lowering.compile(arch, flags) {
+        Ok(compiled) => cache::write(log, &compiled.log),
+        Err(e) if e.kind() == ErrorKind::NoNvrtc && chosen.is_none() => Err(MISSING.to_owned()),
+        Err(error) => Err(error.to_string()),
+    });
     if outcome.as_ref().is_err_and(|error| error == MISSING) {
         SAID_SO.call_once(|| skip(MISSING));
-        return Ok(());
+        return Ok(String::new());
     }
-    outcome
+    outcome.and_then(|()| fs::read_to_string(path).map_err(|error| error.to_string()))
 }

@@ -5,4 +5,5 @@ mod matrix;
 mod operands;
 mod pipelines;
 mod precision;
+mod programs;
 mod shapes;
