@@ -10,7 +10,7 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
         (BLOCK = 4096, warps = 8, stages = 3),
         (BLOCK = 8192, warps = 8, stages = 3),
         (BLOCK = 8192, warps = 16, stages = 3),
-        (BLOCK = 16384, warps = 32, stages = 3),
+        (BLOCK = 16384, warps = 16, stages = 3),
     ],
     fast_math,
 )]
