@@ -39,6 +39,7 @@ use tree::Role;
 /// | `key = (expr, ..)` | what a tuning result depends on |
 /// | `fast_math` | allows fused multiply-adds, approximations and reassociation |
 /// | `min_arch = 90` | the oldest architecture to support |
+/// | `keep_ir` | keeps each stage of the IR, for debugging |
 ///
 /// A list is `[64, 128]` or `pow2(64..=16384)`.
 #[proc_macro_attribute]

@@ -43,4 +43,7 @@ mod manual {
 
     #[doc = include_str!("../../docs/helpers.md")]
     struct Helpers;
+
+    #[doc = include_str!("../../docs/testing.md")]
+    struct Testing;
 }

@@ -8,7 +8,6 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
     T = [f32, f16, bf16],
     configs = [
         (BLOCK = 4096, warps = 8, stages = 3),
-        (BLOCK = 8192, warps = 8, stages = 3),
         (BLOCK = 8192, warps = 16, stages = 3),
         (BLOCK = 16384, warps = 16, stages = 3),
     ],

@@ -10,8 +10,6 @@ use tile_kernel::prelude::*;
     D = exactly(q.dim(3), [64, 128]),
     configs = [
         (BM = 64, BN = 64, warps = 4, stages = 2),
-        (BM = 64, BN = 128, warps = 4, stages = 2),
-        (BM = 128, BN = 64, warps = 8, stages = 3),
         (BM = 128, BN = 128, warps = 8, stages = 2),
     ],
     fast_math,

@@ -9,7 +9,6 @@ use super::tile_order::grouped;
         (BM = 128, BN = 128, BK = 64, warps = 4, stages = 3),
         (BM = 128, BN = 256, BK = 64, warps = 8, stages = 4),
         (BM = 256, BN = 128, BK = 64, warps = 8, stages = 4),
-        (BM = 128, BN = 256, BK = 128, warps = 8, stages = 2),
         (BM = 128, BN = 64, BK = 64, warps = 4, stages = 8),
         (BM = 64, BN = 128, BK = 128, warps = 4, stages = 4),
     ],

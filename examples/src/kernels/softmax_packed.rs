@@ -9,16 +9,7 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
 /// each end lets the rest move in whole vectors.
 #[tile_kernel(
     T = [f16, bf16],
-    configs = [
-        (BLOCK = 8192, warps = 32, stages = 1),
-        (BLOCK = 16384, warps = 32, stages = 1),
-        (BLOCK = 16384, warps = 32, stages = 2),
-        (BLOCK = 16384, warps = 32, stages = 4),
-        (BLOCK = 8192, warps = 16, stages = 5),
-        (BLOCK = 32768, warps = 16, stages = 1),
-        (BLOCK = 32768, warps = 32, stages = 3),
-        (BLOCK = 65536, warps = 32, stages = 1),
-    ],
+    configs = [(BLOCK = 16384, warps = 32), (BLOCK = 32768, warps = 16), (BLOCK = 65536, warps = 32)],
     fast_math,
 )]
 pub fn softmax_packed<T: Float, const BLOCK: usize>(x: &[T], out: &mut [T], cols: usize) {

@@ -41,8 +41,8 @@ fn nvrtc_compiles_every_lowering_of_every_variant() {
     }
 }
 
-/// Spills cost a product a few percent, and a `wgmma` that ptxas serialises (its warnings C7510 to
-/// C7519) about half its speed. Neither changes a result, so no other test sees them.
+/// Spills cost a product a few percent, and a `wgmma` that ptxas serialises (its remarks
+/// C75xx) about half its speed. Neither changes a result, so no other test sees them.
 #[test]
 fn products_neither_spill_nor_serialise() {
     let kernels = [
@@ -64,7 +64,7 @@ fn products_neither_spill_nor_serialise() {
             let log = check_compiles(lowering, 90, &flags).unwrap();
             let spills =
                 log.matches(" spill stores").count() > log.matches(" 0 bytes spill stores").count();
-            (spills || log.contains("C751")).then(|| format!("{variant:?}, {flags:?}: {log}"))
+            (spills || log.contains("C75")).then(|| format!("{variant:?}, {flags:?}: {log}"))
         })
     });
     let flaws: Vec<String> = flaws.collect();

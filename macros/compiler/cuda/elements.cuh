@@ -150,4 +150,11 @@ TK_FN f32 fast_exp(f32 x) { return fast_exp2(x * 1.442695041f); }
 TK_FN f32 fast_ln(f32 x) { return fast_log2(x) * 0.6931471806f; }
 TK_FN f32 fast_sigmoid(f32 x) { return fast_recip(1.0f + fast_exp2(x * -1.442695041f)); }
 
+// The polynomial is a minimax fit of log2(erfc t) that leaves erf within 1e-6, and falls to -inf.
+TK_FN f32 fast_erf(f32 x) {
+  const f32 t = tk::abs(x);
+  const f32 power = t * (-1.627889f + t * (-0.91850936f + t * (-0.14866564f + t * (0.029590046f + t * -0.0029441586f))));
+  return ::copysign(1.0f - fast_exp2(power), x);
+}
+
 }  // namespace tk

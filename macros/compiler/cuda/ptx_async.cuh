@@ -11,6 +11,12 @@ TK_FN void copy_async(i32 offset, const void* from, i32 bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(shared_address(offset)), "l"(from), "r"(bytes) : "memory");
 }
 
+// The same with 16 bytes if `on`, else 0. A size that varies costs five more instructions.
+TK_FN void copy_async_if(i32 offset, const void* from, bool on) {
+  asm volatile("{ .reg .pred off; setp.eq.u32 off, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, off; }"
+               :: "r"(shared_address(offset)), "l"(from), "r"((u32)on) : "memory");
+}
+
 // Closes this thread's group of copies, which may be empty.
 TK_FN void copy_commit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 

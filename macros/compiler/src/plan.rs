@@ -92,18 +92,33 @@ pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
     if has_rows {
         plans.push(Plan { name: "unaligned", needs, ..general.clone() });
     }
-    // Where rows are whole vectors too, no access needs a second path, whose registers would
-    // count against the first. Kernels over slices or with products gain too little by it.
-    if let Some(fast) = plans.first().filter(|_| has_rows) {
-        let smallest =
-            fast.needs.iter().map(|need| kernel.arguments[need.argument].element.bytes()).min();
-        let multiple = VECTOR_BYTES / smallest.unwrap_or(VECTOR_BYTES);
-        let needs: Vec<Need> =
-            fast.needs.iter().map(|&need| Need { aligned: true, multiple, ..need }).collect();
-        plans.insert(0, Plan { guess: needs.clone(), needs, ..fast.clone() });
+    if let Some(even) =
+        plans.first().and_then(|fast| with_even_rows(kernel, fast, has_rows, &operands))
+    {
+        plans.insert(0, even);
     }
     plans.push(general);
     plans
+}
+
+/// Where rows are whole vectors too, no access needs a second path, whose registers would count
+/// against the first, and no copy a size. Kernels over slices gain too little by it, and those with
+/// products ask it only of their operands.
+fn with_even_rows(
+    kernel: &Kernel,
+    fast: &Plan,
+    has_rows: bool,
+    operands: &[usize],
+) -> Option<Plan> {
+    let is_asked = |need: &Need| has_rows || operands.contains(&need.argument);
+    let bytes = |need: &Need| kernel.arguments[need.argument].element.bytes();
+    let multiple =
+        VECTOR_BYTES / fast.needs.iter().filter(|need| is_asked(need)).map(bytes).min()?;
+    let even = |&need: &Need| {
+        if is_asked(&need) { Need { aligned: true, multiple, ..need } } else { need }
+    };
+    let needs: Vec<Need> = fast.needs.iter().map(even).collect();
+    Some(Plan { guess: needs.clone(), needs, ..fast.clone() })
 }
 
 /// The arguments that are loaded straight into a product.

@@ -1,5 +1,6 @@
 //! What a launch would run, and why.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::Tuning;
@@ -80,8 +81,9 @@ impl Request<'_> {
         let unmapped = lowering.tensor_maps.iter().filter_map(|map| {
             Some(map.explain(self.table.arguments, map.over(self.arguments).err()?))
         });
-        report.remarks =
-            lowering.remarks.iter().map(|&remark| remark.into()).chain(unmapped).collect();
+        // They are all about Hopper's instructions.
+        let remarks = lowering.remarks.iter().filter(|_| card.arch == 90);
+        report.remarks = remarks.map(|&remark| remark.into()).chain(unmapped).collect();
         let passed_over = chooser.passed_over(variant);
         Ok(Report { variant, lowering: Some(lowering), passed_over, ..report })
     }
@@ -97,8 +99,11 @@ impl fmt::Display for Report {
             Some(lowering) => write!(f, "\n  lowering: {}", lowering.name)?,
             None => write!(f, "\n  runs as plain Rust on the CPU")?,
         }
+        let mut said = HashSet::new();
         for (lowering, reason) in &self.passed_over {
-            write!(f, "\n  not {}: {reason}", lowering.name)?;
+            if said.insert((lowering.name, reason)) {
+                write!(f, "\n  not {}: {reason}", lowering.name)?;
+            }
         }
         for remark in &self.remarks {
             write!(f, "\n  note: {remark}")?;

@@ -171,6 +171,7 @@ operations! {
     c.abs().max(1.0 / 64.0).log2() => |x| x.c.abs().max(1.0 / 64.0).log2(),
     c.tanh() => |x| x.c.tanh(),
     c.sigmoid() => |x| sigmoid(x.c),
+    c.erf() => |x| erf(x.c),
     // `fast_math` never assumes that values are finite.
     a * 0.0 => |x| x.a * 0.0,
     a.max(b) => |x| extreme(x, |order| order.is_gt()),

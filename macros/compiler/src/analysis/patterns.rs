@@ -140,6 +140,9 @@ impl<'a> Patterns<'a> {
                 Pattern::scalar(need.map_or(0, |need| need.multiple.trailing_zeros()))
             }
             OpKind::Between => self.of(op.operands[0]).into_owned(),
+            OpKind::Map(ElementOp::Select) if ty.element.is_int() && bits == 0 => {
+                Pattern::scalar(self.zeros(op.operands[1]).min(self.zeros(op.operands[2])))
+            }
             OpKind::Arange => Pattern::with_steps(bits, |bit| Some(1 << bit), |_| 64),
             _ if op.kind.is_view() => {
                 let source = self.of(op.operands[0]);

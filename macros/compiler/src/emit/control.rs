@@ -36,7 +36,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Sets all the `receivers` at once.
-    fn assign(&mut self, receivers: &[Value], sources: &[Value]) {
+    pub(super) fn assign(&mut self, receivers: &[Value], sources: &[Value]) {
         let mut copies = Vec::new();
         for (&receiver, &source) in receivers.iter().zip(sources) {
             let Some(target) = self.registers.get(receiver).cloned().filter(|_| receiver != source)
@@ -157,8 +157,14 @@ impl<'a> Emitter<'a> {
             inner.operands.iter().any(|&operand| self.kernel.values.is_tile(operand))
         });
         let pragma = if has_tiles { "TK_ROLLED " } else { "" };
+        let lagging = self.start_lag(op);
         emit!(self, "{pragma}for (u64 {counter} = {start}; {counter} < {end}; {advance}) {{");
         self.loop_body(op, label);
+        if let Some(dot) = lagging {
+            emit!(self, "if ({start} < {end}) {{");
+            self.finish_lag(dot);
+            self.out.close();
+        }
     }
 
     pub(super) fn open_loop(&mut self, op: &'a Op, label: Label) {

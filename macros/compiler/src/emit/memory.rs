@@ -114,6 +114,9 @@ impl Emitter<'_> {
                 };
                 let statement = match lengths {
                     _ if sweep.j.bits == 0 => format!("tk::write_shared({offset}, {call});"),
+                    Some(lengths) if lengths.is_empty() => {
+                        format!("tk::copy_async_if({offset}, {}, {on});", self.address(op, &head))
+                    }
                     Some(lengths) => {
                         let length =
                             lengths.iter().fold(sweep.j.count().to_string(), |least, length| {

@@ -12,6 +12,7 @@ mod dot;
 mod expression;
 mod guard;
 mod memory;
+mod mma;
 mod print;
 mod reduce;
 mod registers;
@@ -51,6 +52,8 @@ struct Emitter<'a> {
     /// The statements that go before a thread's end.
     epilogue: String,
     is_producer: bool,
+    /// The result of the product that lags, in the loop that is being written.
+    lagging: Option<Value>,
     /// The N of each `wgmma`.
     widths: Vec<u32>,
     faults: Vec<(Fault, Location)>,
@@ -71,6 +74,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         jumps: Vec::new(),
         epilogue: Emitter::epilogue(kernel),
         is_producer: false,
+        lagging: None,
         widths: Vec::new(),
         faults: Vec::new(),
     };
@@ -210,7 +214,7 @@ impl<'a> Emitter<'a> {
                 Some(shape) if shape.uses_tensor_cores => {
                     let copies;
                     (copies, rest) = after.split_at(after.iter().take_while(is_copy).count());
-                    self.tensor_dot(op, shape, copies);
+                    self.tensor_dot(op, copies);
                 }
                 Some(shape) => self.exact_dot(op, shape),
                 None => self.op(op),

@@ -163,7 +163,7 @@ table! {
     Acosh "acosh" Float (T) -> T = "acosh";
     Atanh "atanh" Float (T) -> T = "atanh";
     Sigmoid "sigmoid" Float (T) -> T = "tk::sigmoid" or "tk::fast_sigmoid";
-    Erf "erf" Float (T) -> T = "erf";
+    Erf "erf" Float (T) -> T = "erf" or "tk::fast_erf";
     Floor "floor" Float (T) -> T = "floor";
     Ceil "ceil" Float (T) -> T = "ceil";
     Round "round" Float (T) -> T = "round";

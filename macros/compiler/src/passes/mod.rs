@@ -60,17 +60,24 @@ pub(crate) fn compile(kernel: &Kernel, observer: Observer) -> Result<Vec<Lowerin
     // Hopper's lowerings go before the portable ones that need the same of the arguments.
     let (plans, mut lowerings) = (plans(kernel), Vec::new());
     for alike in plans.chunk_by(|a, b| a.has_vectors == b.has_vectors) {
+        let mut portable = Vec::new();
         for plan in alike {
-            lowerings.extend(for_hopper.lower(kernel, plan, &mut stages)?);
+            let mut plain = kernel.clone();
+            match for_hopper.lower(kernel, plan, &mut stages)? {
+                Ok(lowering) => lowerings.push(lowering),
+                Err(remarks) => plain.hopper.remarks = remarks,
+            }
+            portable.push(lower(plain, plan, &mut stages)?);
         }
-        for plan in alike {
-            lowerings.push(lower(kernel.clone(), plan, &mut stages)?);
-        }
+        lowerings.append(&mut portable);
     }
-    // Of two that came out the same, the later needs less.
+    // Drop one for even rows if the next, which needs less, is as good. In a product only the
+    // copies differ by much.
+    let multiplies = kernel.body.any(&mut |op| op.is_dot());
     lowerings.reverse();
-    lowerings.dedup_by(|earlier, later| {
-        earlier.cuda == later.cuda && earlier.needs.iter().any(|need| need.multiple > 1)
+    lowerings.dedup_by(|even, next| {
+        let is_as_good = even.cuda == next.cuda || multiplies && !next.cuda.contains("copy_async(");
+        is_as_good && even.name == next.name && even.needs.iter().any(|need| need.multiple > 1)
     });
     lowerings.reverse();
     Ok(lowerings)

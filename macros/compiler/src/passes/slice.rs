@@ -59,7 +59,8 @@ impl<'a> Lookahead<'a> {
                 .guards(position)
                 .map(|guard| self.value(guard.operands[0], copy, values))
                 .collect();
-            for condition in conditions.into_iter().chain([copy.exists]) {
+            let exists = (!copy.empty_if_absent(op.operands[2], values)).then_some(copy.exists);
+            for condition in conditions.into_iter().chain(exists) {
                 let ty = values.ty(op.operands[2]);
                 op.operands[2] = values.append(
                     &mut copy.ops,
@@ -112,4 +113,35 @@ pub(super) struct Iteration {
     pub(super) exists: Value,
     /// What stands for the counter, and for each value copied so far.
     pub(super) copies: ValueMap<Value>,
+}
+
+impl Iteration {
+    /// Tries to make `mask` false where the iteration does not exist, by leaving no room in one of
+    /// its terms `offset < room`. That costs one instruction, and a further term one for each vector.
+    fn empty_if_absent(&mut self, mask: Value, values: &mut Values) -> bool {
+        let Some(position) = self.ops.iter().position(|op| op.results == [mask]) else {
+            return false;
+        };
+        let Op { kind, operands, at, .. } = self.ops[position].clone();
+        let room_type = Type::scalar(Element::I32);
+        match (kind, &operands[..]) {
+            (OpKind::Map(ElementOp::Lt), &[offset, room])
+                if values.ty(room) == room_type && values[offset].interval.min >= 0 =>
+            {
+                let mut ops = Vec::new();
+                let none = values.append(&mut ops, OpKind::Constant(0), &[], room_type, at);
+                let choice = [self.exists, room, none];
+                let left =
+                    values.append(&mut ops, OpKind::Map(ElementOp::Select), &choice, room_type, at);
+                values[left].interval = values[room].interval.union(Interval::exactly(0));
+                self.ops[position].operands[1] = left;
+                self.ops.splice(position..position, ops);
+                true
+            }
+            (kind, terms) if kind == OpKind::Map(ElementOp::And) || kind.is_view() => {
+                terms.iter().any(|&term| self.empty_if_absent(term, values))
+            }
+            _ => false,
+        }
+    }
 }

@@ -36,14 +36,15 @@ impl Sources {
         Self { unlowered: is_wanted.then(|| kernel.clone()), boxed: [None, None] }
     }
 
-    /// Hopper's counterpart of a portable plan for `plain`, with as much as it can use.
+    /// Hopper's counterpart of a portable plan for `plain`, with as much as it can use; or
+    /// else why it can use nothing.
     pub(super) fn lower(
         &mut self,
         plain: &Kernel,
         portable: &Plan,
         stages: &mut Stages,
-    ) -> Result<Option<Lowering>, Error> {
-        let Some(unlowered) = &self.unlowered else { return Ok(None) };
+    ) -> Result<Result<Lowering, Vec<String>>, Error> {
+        let Some(unlowered) = &self.unlowered else { return Ok(Err(Vec::new())) };
         let name = if portable.has_vectors { "hopper" } else { "hopper general" };
         let plan = Plan { name, is_for_hopper: true, ..portable.clone() };
         let mut remarks = Vec::new();
@@ -55,7 +56,7 @@ impl Sources {
             if kernel.body.any(&mut |op| matches!(op.kind, OpKind::Box { .. })) {
                 kernel.hopper.remarks.extend(remarks);
                 if let Some(lowering) = lower_for_hopper(&mut kernel, &plan, stages)? {
-                    return Ok(Some(lowering));
+                    return Ok(Ok(lowering));
                 }
             }
             remarks = kernel.hopper.remarks;
@@ -63,7 +64,8 @@ impl Sources {
         let mut kernel = plain.clone();
         kernel.hopper.remarks = remarks;
         let lowering = lower_for_hopper(&mut kernel, &plan, stages)?;
-        Ok(lowering.filter(|_| kernel.body.any(&mut |op| op.is_async_dot())))
+        let uses_wgmma = kernel.body.any(&mut |op| op.is_async_dot());
+        Ok(lowering.filter(|_| uses_wgmma).ok_or(kernel.hopper.remarks))
     }
 }
 
