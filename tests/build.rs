@@ -1,7 +1,7 @@
-//! Writes the sources that tests include: random kernels, and copies of example programs.
+//! Writes the random kernels that every test run checks.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::Path;
 use std::{env, fs, io};
 
 #[allow(dead_code, unused_imports)]
@@ -11,18 +11,13 @@ mod generator;
 const SEEDS: std::ops::Range<u64> = 0..60;
 
 fn main() -> io::Result<()> {
-    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo runs this"));
-    for name in ["linear.rs", "attention.rs"] {
-        let program = format!("../examples/src/bin/{name}");
-        println!("cargo::rerun-if-changed={program}");
-        // `include!` refuses a module's own doc comment.
-        fs::write(folder.join(name), fs::read_to_string(program)?.replacen("//!", "//", 1))?;
-    }
+    println!("cargo::rerun-if-changed=build.rs");
     let mut text = String::new();
     for seed in SEEDS {
         let name = format!("seed_{seed}");
         let source = generator::generate(seed).source(&name);
         writeln!(text, "mod {name} {{\n{source}\ncompare!(CASE);\n}}").unwrap();
     }
-    fs::write(folder.join("random_kernels.rs"), text)
+    let folder = env::var_os("OUT_DIR").expect("cargo runs this");
+    fs::write(Path::new(&folder).join("random_kernels.rs"), text)
 }

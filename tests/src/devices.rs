@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::Arc;
 
-use tile_kernel::{Device, ErrorKind};
+use tile_kernel::{Device, ErrorKind, Lowerings};
 
 use crate::emulator::EmulatedGpu;
 
@@ -92,6 +92,12 @@ pub fn on_gpu<E: Display>(test: impl FnOnce(&Device) -> Result<(), E>) {
         }
         Err(error) => panic!("{error}"),
     }
+}
+
+/// The device and, if it would prefer a lowering for its own architecture, its portable form.
+pub fn each_lowering(device: &Device) -> Vec<Device> {
+    let portable = (device.arch() == Some(90)).then(|| device.with_lowerings(Lowerings::Portable));
+    [device.clone()].into_iter().chain(portable).collect()
 }
 
 fn pass(outcome: Result<(), impl Display>) {

@@ -36,7 +36,8 @@ macro_rules! programs {
     )+};
 }
 
-programs!(quickstart, add_relu, softmax, linear, attention);
+// `tests/programs` runs those with products, in every config.
+programs!(quickstart, add_relu, softmax);
 
 #[test]
 fn the_benchmark_refuses_bad_options_before_it_needs_a_gpu() {

@@ -2,10 +2,11 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
+use tile_kernel_tests::devices::each_lowering;
 use tile_kernel_tests::on_every_device;
 
 use crate::matrix::Storage::Rows;
-use crate::matrix::{Matrix, Stored, each_lowering};
+use crate::matrix::{Matrix, Stored};
 
 /// Threads add up their shares of the sums in shared memory, while the last loads are in flight.
 #[tile_kernel(stages = 3, warps = 8)]

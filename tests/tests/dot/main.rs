@@ -5,5 +5,4 @@ mod matrix;
 mod operands;
 mod pipelines;
 mod precision;
-mod programs;
 mod shapes;

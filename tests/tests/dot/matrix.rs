@@ -1,15 +1,9 @@
 //! Matrices on the host, and their copies on a device with guard values all round.
 
 use tile_kernel::prelude::*;
-use tile_kernel::{Error, Lowerings, View, ViewMut};
+use tile_kernel::{Error, View, ViewMut};
 
 const GUARD: f64 = 96.0;
-
-/// The device and, if it would prefer a lowering for its own architecture, its portable form.
-pub fn each_lowering(device: &Device) -> Vec<Device> {
-    let portable = (device.arch() == Some(90)).then(|| device.with_lowerings(Lowerings::Portable));
-    [device.clone()].into_iter().chain(portable).collect()
-}
 
 #[derive(Clone, Debug)]
 pub struct Matrix {

@@ -2,10 +2,11 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
+use tile_kernel_tests::devices::each_lowering;
 use tile_kernel_tests::on_every_device;
 
 use crate::matrix::Storage::{OddRows, Rows};
-use crate::matrix::{Matrix, Stored, each_lowering};
+use crate::matrix::{Matrix, Stored};
 
 const SIDE: usize = 64;
 /// Long enough to lap three stages twice, and ragged.

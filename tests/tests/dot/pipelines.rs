@@ -2,10 +2,11 @@
 
 use tile_kernel::prelude::*;
 use tile_kernel::{Error, ErrorKind};
+use tile_kernel_tests::devices::each_lowering;
 use tile_kernel_tests::on_every_device;
 
 use crate::matrix::Storage::Rows;
-use crate::matrix::{Matrix, Stored, each_lowering};
+use crate::matrix::{Matrix, Stored};
 
 #[tile_kernel(stages = tune([1, 2, 4]), warps = 4)]
 fn from_seven(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {

@@ -2,10 +2,11 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
+use tile_kernel_tests::devices::each_lowering;
 use tile_kernel_tests::on_every_device;
 
 use crate::matrix::Storage::Rows;
-use crate::matrix::{Matrix, Stored, each_lowering};
+use crate::matrix::{Matrix, Stored};
 
 #[tile_kernel]
 fn singles(a: &Tensor<f32, 2>, b: &Tensor<f32, 2>, tf32: bool, out: &mut Tensor<f32, 2>) {

@@ -2,10 +2,11 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
+use tile_kernel_tests::devices::each_lowering;
 use tile_kernel_tests::on_every_device;
 
 use crate::matrix::Storage::{Columns, OddRows, Rows, Scattered};
-use crate::matrix::{Matrix, Stored, each_lowering};
+use crate::matrix::{Matrix, Stored};
 
 /// A module with a plain matmul, and a test of it over ragged sizes and every kind of storage.
 macro_rules! matmul {

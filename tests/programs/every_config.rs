@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 
 use tile_kernel::Error;
-
-use crate::matrix::each_lowering;
+use tile_kernel_tests::devices::each_lowering;
 
 thread_local!(static CHOSEN: RefCell<Option<tile_kernel::Device>> = const { RefCell::new(None) });
 
