@@ -117,7 +117,11 @@ template <class T> TK_FN T int_pow(T base, u32 exponent) {
   return product;
 }
 
-template <class T> TK_FN T rotate_left(T x, u32 by) { return (T)(to_bits(x) << by % WIDTH<T> | to_bits(x) >> -by % WIDTH<T>); }
+template <class T> TK_FN T rotate_left(T x, u32 by) {
+  // ptxas makes one funnel shift of this form alone.
+  if constexpr (sizeof(T) == 4) return (T)(((u64)to_bits(x) << 32 | to_bits(x)) << by % 32 >> 32);
+  else return (T)(to_bits(x) << by % WIDTH<T> | to_bits(x) >> -by % WIDTH<T>);
+}
 template <class T> TK_FN T rotate_right(T x, u32 by) { return rotate_left(x, -by); }
 template <class T> TK_FN T reverse_bits(T x) { return (T)(reverse_bits_64(to_bits(x)) >> (64 - WIDTH<T>)); }
 template <class T> TK_FN u32 count_ones(T x) { return count_ones_64(to_bits(x)); }

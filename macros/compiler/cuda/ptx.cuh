@@ -144,6 +144,9 @@ TK_APPROXIMATE(fast_rsqrt, "rsqrt")
 // Good to about 11 bits.
 TK_FN f32 fast_tanh(f32 x) { f32 y; asm("tanh.approx.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
 
+// `x & mask | bits`, of which ptxas makes two instructions if both are constants.
+TK_FN u32 and_or(u32 x, u32 mask, u32 bits) { u32 y; asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(y) : "r"(x), "r"(mask), "r"(bits)); return y; }
+
 TK_FN u32 count_ones_64(u64 x) { return __popcll(x); }
 TK_FN u32 leading_zeros_64(u64 x) { return __clzll(x); }
 TK_FN u64 reverse_bits_64(u64 x) { return __brevll(x); }

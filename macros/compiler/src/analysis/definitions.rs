@@ -1,6 +1,6 @@
 //! Which operation makes each value, and which values need no registers.
 
-use crate::ir::{Block, BufferId, Op, OpKind, Value, ValueMap, Values};
+use crate::ir::{Block, BufferId, Element, Op, OpKind, Value, ValueMap, Values};
 use crate::layout::BitMap;
 
 /// The most operations that are repeated at each use of a value rather than held in registers.
@@ -10,18 +10,21 @@ pub(crate) struct Definitions<'a> {
     pub(crate) values: &'a Values,
     ops: ValueMap<&'a Op>,
     formula_sizes: ValueMap<u32>,
+    spread_sizes: ValueMap<u32>,
 }
 
 impl<'a> Definitions<'a> {
     pub(crate) fn new(body: &'a Block, values: &'a Values) -> Self {
-        let mut definitions =
-            Self { values, ops: ValueMap::default(), formula_sizes: ValueMap::default() };
+        let (ops, formula_sizes, spread_sizes) = Default::default();
+        let mut definitions = Self { values, ops, formula_sizes, spread_sizes };
         body.walk(&mut |op| {
             for &result in &op.results {
                 definitions.ops.insert(result, op);
             }
             if let Some(size) = definitions.formula_size(op) {
                 definitions.formula_sizes.insert(op.results[0], size);
+            } else if let Some(size) = definitions.spread_size(op) {
+                definitions.spread_sizes.insert(op.results[0], size);
             }
         });
         definitions
@@ -41,6 +44,50 @@ impl<'a> Definitions<'a> {
         let is_float = |&value: &Value| self.values.ty(value).element.is_float();
         let is_dear = matches!(op.kind, OpKind::Map(_)) && op.operands.iter().all(is_float);
         (size <= MAX_FORMULA && !is_dear).then_some(size)
+    }
+
+    fn spread_size(&self, op: &Op) -> Option<u32> {
+        let is_cheap =
+            op.kind == OpKind::Cast || matches!(op.kind, OpKind::Map(map) if !map.divides());
+        let is_whole = |&value: &Value| {
+            let element = self.values.ty(value).element;
+            element.is_int() || element == Element::Bool
+        };
+        if !is_cheap
+            || !self.values.is_tile(op.results[0])
+            || !op.operands.iter().chain(&op.results).all(is_whole)
+        {
+            return None;
+        }
+        let mut size = 1;
+        for &operand in op.operands.iter().filter(|&&operand| self.values.is_tile(operand)) {
+            let source = self.behind_views(operand);
+            let known = self.formula_sizes.get(source).or(self.spread_sizes.get(source));
+            size += known.copied().or(self.is_repeated(operand).then_some(0))?;
+        }
+        (size <= MAX_FORMULA).then_some(size)
+    }
+
+    fn behind_views(&self, value: Value) -> Value {
+        let view = self.op(value).filter(|op| op.kind.is_view());
+        view.map_or(value, |view| self.behind_views(view.operands[0]))
+    }
+
+    /// Whether it is a view that repeats a smaller tile.
+    pub(crate) fn is_repeated(&self, value: Value) -> bool {
+        let bits = |value: Value| self.values.ty(value).shape.bits();
+        bits(self.behind_views(value)) < bits(value)
+    }
+
+    /// The operation of a *spread*: integer maths on formulas and on repeats of smaller tiles, such
+    /// as the addresses of gathered rows. Only those tiles take registers, or change layout.
+    pub(crate) fn spread(&self, value: Value) -> Option<&'a Op> {
+        self.op(value).filter(|_| self.spread_sizes.contains(value))
+    }
+
+    /// Whether it is a formula or a spread, and so is worked out afresh wherever it is read.
+    pub(crate) fn is_recomputed(&self, value: Value) -> bool {
+        self.is_formula(value) || self.spread_sizes.contains(value)
     }
 
     /// `None` for a block's parameter.

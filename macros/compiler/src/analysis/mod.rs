@@ -8,4 +8,4 @@ mod products;
 pub(crate) use contiguity::Contiguity;
 pub(crate) use definitions::Definitions;
 pub(crate) use patterns::Patterns;
-pub(crate) use products::{derived_from_products, needs_whole_rows};
+pub(crate) use products::{derived_from_products, expansions, needs_whole_rows};

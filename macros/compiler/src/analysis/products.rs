@@ -1,6 +1,7 @@
-//! Which tiles lie as a product's result does.
+//! Which tiles lie as a product's result does, and which can be made to lie as its operand must.
 
-use crate::ir::{Block, Exit, Kernel, OpKind, ValueMap};
+use super::Definitions;
+use crate::ir::{Block, Exit, Kernel, OpKind, Value, ValueMap};
 
 /// The products, and the tiles that come from them element by element.
 pub(crate) fn derived_from_products(kernel: &Kernel) -> ValueMap<()> {
@@ -29,6 +30,27 @@ fn mark(block: &Block, found: &mut ValueMap<()>) {
             }
         }
     }
+}
+
+/// The tiles that are computed element by element from smaller ones alone, as unpacked weights are.
+/// It is cheaper to move those and compute in the layout that is wanted.
+pub(crate) fn expansions(kernel: &Kernel, definitions: &Definitions) -> ValueMap<()> {
+    let mut found = ValueMap::default();
+    kernel.body.walk(&mut |op| {
+        let is_small = |&value: &Value| {
+            found.contains(value) || definitions.is_formula(value) || definitions.is_repeated(value)
+        };
+        let is_expansion = match op.kind {
+            OpKind::Map(_) | OpKind::Cast | OpKind::BitCast | OpKind::InlinePtx(_) => {
+                op.operands.iter().all(is_small) && !definitions.is_formula(op.results[0])
+            }
+            _ => op.kind.is_view() && found.contains(op.operands[0]),
+        };
+        if is_expansion {
+            found.insert(op.results[0], ());
+        }
+    });
+    found
 }
 
 /// Whether a product's rows are reduced or multiplied again, which is best done within a warp.

@@ -192,11 +192,31 @@ impl<'a> Emitter<'a> {
         let sweep = self.sweep(op.layout, self.ty(condition).shape, &[]);
         self.out.line("{");
         self.out.line("bool holds = true;");
-        self.out.each(
-            &[sweep.i],
-            &format!("holds &= {};", bare(&self.element(condition, &sweep.cursor))),
-        );
+        // Apart, the bounds of each axis are tested once a row or column, or once in all.
+        let mut excuses = self.terms(condition, ElementOp::Or);
+        for term in self.terms(excuses.pop().unwrap_or(condition), ElementOp::And) {
+            let cases =
+                excuses.iter().chain([&term]).map(|&case| self.element(case, &sweep.cursor));
+            let test = format!("holds &= {};", cases.collect::<Vec<_>>().join(" || "));
+            let is_needed =
+                self.all_true(term).map_or("true".to_owned(), |all| format!("!({all})"));
+            emit!(self, "if ({is_needed}) {{");
+            self.out.each(&[sweep.i], &test);
+            self.out.close();
+        }
         emit!(self, "if (!holds) {report}");
         self.out.close();
+    }
+
+    /// The masks that `connective` joins into `mask`, as far as that takes no registers.
+    fn terms(&self, mask: Value, connective: ElementOp) -> Vec<Value> {
+        match self.definitions.op(mask).filter(|op| op.kind == OpKind::Map(connective)) {
+            Some(op)
+                if self.kernel.values.is_tile(mask) && self.definitions.is_recomputed(mask) =>
+            {
+                op.operands.iter().flat_map(|&part| self.terms(part, connective)).collect()
+            }
+            _ => vec![mask],
+        }
     }
 }

@@ -21,10 +21,12 @@ pub(super) fn exchange(op: &Op, definitions: &Definitions, thread_bits: u32) -> 
     (!is_formula && definitions.buffer(source).is_none()).then(plan)
 }
 
-/// A butterfly's operand is read in the butterfly's layout, and may be a view.
+/// A butterfly's operand is read in the butterfly's layout, and may be a view or a spread.
 fn source_layout(op: &Op, definitions: &Definitions) -> Layout {
-    let is_view = definitions.op(op.operands[0]).is_some_and(|source| source.kind.is_view());
-    if is_view { op.layout } else { definitions.values[op.operands[0]].layout }
+    let source = op.operands[0];
+    let has_none = definitions.op(source).is_some_and(|source| source.kind.is_view())
+        || definitions.spread(source).is_some();
+    if has_none { op.layout } else { definitions.values[source].layout }
 }
 
 impl Emitter<'_> {

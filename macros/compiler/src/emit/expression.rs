@@ -130,8 +130,27 @@ impl<'a> Emitter<'a> {
         if let (ElementOp::Lt, Some((counted, of_thread))) = (map, self.thread_part(op, cursor)) {
             return format!("({counted} < {} - {of_thread})", self.scalar(op.operands[1]));
         }
+        if let Some(parts) = self.masked_with_constants(op) {
+            return format!(
+                "tk::and_or({})",
+                parts.map(|part| self.element(part, cursor)).join(", ")
+            );
+        }
         let operands = op.operands.iter().map(|&operand| self.element(operand, cursor)).collect();
         self.operation(map, op, operands)
+    }
+
+    /// The parts of `x & constant | constant` on `u32`, which is how floats are made of packed bits.
+    fn masked_with_constants(&self, op: &Op) -> Option<[Value; 3]> {
+        let (OpKind::Map(ElementOp::Or), &[masked, bits]) = (&op.kind, &op.operands[..]) else {
+            return None;
+        };
+        let and =
+            self.definitions.op(masked).filter(|and| and.kind == OpKind::Map(ElementOp::And))?;
+        let is_constant = |value: Value| self.kernel.values[value].interval.only().is_some();
+        let fits = self.ty(masked).element == Element::U32 && !self.registers.contains(masked);
+        (fits && is_constant(bits) && is_constant(and.operands[1]))
+            .then(|| [and.operands[0], and.operands[1], bits])
     }
 
     /// Splits the left side of `offset < limit` into what the loop counters add and what the

@@ -66,7 +66,7 @@ impl Emitter<'_> {
         if self.is_uniform(mask, &cursor) {
             return;
         }
-        let formula = self.definitions.op(mask).filter(|_| self.definitions.is_formula(mask));
+        let formula = self.definitions.op(mask).filter(|_| self.definitions.is_recomputed(mask));
         match formula.map(|op| (&op.kind, &op.operands[..])) {
             Some((OpKind::Map(op @ (ElementOp::And | ElementOp::Or | ElementOp::Not)), terms)) => {
                 for &term in terms {

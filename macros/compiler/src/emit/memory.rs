@@ -146,9 +146,7 @@ impl Emitter<'_> {
         let (Sweep { cursor, i, j, order }, element) =
             (vectors, self.kernel.arguments[access.argument].element);
         let is_store = access.action == Action::Store;
-        let is_known = |&value: &Value| {
-            self.definitions.is_formula(value) || self.resolve(value, cursor).1.mask_of(WITHIN) == 0
-        };
+        let is_known = |&value: &Value| !self.indexes_registers(value, cursor);
         if !op.operands[1..if is_store { 4 } else { 5 }].iter().all(is_known)
             || element.bytes() << j.bits < 4
         {
@@ -183,6 +181,15 @@ impl Emitter<'_> {
         self.check_bounds(op, cursor, *i);
         self.out.each(&[*i], &statement);
         self.out.close();
+    }
+
+    /// Whether going through a vector of `value` goes through registers.
+    fn indexes_registers(&self, value: Value, cursor: &Cursor) -> bool {
+        let (root, cursor) = self.resolve(value, cursor);
+        match self.definitions.spread(root) {
+            Some(op) => op.operands.iter().any(|&part| self.indexes_registers(part, &cursor)),
+            None => !self.definitions.is_formula(root) && cursor.mask_of(WITHIN) != 0,
+        }
     }
 
     fn result_of(&self, op: &Op) -> Option<Registers> {

@@ -150,7 +150,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn element_wise(&mut self, op: &'a Op) {
         let (result, is_tile) = (op.results[0], self.kernel.values.is_tile(op.results[0]));
         let is_expression = if is_tile {
-            op.kind.is_view() || self.definitions.is_formula(result)
+            op.kind.is_view() || self.definitions.is_recomputed(result)
         } else {
             op.kind.is_input()
         };

@@ -111,7 +111,11 @@ impl<'a> Emitter<'a> {
 
     /// Lets `wgmma` see what this thread has put in shared memory, after the next barrier.
     pub(super) fn publish_to_wgmma(&mut self) {
-        if self.plan.is_for_hopper {
+        let is_ours = |operand: &Value| {
+            let buffer = self.definitions.buffer(*operand).map(|id| &self.kernel.buffers[id]);
+            buffer.is_some_and(|buffer| !matches!(buffer.role, Role::Received { .. }))
+        };
+        if self.kernel.body.any(&mut |op| op.is_async_dot() && op.operands.iter().any(is_ours)) {
             self.out.line("tk::async_fence();");
         }
     }

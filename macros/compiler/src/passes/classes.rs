@@ -123,8 +123,11 @@ impl Classes {
                     false if shrinks => continue,
                     false => (*large, layout.extend(map)),
                 };
+                let is_fixed = self.classes[node].fixed.is_some();
                 let class = &mut self.classes[other];
-                let is_welcome = follows
+                // A transposed product's sums must not change layout on each turn of its loop.
+                let is_welcome = is_fixed
+                    || follows
                     || shrinks
                     || class.wishes.iter().all(|wish| wish.0.is_coalesced(offered));
                 if class.layout.is_none() && class.fixed.is_none() && is_welcome {

@@ -1,9 +1,9 @@
 //! Gives each operation and each tile in registers a layout, and converts where two disagree.
 //!
-//! Views and formulas get none: they are read in whatever layout their user has.
+//! Views, formulas and spreads get none: they are read in whatever layout their user has.
 
 use super::classes::{Classes, Node};
-use crate::analysis::{Contiguity, Definitions, Patterns, needs_whole_rows};
+use crate::analysis::{Contiguity, Definitions, Patterns, expansions, needs_whole_rows};
 use crate::ir::*;
 use crate::layout::{BitMap, DotShape, Layout};
 use crate::plan::{Plan, walk_weighted};
@@ -26,7 +26,7 @@ pub(super) fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
     converter.block(&mut kernel.body, Location(0));
 }
 
-/// The elements that an operation works on, if it is no view, formula or control flow.
+/// The elements that an operation works on, if it is no view, formula, spread or control flow.
 fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
     let shape = |value: Value| definitions.values.ty(value).shape;
     Some(match op.kind {
@@ -36,7 +36,7 @@ fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
         OpKind::Box { .. } => shape(*op.operands.last()?),
         OpKind::Shared(_) => return None,
         _ if op.is_control() || op.kind.is_view() => return None,
-        _ => shape(*op.results.first().filter(|&&result| !definitions.is_formula(result))?),
+        _ => shape(*op.results.first().filter(|&&result| !definitions.is_recomputed(result))?),
     })
     .filter(|shape| !shape.is_scalar())
 }
@@ -64,16 +64,19 @@ fn solve(
         tiles: Vec::new(),
     };
     let patterns = Patterns::new(kernel, &plan.guess);
-    let whole_rows = needs_whole_rows(kernel);
+    let (whole_rows, expansions) = (needs_whole_rows(kernel), expansions(kernel, definitions));
     let mut sites = Vec::new();
     walk_weighted(body, 1, &mut |op, weight| {
         let node = site(op, definitions).map(|shape| graph.add_site(op, shape));
         let (mut fixed, mut wish) = (None, None);
         match (&op.kind, node) {
             (OpKind::Dot { .. }, Some(node)) => {
-                let layout =
-                    DotShape::of(op, &kernel.values).accumulator(plan.thread_bits, whole_rows);
+                let shape = DotShape::of(op, &kernel.values);
+                let layout = shape.accumulator(plan.thread_bits, whole_rows);
                 graph.classes.fix(node, *fixed.insert(layout));
+                if expansions.contains(op.operands[0]) {
+                    graph.fix(op.operands[0], shape.left_operand(layout, plan.thread_bits));
+                }
             }
             (OpKind::Memory(access), Some(node)) => {
                 let contiguity = Contiguity::of(op, access, kernel, &patterns, plan.has_vectors);
@@ -135,9 +138,21 @@ impl Graph<'_> {
     fn link(&mut self, value: Value, user: Node, relation: &BitMap) {
         if !self.definitions.is_formula(value) && self.definitions.buffer(value).is_none() {
             let (root, map) = self.definitions.root(value);
+            let relation = map.then(relation);
+            if let Some(spread) = self.definitions.spread(root) {
+                return spread.operands.iter().for_each(|&part| self.link(part, user, &relation));
+            }
             let root = self.node(root);
-            self.classes.link(root, user, map.then(relation));
+            self.classes.link(root, user, relation);
         }
+    }
+
+    /// Has `value` made in `layout`.
+    fn fix(&mut self, value: Value, layout: Layout) {
+        let bits = self.definitions.values.ty(value).shape.bits();
+        let node = self.classes.add(bits);
+        self.classes.fix(node, layout);
+        self.link(value, node, &BitMap::identity(bits));
     }
 
     fn add_site(&mut self, op: &Op, shape: Shape) -> Node {
@@ -254,14 +269,20 @@ impl Converter<'_> {
             return value;
         }
         let ty = self.values.ty(value);
-        if let Some(view) = self.definitions.op(value).filter(|op| op.kind.is_view()) {
-            let map = BitMap::of_view(&view.kind, self.values.ty(view.operands[0]).shape, ty.shape);
-            let source = self.demand(view.operands[0], layout.project(&map), ops, at);
-            return if source == view.operands[0] {
-                value
-            } else {
-                self.values.append(ops, view.kind.clone(), &[source], ty, at)
-            };
+        let view = self.definitions.op(value).filter(|op| op.kind.is_view());
+        if let Some(op) = view.or(self.definitions.spread(value)) {
+            let layout = view.map_or(layout, |view| {
+                let source = self.values.ty(view.operands[0]).shape;
+                layout.project(&BitMap::of_view(&view.kind, source, ty.shape))
+            });
+            let sources: Vec<Value> =
+                op.operands.iter().map(|&source| self.demand(source, layout, ops, at)).collect();
+            if sources == op.operands {
+                return value;
+            }
+            let copy = self.values.twin(value);
+            ops.push(Op::new(op.kind.clone(), sources, vec![copy], at));
+            return copy;
         }
         let copies = self.converted.iter().filter(|pair| pair.0 == value).map(|pair| pair.1);
         if let Some(ready) =

@@ -89,7 +89,8 @@ impl Pipeliner<'_> {
             let buffer = self.kernel.buffers.iter().position(holds_only);
             let is_large = self.kernel.values.ty(tile).bytes() >= 4 * self.plan.threads();
             let is_whole = contiguity.element_bytes << vector.len() == VECTOR_BYTES;
-            (is_whole && (buffer.is_some() || is_large)).then_some(Prefetch { position, buffer })
+            (is_whole && (buffer.is_some() || is_large || multiplies))
+                .then_some(Prefetch { position, buffer })
         };
         body.ops.iter().enumerate().filter_map(candidate).collect()
     }

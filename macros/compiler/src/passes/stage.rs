@@ -1,7 +1,7 @@
 //! Puts in shared memory the tiles that threads must read in any order: the operands of products,
 //! the tables of gathers, and what is printed.
 
-use crate::analysis::{Definitions, Patterns, derived_from_products};
+use crate::analysis::{Definitions, Patterns, derived_from_products, expansions};
 use crate::ir::*;
 use crate::layout::{BitMap, DotShape, Swizzle};
 use crate::plan::Plan;
@@ -82,6 +82,7 @@ struct Route {
 fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
     let (values, definitions) = (&kernel.values, Definitions::new(&kernel.body, &kernel.values));
     let (patterns, products) = (Patterns::new(kernel, &plan.guess), derived_from_products(kernel));
+    let expansions = expansions(kernel, &definitions);
     let (mut buffers, mut routes) = (Vec::<Buffer>::new(), Vec::new());
     let mut route = |operand: Value, holds: Value, swizzle: Swizzle| {
         let known =
@@ -102,7 +103,8 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
             let ty = values.ty(operand);
             routes.push(match (&op.kind, position) {
                 (OpKind::Dot { .. }, 0)
-                    if products.contains(operand) && DotShape::of(op, values).uses_tensor_cores =>
+                    if (products.contains(operand) || expansions.contains(operand))
+                        && DotShape::of(op, values).uses_tensor_cores =>
                 {
                     None
                 }

@@ -97,6 +97,7 @@ TK_APPROXIMATE(fast_sqrt, ::sqrt)
 TK_APPROXIMATE(fast_rsqrt, ::rsqrt)
 inline f32 fast_tanh(f32 x) { return ::tanh(x); }
 
+inline u32 and_or(u32 x, u32 mask, u32 bits) { return (x & mask) | bits; }
 inline u32 count_ones_64(u64 x) { return __builtin_popcountll(x); }
 inline u32 leading_zeros_64(u64 x) { return x ? __builtin_clzll(x) : 64; }
 inline u64 reverse_bits_64(u64 x) {

@@ -23,7 +23,7 @@ pub(super) fn find(kernel: &Kernel, with_stores: bool) -> (Vec<Option<Axes>>, Ve
             operands.insert(finder.definitions.root(operand).0, ());
         }
     });
-    let (mut boxes, mut remarks) = (Vec::new(), Vec::new());
+    let (mut boxes, mut remarks, mut streams) = (Vec::new(), Vec::new(), Vec::new());
     crate::plan::walk_weighted(&kernel.body, 1, &mut |op, weight| {
         let OpKind::Place(access, bounds) = &op.kind else { return };
         let stored = op.operands.last().map(|&value| finder.definitions.root(value).0);
@@ -41,8 +41,15 @@ pub(super) fn find(kernel: &Kernel, with_stores: bool) -> (Vec<Option<Axes>>, Ve
         if let Err(reason) = verdict {
             remarks.push(super::remark(kernel, op, reason));
         }
+        if weight > 1 && access.action == Action::Load {
+            streams.push(verdict.is_ok());
+        }
         boxes.push(verdict.ok());
     });
+    // A producer's threads and slots would crowd out the loops that it cannot feed.
+    if !streams.is_empty() && !streams.contains(&true) {
+        boxes.clear();
+    }
     (boxes, remarks)
 }
 

@@ -73,6 +73,10 @@ impl Scheduler<'_> {
             }
             after[reader].push(release(ring, slot, at));
         }
+        if let Some(dot) = chained.filter(|&dot| self.is_refilled(block, dot)) {
+            // Copies go to the last iteration's slot, which every warpgroup must be done with.
+            after[dot].push(Op::bare(OpKind::Barrier, block.ops[dot].at));
+        }
         for (op, after) in std::mem::take(&mut block.ops).into_iter().zip(after) {
             self.op(op, &mut block.ops);
             block.ops.extend(after);
@@ -82,7 +86,9 @@ impl Scheduler<'_> {
 
     pub(super) fn op(&mut self, mut op: Op, out: &mut Vec<Op>) {
         let (tail, at) = (self.tail(&op), op.at);
-        if let Some(head) = tail.and_then(|tail| overlap::find_head(self, &op.blocks[0], tail)) {
+        let rotatable = tail.filter(|tail| !self.is_refilled(&op.blocks[0], tail.dot));
+        if let Some(head) = rotatable.and_then(|tail| overlap::find_head(self, &op.blocks[0], tail))
+        {
             return overlap::rotate(self, op, head, out);
         }
         let chained = tail.filter(|&tail| self.feeds_itself(&op.blocks[0], tail));
@@ -123,6 +129,11 @@ impl Scheduler<'_> {
         self.promotes && DotShape::of(dot, self.values).element.is_fp8()
     }
 
+    /// Whether a loop's own threads write to a buffer that its product at `dot` reads.
+    fn is_refilled(&self, body: &Block, dot: usize) -> bool {
+        read_buffers(&body.ops[dot], self.definitions).iter().any(|&id| writes(&body.ops, id))
+    }
+
     fn tail(&self, op: &Op) -> Option<Tail> {
         let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return None };
         let has_nested_dot = body
@@ -142,7 +153,8 @@ impl Scheduler<'_> {
                     || self.buffers[id].slots > 1
                         && last_reader(body, 0, id, self.definitions) == dot
             }
-            _ => !body.any(&mut |op| written_buffer(op) == Some(id)),
+            Role::Ring => !writes(&body.ops[..dot], id),
+            _ => !writes(&body.ops, id),
         };
         let is_param = |&value: &Value| root(value) == body.params[1 + carried];
         let reads_param = |op: &Op| {
@@ -174,6 +186,10 @@ impl Scheduler<'_> {
             && self.is_used_once(product.operands[2])
             && crate::emit::describes_left(product, self.definitions, self.buffers)
     }
+}
+
+fn writes(ops: &[Op], id: BufferId) -> bool {
+    ops.iter().any(|op| op.any(&mut |inner| written_buffer(inner) == Some(id)))
 }
 
 fn receives(block: &Block, id: BufferId) -> bool {

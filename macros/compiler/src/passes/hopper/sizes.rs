@@ -1,6 +1,6 @@
 //! Shares a multiprocessor's memory and registers among blocks, rings and warps.
 
-use crate::analysis::Definitions;
+use crate::analysis::{Definitions, expansions};
 use crate::ir::*;
 use crate::passes::resources::{MAX_SHARED_BYTES, REGISTER_FILE};
 use crate::passes::shared_memory::SLOT_BARRIER_BYTES;
@@ -22,6 +22,7 @@ const SPARE_REGISTERS: u32 = 40;
 
 pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
+    let expansions = expansions(kernel, &definitions);
     let (mut streams, mut singles, mut stagings) = (Vec::new(), Vec::new(), Vec::new());
     // A left operand in registers replaces the result that it is made of, unless products overlap.
     let (mut scratch, mut needed, mut operands) = (0, SPARE_REGISTERS, 0);
@@ -35,8 +36,12 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
             OpKind::Dot { .. } => {
                 let registers = |tile: Value| kernel.values.ty(tile).bytes() / 4 / plan.threads();
                 needed += registers(op.results[0]);
-                operands +=
-                    definitions.buffer(op.operands[0]).map_or(registers(op.operands[0]), |_| 0);
+                if expansions.contains(op.operands[0]) {
+                    // It replaces no result, and what it is made of takes some room too.
+                    needed += registers(op.operands[0]) * 3 / 2;
+                } else if definitions.buffer(op.operands[0]).is_none() {
+                    operands += registers(op.operands[0]);
+                }
             }
             _ => {}
         }
