@@ -55,8 +55,101 @@ pub fn descending_with_indices<T: Num>(x: Tile<T>) -> (Tile<T>, Tile<usize>) {
 #[tile_fn]
 pub fn top_k<T: Num>(x: Tile<T>, k: usize) -> (Tile<T>, Tile<usize>) {
     let axis = x.rank() - 1;
-    let (values, positions) = bitonic_network(x, k, true, true);
-    (values.gather(axis, arange(k)), positions.gather(axis, arange(k)).cast::<usize>())
+    let positions = if T::PRECISION + x.dim(axis).trailing_zeros() <= f32::PRECISION {
+        top_positions::<i32>(x.cast::<f32>(), k)
+    } else if T::PRECISION <= f32::PRECISION {
+        top_positions::<i64>(x.cast::<f32>(), k)
+    } else {
+        bitonic_network(x, k, true, true).1.gather(axis, arange(k))
+    };
+    (x.gather(axis, positions), positions.cast::<usize>())
+}
+
+#[tile_fn]
+fn top_positions<Key: Int>(x: Tile<f32>, k: usize) -> Tile<u32> {
+    let (axis, len) = (x.rank() - 1, x.dim(x.rank() - 1));
+    let best = greatest(keys::<Key>(x, arange(len), len).reshape([x.len() / len, len]), k);
+    positions(best, len).cast::<u32>().reshape(x.gather(axis, arange(k)).shape())
+}
+
+/// Integers that order elements as [`top_k`] does, for a search that spans several tiles.
+///
+/// `len` is a power of two above every position, and at most 2³². `Key` is `i64`, or `i32` if `len` is at most 2 to
+/// the power of 24 less the `PRECISION` of the type that `x` was cast from.
+#[tile_fn]
+pub fn keys<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<Key> {
+    // Every NaN gets the one magnitude just past infinity, and counts as negative.
+    let past_infinity = 0x7f80_0000 + if Key::BITS == 32 { len as i32 } else { 1 };
+    let magnitudes = (x.bit_cast::<i32>() & i32::MAX).min(past_infinity);
+    let ordinals = (x >= 0.0).select(magnitudes, -magnitudes).cast::<Key>();
+    let earliness = (len - 1) as u32 - positions.cast::<u32>();
+    (ordinals << (Key::BITS - 32).cast::<Key>()) + earliness.cast::<Key>()
+}
+
+/// The positions that went into [`keys`].
+#[tile_fn]
+pub fn positions<Key: Int>(keys: Tile<Key>, len: usize) -> Tile<usize> {
+    !keys.cast::<usize>() & (len - 1)
+}
+
+/// The greatest `k` of each row of a matrix, in descending order. `k` is as for [`top_k`].
+#[tile_fn]
+pub fn greatest<Key: Int>(keys: Tile<Key>, k: usize) -> Tile<Key> {
+    let (rows, count) = (keys.dim(0), keys.dim(1) / k);
+    let mut runs = sort_keys(keys.reshape([rows, count, k]), true);
+    // The farthest runs meet first, since a thread is likeliest to hold both.
+    #[unroll]
+    for _ in 0..count.trailing_zeros() {
+        let halves = runs.reshape([rows, 2, runs.dim(1) / 2, k]);
+        let is_second = arange(2).reshape([2, 1, 1]) == 1;
+        runs = sort_bitonic(is_second.select(halves.flip(3), halves).max_axis(1), k, true);
+    }
+    runs.reshape([rows, k])
+}
+
+/// The greater half of each row of `best` and `fresh` together, in descending order. `best` must
+/// be in that order already.
+#[tile_fn]
+pub fn merge<Key: Int>(best: Tile<Key>, fresh: Tile<Key>) -> Tile<Key> {
+    sort_bitonic(best.max(sort_keys(fresh, false)), best.dim(best.rank() - 1), true)
+}
+
+#[tile_fn]
+fn sort_keys<Key: Int>(keys: Tile<Key>, is_descending: bool) -> Tile<Key> {
+    let mut keys = keys;
+    #[unroll]
+    for stage in 0..keys.dim(keys.rank() - 1).trailing_zeros() {
+        let distance = 1usize << stage;
+        let halves = order_pairs(keys, distance, distance - 1, is_descending);
+        keys = sort_bitonic(halves, distance, is_descending);
+    }
+    keys
+}
+
+/// Sorts each `len` neighbours in a row, which must be bitonic.
+#[tile_fn]
+fn sort_bitonic<Key: Int>(keys: Tile<Key>, len: usize, is_descending: bool) -> Tile<Key> {
+    let mut keys = keys;
+    #[unroll]
+    for step in (0..len.trailing_zeros()).rev() {
+        keys = order_pairs(keys, 1usize << step, 0, is_descending);
+    }
+    keys
+}
+
+/// As [`exchange`], for integers alone.
+#[tile_fn]
+fn order_pairs<Key: Int>(
+    keys: Tile<Key>,
+    distance: usize,
+    mirror: usize,
+    is_descending: bool,
+) -> Tile<Key> {
+    let axis = keys.rank() - 1;
+    let slots = arange(keys.dim(axis));
+    let rivals = keys.gather(axis, slots ^ (distance | mirror));
+    let wants_greater = ((slots & distance) == 0) == is_descending;
+    ((rivals > keys) == wants_greater).select(rivals, keys)
 }
 
 /// Puts the first `wanted` elements of each row in order.

@@ -72,11 +72,7 @@ impl Checker<'_> {
         let element = self.inference.or_fresh(element, Class::Any, site);
         let user = format!("`{}`", constant.name());
         self.inference.require(site, element, constant.domain(), &user)?;
-        Ok(Ty::Scalar(if constant == Associated::Bits {
-            Elem::sized(Element::U32)
-        } else {
-            element
-        }))
+        Ok(Ty::Scalar(if constant.is_count() { Elem::sized(Element::U32) } else { element }))
     }
 
     /// Checks an expression that must give a value.

@@ -43,7 +43,8 @@ pub(super) fn number(expr: &Expr) -> syn::Result<usize> {
         }
         Expr::Path(_) => refuse(
             expr,
-            "write the number itself: kernels are compiled before Rust knows what a name means",
+            "write the number itself: kernels are compiled before Rust knows what a name means; \
+             to derive one constant from another, write `const B: usize = A / 2;` in the body",
         ),
         _ => refuse(expr, "expected a whole number, such as `128`"),
     }

@@ -87,23 +87,37 @@ pub(super) fn of_integer(element: Element, constant: Associated) -> Operand {
         Associated::One => Operand::Constant(element, 1),
         Associated::Min => Operand::Constant(element, range(element).0),
         Associated::Max => Operand::Constant(element, range(element).1),
-        Associated::Bits => Operand::Constant(Element::U32, (8 * element.bytes()).into()),
         _ => Operand::Constant(element, 0),
     }
 }
 
-pub(super) fn of_float(element: Element, constant: Associated) -> f64 {
-    let (fraction_bits, max_exponent) = match element {
+pub(super) fn count(element: Element, constant: Associated) -> Operand {
+    let bits = i128::from(8 * element.bytes());
+    let count = match constant {
+        Associated::Bits => bits,
+        _ if element.is_float() => i128::from(float_format(element).0) + 1,
+        _ => bits - i128::from(element.is_signed()),
+    };
+    Operand::Constant(Element::U32, count)
+}
+
+/// The bits of the fraction, and the greatest exponent.
+fn float_format(element: Element) -> (i64, i64) {
+    match element {
         Element::F16 => (10, 15),
         Element::BF16 => (7, 127),
         Element::F32 => (23, 127),
         _ => (52, 1023),
-    };
+    }
+}
+
+pub(super) fn of_float(element: Element, constant: Associated) -> f64 {
+    let (fraction_bits, max_exponent) = float_format(element);
     let power_of_two = |exponent: i64| f64::from_bits(((1023 + exponent) as u64) << 52);
     let epsilon = power_of_two(-fraction_bits);
     let max = (2.0 - epsilon) * power_of_two(max_exponent);
     match constant {
-        Associated::Zero | Associated::Bits => 0.0,
+        Associated::Zero | Associated::Bits | Associated::Precision => 0.0,
         Associated::One => 1.0,
         Associated::Min => -max,
         Associated::Max => max,

@@ -136,10 +136,10 @@ impl<'a> Lowerer<'a> {
     }
 
     fn associated(&mut self, expr: &Expr, owner: Elem, constant: Associated) -> Value {
-        let element = match constant {
-            Associated::Bits => self.frame.element(owner),
-            _ => self.frame.element_of(expr),
-        };
+        if constant.is_count() {
+            return constant::count(self.frame.element(owner), constant).into();
+        }
+        let element = self.frame.element_of(expr);
         if element.is_int() || element == Element::Bool {
             return constant::of_integer(element, constant).into();
         }

@@ -165,6 +165,7 @@ pub(crate) enum Associated {
     Min,
     Max,
     Bits,
+    Precision,
     Infinity,
     NegInfinity,
     Nan,
@@ -173,12 +174,13 @@ pub(crate) enum Associated {
 }
 
 impl Associated {
-    pub(crate) const TABLE: [(&str, Domain, Self); 10] = [
+    pub(crate) const TABLE: [(&str, Domain, Self); 11] = [
         ("ZERO", Domain::Any, Self::Zero),
         ("ONE", Domain::Num, Self::One),
         ("MIN", Domain::Num, Self::Min),
         ("MAX", Domain::Num, Self::Max),
         ("BITS", Domain::Int, Self::Bits),
+        ("PRECISION", Domain::Num, Self::Precision),
         ("INFINITY", Domain::Float, Self::Infinity),
         ("NEG_INFINITY", Domain::Float, Self::NegInfinity),
         ("NAN", Domain::Float, Self::Nan),
@@ -188,6 +190,11 @@ impl Associated {
 
     pub(crate) fn name(self) -> &'static str {
         Self::TABLE[self as usize].0
+    }
+
+    /// Whether it is a `u32` that counts bits, and not a value of the type.
+    pub(crate) fn is_count(self) -> bool {
+        matches!(self, Self::Bits | Self::Precision)
     }
 
     /// The types that have it.

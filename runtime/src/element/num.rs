@@ -25,6 +25,8 @@ pub trait Num:
     const MIN: Self;
     /// The highest finite value.
     const MAX: Self;
+    /// How many significant bits it has, the sign aside: 7 for `i8`, and 24 for `f32`.
+    const PRECISION: u32;
 
     /// The magnitude. The lowest signed integer wraps to itself.
     fn abs(self) -> Self;
@@ -86,6 +88,7 @@ macro_rules! integers {
             const ONE: Self = 1;
             const MIN: Self = $type::MIN;
             const MAX: Self = $type::MAX;
+            const PRECISION: u32 = $type::MAX.count_ones();
 
             #[inline]
             fn abs(self) -> Self {
@@ -156,6 +159,7 @@ macro_rules! floats {
             const ONE: Self = $one;
             const MIN: Self = $type::MIN;
             const MAX: Self = $type::MAX;
+            const PRECISION: u32 = $type::MANTISSA_DIGITS;
 
             #[inline]
             fn abs(self) -> Self {

@@ -30,13 +30,23 @@ fn rows<const M: usize, const N: usize, const K: usize>(
     put(positions, 1, order);
 }
 
-#[tile_kernel(T = [i8, u64, bf16], warps = 1)]
+#[tile_kernel(T = [i8, u64, bf16, f16], warps = 1)]
 fn one_axis<T: Num>(x: &[T], values: &mut Tensor<T, 2>, positions: &mut Tensor<usize, 2>) {
     let a = x.tile([0], [64]).load();
     put(values, 0, sort::ascending(a));
     let (sorted, order) = sort::descending_with_indices(a);
     put(values, 1, sorted);
     put(positions, 0, order);
+    let (best, order) = sort::top_k(a, 32);
+    put(values, 2, best);
+    put(positions, 1, order);
+}
+
+#[tile_kernel]
+fn precisions(out: &mut [u32]) {
+    (out[0], out[1], out[2]) = (i8::PRECISION, u16::PRECISION, i64::PRECISION);
+    (out[3], out[4], out[5], out[6]) =
+        (bf16::PRECISION, f16::PRECISION, f32::PRECISION, f64::PRECISION);
 }
 
 /// The positions of each row's first `kept` elements, in order, with NaN last.
@@ -76,11 +86,12 @@ where
     one_axis: Supports<T>,
 {
     let a = tabulate([64], |[i]| samples[noise(i) as usize % 32]);
-    let (mut values, mut positions) = (Table::new(device, 2, 64)?, Table::new(device, 1, 64)?);
+    let (mut values, mut positions) = (Table::new(device, 3, 64)?, Table::new(device, 2, 64)?);
     one_axis(&device.upload(&a)?, values.view()?, positions.view()?).launch(device, (1,))?;
     let (mut values, mut positions) = (values.read("one axis")?, positions.read(T::NAME)?);
     expect_unstable(&mut values, order(&a, 64, 64, false));
     expect_stable(&mut values, &mut positions, order(&a, 64, 64, true));
+    expect_stable(&mut values, &mut positions, order(&a, 64, 32, true));
     Ok(())
 }
 
@@ -111,9 +122,17 @@ on_every_device! {
         Ok(())
     }
 
+    fn the_precisions_that_choose_keys(device: &Device) -> Result<(), Error> {
+        let mut out = device.zeros(7)?;
+        precisions(&mut out).launch(device, (1,))?;
+        assert_eq!(out.to_vec()?, [7, 16, 63, 8, 11, 24, 53]);
+        Ok(())
+    }
+
     fn other_types(device: &Device) -> Result<(), Error> {
         check_one_axis::<i8>(device, samples::integers())?;
         check_one_axis::<u64>(device, samples::integers())?;
+        check_one_axis::<f16>(device, samples::floats())?;
         check_one_axis::<bf16>(device, samples::floats())
     }
 }
