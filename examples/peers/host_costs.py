@@ -6,8 +6,9 @@ from collections.abc import Callable
 import torch
 
 import kernels_memory as memory
+from problem import F32, Candidate, Device, Problem
 from timing import relative_error
-from workloads import F32, WORKLOADS, Candidate, Device, Problem
+from workloads import WORKLOADS
 
 LAUNCHES = 10_000
 

@@ -79,7 +79,7 @@ def _row_span(row: tl.tensor, COLS: tl.constexpr) -> tuple[tl.tensor, ...]:
 
 
 @triton.jit
-def _stream_stats(
+def stream_stats(
     x: tl.tensor,
     lo: tl.tensor,
     hi: tl.tensor,
@@ -108,7 +108,7 @@ def _stream_stats(
 def softmax_two_pass(x: tl.tensor, out: tl.tensor, COLS: tl.constexpr, BLOCK: tl.constexpr) -> None:
     """One program per long row. The second pass runs backwards, to find the row still in L2."""
     lo, hi, edge, on_edge = _row_span(tl.program_id(0), COLS)
-    top, total = _stream_stats(x, lo, hi, BLOCK, "evict_last", 1)
+    top, total = stream_stats(x, lo, hi, BLOCK, "evict_last", 1)
     if COLS % 8 != 0:
         rim = tl.load(x + edge, on_edge, NEG_INF).to(tl.float32) * LOG2E
         grown = tl.maximum(top, tl.max(rim, 0))
@@ -180,7 +180,7 @@ def cross_entropy(
     row = tl.program_id(0)
     x = logits + row * COLS
     picked = tl.load(x + tl.load(target + row)).to(tl.float32)
-    top, total = _stream_stats(x, 0, COLS, BLOCK, "evict_first", STAGES)
+    top, total = stream_stats(x, 0, COLS, BLOCK, "evict_first", STAGES)
     tl.store(loss + row, (top + tl.log2(total)) * LN2 - picked)
 
 

@@ -8,7 +8,6 @@ one candidate and not the run.
 import argparse
 import datetime
 import json
-import math
 import multiprocessing
 import os
 import sys
@@ -25,8 +24,9 @@ import triton
 
 import host_costs
 from precompile import precompile
+from problem import TOLERANCE, Candidate, Device, Problem
 from timing import Timer, relative_error
-from workloads import TOLERANCE, WORKLOADS, Candidate, Device, Problem
+from workloads import WORKLOADS
 
 SILENCE_LIMIT_S = 40
 TINY = ["timer_floor", "launch"]
@@ -105,11 +105,13 @@ def make_row(name: str, peer: str, runs: list[list[float]], error: float, config
 
 def checked(problem: Problem, candidate: Candidate, reference: torch.Tensor) -> float:
     """Runs a candidate over a poisoned output and returns its error, which must be tolerable."""
-    problem.out.fill_(math.nan)
+    problem.reset()
     out = candidate.run()
     error = relative_error(out, reference)
     if not error <= (problem.tolerance or TOLERANCE[out.dtype]):
         raise ArithmeticError(f"wrong result, relative error {error:.2e}")
+    if not problem.is_rest_right():
+        raise ArithmeticError("wrong second output")
     return error
 
 
