@@ -21,10 +21,12 @@ mod files {
     pub mod batched_matmul;
     pub mod copy;
     pub mod cross_entropy;
+    pub mod cross_entropy_gradient;
     pub mod cumsum;
     pub mod decoder_attention;
     pub mod dropout;
     pub mod embedding;
+    pub mod expert_linear;
     pub mod histogram;
     pub mod layer_norm;
     pub mod leaky_relu;
@@ -33,10 +35,14 @@ mod files {
     pub mod linear_residual;
     pub mod linear_tf32;
     pub mod matmul;
+    pub mod matmul_int4;
     pub mod matmul_tf32;
+    pub mod merge_attention;
     pub mod merge_parts;
+    pub mod paged_attention;
     pub mod relu;
     pub mod rms_norm;
+    pub mod rope;
     pub mod running_softmax;
     pub mod silu_mul;
     pub mod skinny_linear;
@@ -46,6 +52,7 @@ mod files {
     pub mod split_k;
     pub mod sum;
     pub mod tile_order;
+    pub mod top_k;
     pub mod transpose;
 }
 
@@ -67,10 +74,12 @@ export![
     batched_matmul,
     copy,
     cross_entropy,
+    cross_entropy_gradient,
     cumsum,
     decoder_attention,
     dropout,
     embedding,
+    expert_linear,
     histogram,
     layer_norm,
     leaky_relu,
@@ -79,10 +88,14 @@ export![
     linear_residual,
     linear_tf32,
     matmul,
+    matmul_int4,
     matmul_tf32,
+    merge_attention,
     merge_parts,
+    paged_attention,
     relu,
     rms_norm,
+    rope,
     silu_mul,
     skinny_linear,
     softmax,
@@ -90,5 +103,6 @@ export![
     softmax_packed,
     split_k,
     sum,
+    top_k,
     transpose
 ];

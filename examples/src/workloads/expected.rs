@@ -39,6 +39,11 @@ impl<'a> Expected<'a> {
         Self { tolerance: Some(tolerance), ..self }
     }
 
+    /// Wants every element equal to the reference, which may be infinite.
+    pub fn exactly(self) -> Self {
+        self.within(0.0)
+    }
+
     /// Compares at most `rows` rows: the first, the last and random ones. The rest must be finite.
     pub fn sampled(self, rows: usize) -> Self {
         Self { sample_size: rows, ..self }
@@ -46,6 +51,9 @@ impl<'a> Expected<'a> {
 
     /// Gives ‖out − reference‖ / ‖reference‖, if that is tolerable and no element stands out.
     pub fn compare<T: Element>(&self, out: &[T]) -> Outcome<f64> {
+        if self.tolerance == Some(0.0) {
+            return self.compare_exactly(out).map(|()| 0.0);
+        }
         if let Some(at) = out.par_iter().position_first(|value| !value.cast::<f64>().is_finite()) {
             return Err(format!("element {at} is {}", out[at]).into());
         }
@@ -86,6 +94,19 @@ impl<'a> Expected<'a> {
         let worst = format!("element {at} is {}, not {want}", out[at]);
         Err(format!("relative error {error:.2e} against a limit of {tolerance:.0e}; {worst}")
             .into())
+    }
+
+    fn compare_exactly<T: Element>(&self, out: &[T]) -> Outcome {
+        out.par_chunks(self.width).enumerate().try_for_each(|(row, got)| {
+            let mut wanted = vec![0.0; self.width];
+            (self.fill_row)(row, &mut wanted);
+            let got: Vec<f64> = got.iter().map(|value| value.cast()).collect();
+            if got == wanted {
+                Ok(())
+            } else {
+                Err(format!("row {row} is {got:?}, not {wanted:?}").into())
+            }
+        })
     }
 
     fn sample(&self, rows: usize) -> &[(usize, Vec<f64>)] {
@@ -141,6 +162,14 @@ mod tests {
         assert!(expected.compare(&out).is_ok());
         out.swap(1, 3);
         assert!(expected.compare(&out).is_err());
+    }
+
+    #[test]
+    fn an_exact_result_may_be_infinite_but_not_off() {
+        let expected = Expected::each(|i| [1.0, f64::INFINITY][i]).exactly();
+        assert!(expected.compare(&[1.0, f32::INFINITY]).is_ok());
+        assert!(expected.compare(&[1.0, f32::MAX]).is_err());
+        assert!(expected.compare(&[1.0 + f32::EPSILON, f32::INFINITY]).is_err());
     }
 
     #[test]

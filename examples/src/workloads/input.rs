@@ -16,6 +16,20 @@ pub fn random_bits(seed: u64, index: usize) -> u64 {
     bits ^ bits >> 31
 }
 
+/// The `index`th standard normal number of the stream `seed`.
+pub(super) fn normal_sample(seed: u64, index: usize) -> f32 {
+    let bits = random_bits(seed, index);
+    let [u, v] = [bits >> 40, bits & 0xff_ffff].map(|n| (n + 1) as f32 / (1 << 24) as f32);
+    (-2.0 * u.ln()).sqrt() * (TAU * v).cos()
+}
+
+/// `0..len` in a random order.
+pub(super) fn shuffled(len: usize, seed: u64) -> Vec<usize> {
+    let mut numbers: Vec<usize> = (0..len).collect();
+    numbers.sort_by_key(|&number| random_bits(seed, number));
+    numbers
+}
+
 /// A buffer, to which it dereferences, and a copy of it on the host.
 #[derive(Debug)]
 pub struct Input<T: Element> {
@@ -32,11 +46,7 @@ impl<T: Element> Input<T> {
 
     /// Normal values of the given standard deviation.
     pub fn scaled(device: &Device, len: usize, seed: u64, deviation: f32) -> Outcome<Self> {
-        let sample = |index| {
-            let bits = random_bits(seed, index);
-            let [u, v] = [bits >> 40, bits & 0xff_ffff].map(|n| (n + 1) as f32 / (1 << 24) as f32);
-            (deviation * (-2.0 * u.ln()).sqrt() * (TAU * v).cos()).cast::<T>()
-        };
+        let sample = |index| (deviation * normal_sample(seed, index)).cast::<T>();
         let values: Vec<T> = (0..len).into_par_iter().map(sample).collect();
         let host = values.par_iter().map(|value| value.cast()).collect();
         Ok(Self { buffer: device.upload(&values)?, host })

@@ -6,22 +6,33 @@
 mod attention;
 mod element_wise;
 mod expected;
+mod experts;
+mod in_place;
 mod input;
+mod output;
+mod paged;
 mod problem;
 mod products;
+mod quantised;
 mod rows;
 
 pub use attention::{Changes, attention, decoder_attention};
 pub use element_wise::{add_relu, copy, silu_mul, sum, transpose};
 pub use expected::Expected;
+pub use experts::{Routing, expert_linear};
+pub use in_place::{cross_entropy_gradient, rope};
 pub use input::{Input, random_bits};
+use input::{normal_sample, shuffled};
+pub use output::{Checked, Output};
+pub use paged::{paged_attention, ragged_lengths};
 pub use problem::{Config, Problem};
 pub use products::{
     batched_matmul, linear_fp8, linear_gelu, linear_residual, linear_tf32, matmul, matmul_tf32,
     skinny_linear,
 };
+pub use quantised::matmul_int4;
 pub use rows::{
-    cross_entropy, cumsum, layer_norm, rms_norm, softmax, softmax_long, softmax_packed,
+    cross_entropy, cumsum, layer_norm, rms_norm, softmax, softmax_long, softmax_packed, top_k,
 };
 use tile_kernel::{Device, Variant};
 
@@ -45,8 +56,11 @@ pub trait Solution {
     /// The configs that the device can run. Nothing is compiled or launched.
     fn configs(&mut self) -> Outcome<Vec<&'static Variant>>;
 
-    /// Fills the output with NaN.
-    fn poison(&mut self) -> Outcome;
+    /// Whether it reads its output, so that only the first run after a reset gives the result.
+    fn is_in_place(&self) -> bool;
+
+    /// Fills the output with NaN, or with the input if it is in place.
+    fn reset(&mut self) -> Outcome;
 
     /// Queues the launches.
     fn run(&mut self, config: &'static Variant) -> Outcome;
@@ -54,9 +68,9 @@ pub trait Solution {
     /// Gives ‖out − reference‖ / ‖reference‖, or says what is wrong with the output.
     fn check(&self) -> Outcome<f64>;
 
-    /// Runs `config` over a poisoned output, and checks it.
+    /// Runs `config` after a reset, and checks it.
     fn run_checked(&mut self, config: &'static Variant) -> Outcome<f64> {
-        self.poison()?;
+        self.reset()?;
         self.run(config)?;
         self.check()
     }

@@ -1,49 +1,56 @@
-//! An output with guard values round it, and the launches that try to fill it.
+//! Outputs, and the launches that try to fill them.
 
-use rayon::prelude::*;
 use tile_kernel::__private::Kernel;
 use tile_kernel::prelude::*;
 use tile_kernel::{Grid, Launch, Variant, ViewMut};
 
-use super::{Expected, Judge, Outcome, Solution, Work};
+use super::{Checked, Expected, Judge, Outcome, Output, Solution, Work};
 
-/// Elements on each side of the output: enough to keep the alignment of a new allocation.
-const GUARD_LEN: usize = 256;
-const GUARD_VALUE: f32 = -1234.0;
-
-/// An output of `T` with `RANK` axes, and what it should hold.
-pub struct Problem<'a, T: Element, const RANK: usize> {
+/// One [`Output`] or a pair, and the work that goes into them.
+pub struct Problem<'a, O> {
     judge: &'a dyn Judge,
-    shape: [usize; RANK],
     work: Work,
-    expected: Expected<'a>,
-    guarded: Buffer<T>,
-    poisoned: Buffer<T>,
+    outputs: O,
+    is_in_place: bool,
 }
 
-impl<'a, T: Element, const RANK: usize> Problem<'a, T, RANK> {
-    /// Allocates the output.
+impl<'a, T: Element, const RANK: usize> Problem<'a, Output<'a, T, RANK>> {
+    /// Allocates one output.
     pub fn new(
         judge: &'a dyn Judge,
         shape: [usize; RANK],
         work: Work,
         expected: Expected<'a>,
     ) -> Outcome<Self> {
-        let inside = GUARD_LEN..GUARD_LEN + shape.iter().product::<usize>();
-        let (poison, guard) = (f32::NAN.cast::<T>(), GUARD_VALUE.cast::<T>());
-        let all = (0..inside.end + GUARD_LEN).into_par_iter();
-        let values: Vec<T> =
-            all.map(|i| if inside.contains(&i) { poison } else { guard }).collect();
-        let (poisoned, guarded) =
-            (judge.device().upload(&values)?, judge.device().zeros(values.len())?);
-        Ok(Self { judge, shape, work, expected, guarded, poisoned })
+        Ok(Self::of(judge, work, Output::new(judge.device(), shape, expected)?))
     }
 
     /// Hands the judge a solution. `launch` makes its first launch through the [`Config`].
     pub fn solve(
         &mut self,
         name: &str,
-        launch: impl FnMut(&mut Config<'_>, ViewMut<'_, T, RANK>) -> Outcome,
+        mut launch: impl FnMut(&mut Config<'_>, ViewMut<'_, T, RANK>) -> Outcome,
+    ) -> Outcome {
+        self.solve_all(name, |config, output| launch(config, output.view()?))
+    }
+}
+
+impl<'a, O: Checked> Problem<'a, O> {
+    /// Takes outputs that exist.
+    pub fn of(judge: &'a dyn Judge, work: Work, outputs: O) -> Self {
+        Self { judge, work, outputs, is_in_place: false }
+    }
+
+    /// Says that solutions also read the outputs.
+    pub fn in_place(self) -> Self {
+        Self { is_in_place: true, ..self }
+    }
+
+    /// As [`solve`](Problem::solve), for any outputs.
+    pub fn solve_all(
+        &mut self,
+        name: &str,
+        launch: impl FnMut(&mut Config<'_>, &mut O) -> Outcome,
     ) -> Outcome {
         let (judge, work) = (self.judge, self.work);
         judge.judge(name, work, &mut Attempt { problem: self, launch })
@@ -74,30 +81,16 @@ impl Config<'_> {
     }
 }
 
-struct Attempt<'p, 'a, T: Element, F, const RANK: usize> {
-    problem: &'p mut Problem<'a, T, RANK>,
+struct Attempt<'p, 'a, O, F> {
+    problem: &'p mut Problem<'a, O>,
     launch: F,
 }
 
-impl<T: Element, F, const RANK: usize> Attempt<'_, '_, T, F, RANK>
-where
-    F: FnMut(&mut Config<'_>, ViewMut<'_, T, RANK>) -> Outcome,
-{
-    fn launch(&mut self, config: &mut Config<'_>) -> Outcome {
-        let Problem { guarded, shape, .. } = self.problem;
-        let out = guarded.slice_mut(GUARD_LEN..guarded.len() - GUARD_LEN)?;
-        (self.launch)(config, out.reshape(*shape)?)
-    }
-}
-
-impl<T: Element, F, const RANK: usize> Solution for Attempt<'_, '_, T, F, RANK>
-where
-    F: FnMut(&mut Config<'_>, ViewMut<'_, T, RANK>) -> Outcome,
-{
+impl<O: Checked, F: FnMut(&mut Config<'_>, &mut O) -> Outcome> Solution for Attempt<'_, '_, O, F> {
     fn configs(&mut self) -> Outcome<Vec<&'static Variant>> {
         let device = self.problem.judge.device();
         let mut config = Config { device, pinned: None, candidates: &[] };
-        let outcome = self.launch(&mut config);
+        let outcome = (self.launch)(&mut config, &mut self.problem.outputs);
         if config.candidates.is_empty() {
             outcome?;
         }
@@ -110,23 +103,21 @@ where
         Ok(config.candidates.iter().filter(fits).collect())
     }
 
-    fn poison(&mut self) -> Outcome {
-        let Problem { judge, poisoned, guarded, .. } = self.problem;
-        Ok(judge.device().copy(&*poisoned, guarded)?)
+    fn is_in_place(&self) -> bool {
+        self.problem.is_in_place
+    }
+
+    fn reset(&mut self) -> Outcome {
+        self.problem.outputs.reset()
     }
 
     fn run(&mut self, variant: &'static Variant) -> Outcome {
         let device = self.problem.judge.device();
-        self.launch(&mut Config { device, pinned: Some(variant), candidates: &[] })
+        let mut config = Config { device, pinned: Some(variant), candidates: &[] };
+        (self.launch)(&mut config, &mut self.problem.outputs)
     }
 
     fn check(&self) -> Outcome<f64> {
-        let guarded = self.problem.guarded.to_vec()?;
-        let (before, rest) = guarded.split_at(GUARD_LEN);
-        let (out, after) = rest.split_at(rest.len() - GUARD_LEN);
-        if before.iter().chain(after).any(|&value| value != GUARD_VALUE.cast()) {
-            return Err("a value beside the output was overwritten".into());
-        }
-        self.problem.expected.compare(out)
+        self.problem.outputs.check()
     }
 }

@@ -1,11 +1,13 @@
-//! Workloads that reduce or scan each row of a matrix.
+//! Workloads that reduce, scan or rank each row of a matrix.
 
+use std::cmp::Ordering;
 use std::iter::zip;
 
+use rayon::prelude::*;
 use tile_kernel::Supports;
 use tile_kernel::prelude::*;
 
-use super::{Expected, Input, Judge, Outcome, Problem, Work, random_bits};
+use super::{Expected, Input, Judge, Outcome, Output, Problem, Work, normal_sample, random_bits};
 use crate::kernels;
 
 const EPSILON: f32 = 1e-5;
@@ -14,7 +16,7 @@ fn softmax_problem<'a, T: Float>(
     judge: &'a dyn Judge,
     x: &'a Input<T>,
     shape @ [_, cols]: [usize; 2],
-) -> Outcome<Problem<'a, T, 2>> {
+) -> Outcome<Problem<'a, Output<'a, T, 2>>> {
     let expected = Expected::rows(cols, move |row, wanted| {
         zip(&mut *wanted, x.row(row, cols)).for_each(|(want, v)| *want = v.exp());
         let total: f64 = wanted.iter().sum();
@@ -137,5 +139,42 @@ pub fn cumsum(judge: &dyn Judge, shape @ [rows, cols]: [usize; 2]) -> Outcome {
     });
     Problem::new(judge, shape, Work::Bytes(2 * x.bytes()), expected)?.solve("", |config, out| {
         config.launch(kernels::cumsum(x.view(shape)?, out), kernels::cumsum::grid)
+    })
+}
+
+/// [`kernels::top_k()`]. Elements are multiples of 1/16, so many tie, and one in 256 is infinite.
+/// In the second row, all but two are −∞.
+pub fn top_k<T: Float>(judge: &dyn Judge, shape @ [rows, cols]: [usize; 2], k: usize) -> Outcome
+where
+    kernels::top_k: Supports<T>,
+{
+    let element = |i: usize| match random_bits(2, i) % 512 {
+        _ if i / cols == 1 && i % cols + 2 < cols => f32::NEG_INFINITY,
+        0 => f32::INFINITY,
+        1 => f32::NEG_INFINITY,
+        _ => (16.0 * normal_sample(1, i)).round() / 16.0,
+    };
+    let host: Vec<T> = (0..rows * cols).into_par_iter().map(|i| element(i).cast()).collect();
+    let ranking = |row: usize| {
+        let mut ranked: Vec<(f64, usize)> =
+            zip(&host[row * cols..], 0..cols).map(|(v, col)| (v.cast(), col)).collect();
+        ranked.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(Ordering::Equal));
+        ranked
+    };
+    let expected = |pick: fn((f64, usize)) -> f64| {
+        let fill_row = move |row, wanted: &mut [f64]| {
+            zip(wanted, ranking(row)).for_each(|(want, entry)| *want = pick(entry));
+        };
+        Expected::rows(k, fill_row).exactly()
+    };
+    let (device, x) = (judge.device(), judge.device().upload(&host)?);
+    let outputs = (
+        Output::new(device, [rows, k], expected(|(value, _)| value))?,
+        Output::new(device, [rows, k], expected(|(_, col)| col as f64))?,
+    );
+    let work = Work::Bytes(rows * (cols * size_of::<T>() + k * (size_of::<T>() + 4)));
+    Problem::of(judge, work, outputs).solve_all("", |config, (values, indices)| {
+        let launch = kernels::top_k(x.view(shape)?, values.view()?, indices.view()?);
+        config.launch(launch, kernels::top_k::grid)
     })
 }

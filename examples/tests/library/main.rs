@@ -2,6 +2,7 @@
 
 mod compilation;
 mod configs;
+mod language_models;
 mod memory_bound;
 mod programs;
 mod special_values;

@@ -58,7 +58,7 @@ impl Judge for FirstCall<'_> {
             return Ok(());
         }
         let config = *solution.configs()?.first().ok_or("no config fits this card")?;
-        solution.poison()?;
+        solution.reset()?;
         self.device.synchronize()?;
         let began = Instant::now();
         solution.run(config)?;

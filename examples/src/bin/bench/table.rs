@@ -19,6 +19,7 @@ pub enum Method {
 const LAYER: [usize; 3] = [8192, 14336, 4096];
 const QUERIES: [usize; 4] = [4, 32, 4096, 128];
 const CAUSAL: Changes = Changes { shared_heads: None, soft_cap: None, window: None };
+const TOP_8: Routing = Routing { experts: 64, top: 8, block: 128 };
 
 pub const WORKLOADS: &[(&str, Method)] = &[
     ("timer_floor", Custom(launch_cost::timer_floor)),
@@ -78,6 +79,31 @@ pub const WORKLOADS: &[(&str, Method)] = &[
         "attention_bf16_d128_grouped",
         Throughput(|j| decoder_attention(j, QUERIES, Changes { shared_heads: Some(8), ..CAUSAL })),
     ),
+    ("llm_rope_bf16_8192x40x128", Throughput(|j| rope::<bf16>(j, 8192, [32, 8], 128))),
+    ("llm_rope_bf16_8192x32x96", Throughput(|j| rope::<bf16>(j, 8192, [28, 4], 96))),
+    ("llm_rope_bf16_8192x40x64", Throughput(|j| rope::<bf16>(j, 8192, [32, 8], 64))),
+    (
+        "llm_loss_bf16_4096x128256",
+        Throughput(|j| cross_entropy_gradient::<bf16>(j, [4096, 128256], true)),
+    ),
+    ("llm_decode_bf16_1x32768", Throughput(|j| paged_attention(j, &[32768], [32, 8], 128, 32))),
+    (
+        "llm_decode_bf16_64x4096",
+        Throughput(|j| paged_attention(j, &ragged_lengths(64, 4096), [32, 8], 128, 8)),
+    ),
+    (
+        "llm_experts_bf16_64x1024x2048",
+        Throughput(|j| expert_linear(j, [64, 1024, 2048], Routing { block: 16, ..TOP_8 })),
+    ),
+    (
+        "llm_experts_bf16_4096x1024x2048",
+        Throughput(|j| expert_linear(j, [4096, 1024, 2048], TOP_8)),
+    ),
+    ("llm_int4_f16_1x11008x4096", Throughput(|j| matmul_int4(j, [1, 11008, 4096], 3))),
+    ("llm_int4_f16_16x11008x4096", Throughput(|j| matmul_int4(j, [16, 11008, 4096], 3))),
+    ("llm_int4_f16_64x11008x4096", Throughput(|j| matmul_int4(j, [64, 11008, 4096], 3))),
+    ("llm_top8_bf16_65536x64", Throughput(|j| top_k::<bf16>(j, [65536, 64], 8))),
+    ("llm_top8_f32_4096x4096", Throughput(|j| top_k::<f32>(j, [4096, 4096], 8))),
     ("cold_start_add_relu", ColdStart(|j| add_relu::<f32>(j, 100_000_000))),
     ("cold_start_softmax", ColdStart(|j| softmax::<f32>(j, [4096, 4096]))),
     ("cold_start_matmul", ColdStart(|j| matmul::<bf16>(j, [4096; 3]))),

@@ -39,10 +39,12 @@ impl Judge for Throughput<'_> {
             send(&Message::Row(Row::failed(self.id, name, "", &"no config gave a result")));
             return Ok(());
         };
-        solution.poison()?;
+        solution.reset()?;
         let mut measure = || timer.measure(FULL, || solution.run(best));
         let runs = [measure()?, measure()?];
-        let row = Row::timed(self.id, name, &best.to_string(), &runs, solution.check()?);
+        let error =
+            if solution.is_in_place() { solution.run_checked(best) } else { solution.check() };
+        let row = Row::timed(self.id, name, &best.to_string(), &runs, error?);
         let tried = tried.iter().map(|(config, us)| (config.to_string(), *us));
         send(&Message::Row(row.with_rate(work, tried)));
         Ok(())
