@@ -72,6 +72,24 @@ cases! {
         out.tile([0, 0], [64, 64]).store(acc);
     } => Matrix::from_fn([SIDE, DEPTH], |i, k| a.at(i * 37 % 101, k)).times(&b);
 
+    fn expanded_from_a_column_and_a_row(a: [SIDE, DEPTH], b: [DEPTH, SIDE], out) {
+        let column = a.tile([0, 0], [64, 1]).load();
+        let mut acc = zeros::<f32>([64, 64]);
+        for k in (0..a.dim(1)).step_by(32) {
+            let left = column - a.tile([1, k], [1, 32]).load();
+            acc += dot(left, b.tile([k, 0], [32, 64]).load());
+        }
+        out.tile([0, 0], [64, 64]).store(acc);
+    } => a.map(|i, k, _| a.at(i, 0) - a.at(1, k)).times(&b);
+
+    fn one_expansion_as_both(a: [SIDE, 1], b: [1, 8], out) {
+        let outer = a.tile([0, 0], [64, 1]).load() + b.tile([0, 0], [1, 8]).load();
+        out.tile([0, 0], [64, 64]).store(dot(outer, outer.t()));
+    } => {
+        let outer = Matrix::from_fn([SIDE, 8], |i, k| a.at(i, 0) + b.at(0, k));
+        outer.times(&outer.t())
+    };
+
     fn gathered_by_loaded_indices(a: [SIDE, DEPTH], b: [7, SIDE], out) {
         let mut acc = zeros::<f32>([64, 64]);
         for k in (0..a.dim(1)).step_by(32) {

@@ -28,4 +28,5 @@ mod safety;
 mod scans;
 mod shapes;
 mod sort;
+mod spreads;
 mod views;

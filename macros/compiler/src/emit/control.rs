@@ -198,9 +198,8 @@ impl<'a> Emitter<'a> {
             let cases =
                 excuses.iter().chain([&term]).map(|&case| self.element(case, &sweep.cursor));
             let test = format!("holds &= {};", cases.collect::<Vec<_>>().join(" || "));
-            let is_needed =
-                self.all_true(term).map_or("true".to_owned(), |all| format!("!({all})"));
-            emit!(self, "if ({is_needed}) {{");
+            let unless = self.all_true(term).map_or(String::new(), |all| format!("if (!({all})) "));
+            emit!(self, "{unless}{{");
             self.out.each(&[sweep.i], &test);
             self.out.close();
         }
