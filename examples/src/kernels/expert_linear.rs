@@ -7,8 +7,11 @@ use tile_kernel::prelude::*;
 #[tile_kernel(
     T = [bf16],
     BM = exactly(routes.dim(1), [16, 128]),
-    BK = 64,
-    configs = [(BN = 128, warps = 4, stages = 3), (BN = 256, warps = 8, stages = 4)],
+    configs = [
+        (BN = 128, BK = 64, warps = 4, stages = 3),
+        (BN = 256, BK = 64, warps = 8, stages = 4),
+        (BN = 64, BK = 128, warps = 4, stages = 3),
+    ],
 )]
 pub fn expert_linear<T: Float, const BM: usize, const BN: usize, const BK: usize>(
     x: &Tensor<T, 2>,

@@ -5,8 +5,9 @@ use tile_kernel::prelude::*;
 pub fn merge_parts<T: Float, const BLOCK: usize>(parts: &Tensor<f32, 2>, out: &mut [T]) {
     let start = program_id(0) * BLOCK;
     let mut total = zeros::<f32>([BLOCK]);
-    for part in 0..parts.dim(0) {
-        total += parts.index_axis(0, part).tile([start], [BLOCK]).load();
+    // Four at a time, so that their loads wait together.
+    for part in (0..parts.dim(0)).step_by(4) {
+        total += parts.tile([part, start], [4, BLOCK]).load().sum_axis(0);
     }
     out.tile([start], [BLOCK]).store(total.cast::<T>());
 }

@@ -10,6 +10,8 @@ use tile_kernel::prelude::*;
 /// | `pages` | sequence, its pages in order; those past its length may be any number |
 /// | `parts` | part, then as `q` |
 /// | `log_totals` | as `parts`, without features: the logarithm of each softmax's divisor |
+///
+/// A part with no tokens gets a logarithm of −∞, and nothing else.
 #[tile_kernel(
     T = [bf16],
     D = exactly(q.dim(3), [64, 128]),
@@ -33,19 +35,20 @@ pub fn paged_attention<T: Float, const D: usize, const PAGE: usize, const BN: us
     const GROUP: usize = 16;
     assert!(q.dim(2) <= GROUP, "at most 16 query heads can share a key head");
     let (head, sequence, part) = (program_id(0), program_id(1), program_id(2));
-    let query = q.index_axis(0, sequence).index_axis(0, head).tile([0, 0], [GROUP, D]).load();
-    let (k, v, pages) =
-        (k.index_axis(2, head), v.index_axis(2, head), pages.index_axis(0, sequence));
     let len = lengths[sequence] as usize;
-    assert!(len <= pages.len() * PAGE, "a sequence is longer than its pages");
-    let share = (pages.len() * PAGE).div_ceil(parts.dim(0)).next_multiple_of(BN);
+    assert!(len <= pages.dim(1) * PAGE, "a sequence is longer than its pages");
+    let share = (pages.dim(1) * PAGE).div_ceil(parts.dim(0)).next_multiple_of(BN);
     let end = len.min((part + 1) * share);
-
-    // The first key wipes these out. With no key, they give zeros that weigh nothing.
-    let (mut peak, mut total) = (full([GROUP], -1e30f32), full([GROUP], 1.0f32));
+    let log_total = log_totals.at((part, sequence, head, arange(GROUP))).clip();
+    if part * share >= end {
+        return log_total.store(f32::NEG_INFINITY);
+    }
+    let query = q.index_axis(0, sequence).index_axis(0, head).tile([0, 0], [GROUP, D]).load();
+    let (k, v) = (k.index_axis(2, head), v.index_axis(2, head));
+    let (mut peak, mut total) = (full([GROUP], f32::NEG_INFINITY), zeros::<f32>([GROUP]));
     let mut acc = zeros::<f32>([GROUP, D]);
     for at in (part * share..end).step_by(BN) {
-        let page = pages.tile([at / PAGE], [BN / PAGE]).load().insert_axis(1);
+        let page = pages.tile([sequence, at / PAGE], [1, BN / PAGE]).load().t();
         let page = page.broadcast([BN / PAGE, PAGE]).reshape([BN, 1]);
         let cached = (page, (arange(BN) % PAGE).insert_axis(1), arange(D));
         let is_real = (at + arange(BN) < end).insert_axis(1);
@@ -59,7 +62,7 @@ pub fn paged_attention<T: Float, const D: usize, const PAGE: usize, const BN: us
     }
     let rows = arange(GROUP).insert_axis(1);
     parts.at((part, sequence, head, rows, arange(D))).clip().store(acc / total.insert_axis(1));
-    log_totals.at((part, sequence, head, arange(GROUP))).clip().store(peak + total.ln());
+    log_total.store(peak + total.ln());
 }
 
 impl paged_attention {

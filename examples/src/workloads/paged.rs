@@ -64,7 +64,7 @@ pub fn paged_attention(
     let cache_shape = [page_count, PAGE, key_heads, features];
     let (k, v, pages) = (k.view(cache_shape)?, v.view(cache_shape)?, pages.view([batch, width])?);
     let lengths = device.upload(&Vec::from_iter(lengths.iter().map(|&len| len as u32)))?;
-    let mut parts = device.zeros::<f32>(splits * queries * features)?;
+    let mut parts = device.upload(&vec![f32::NAN; splits * queries * features])?;
     let mut log_totals = device.zeros::<f32>(splits * queries)?;
     let mut problem =
         Problem::new(judge, [queries, features], work, expected.sampled(SAMPLED_ROWS))?;
