@@ -68,16 +68,16 @@ pub fn top_k<T: Num>(x: Tile<T>, k: usize) -> (Tile<T>, Tile<usize>) {
 #[tile_fn]
 fn top_positions<Key: Int>(x: Tile<f32>, k: usize) -> Tile<u32> {
     let (axis, len) = (x.rank() - 1, x.dim(x.rank() - 1));
-    let best = greatest(keys::<Key>(x, arange(len), len).reshape([x.len() / len, len]), k);
-    positions(best, len).cast::<u32>().reshape(x.gather(axis, arange(k)).shape())
+    let best = greatest(pack::<Key>(x, arange(len), len).reshape([x.len() / len, len]), k);
+    unpack(best, len).1.cast::<u32>().reshape(x.gather(axis, arange(k)).shape())
 }
 
-/// Integers that order elements as [`top_k`] does, for a search that spans several tiles.
+/// Keys: integers that order elements as [`top_k`] does, for a search that spans several tiles.
 ///
-/// `len` is a power of two above every position, and at most 2³². `Key` is `i64`, or `i32` if `len` is at most 2 to
-/// the power of 24 less the `PRECISION` of the type that `x` was cast from.
+/// `len` is a power of two above every position, and at most 2³². `Key` is `i64`. It may be `i32`
+/// if `x` was cast from a `T` with `T::PRECISION + len.trailing_zeros() <= 24`.
 #[tile_fn]
-pub fn keys<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<Key> {
+pub fn pack<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<Key> {
     // Every NaN gets the one magnitude just past infinity, and counts as negative.
     let past_infinity = 0x7f80_0000 + if Key::BITS == 32 { len as i32 } else { 1 };
     let magnitudes = (x.bit_cast::<i32>() & i32::MAX).min(past_infinity);
@@ -86,10 +86,13 @@ pub fn keys<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<
     (ordinals << (Key::BITS - 32).cast::<Key>()) + earliness.cast::<Key>()
 }
 
-/// The positions that went into [`keys`].
+/// The values and positions that went into [`pack`], but for the sign of zero and the bits of NaN.
 #[tile_fn]
-pub fn positions<Key: Int>(keys: Tile<Key>, len: usize) -> Tile<usize> {
-    !keys.cast::<usize>() & (len - 1)
+pub fn unpack<Key: Int>(keys: Tile<Key>, len: usize) -> (Tile<f32>, Tile<usize>) {
+    let earliness = keys & (len - 1).cast::<Key>();
+    let ordinals = ((keys - earliness) >> (Key::BITS - 32).cast::<Key>()).cast::<i32>();
+    let values = (ordinals.abs() | ordinals & i32::MIN).bit_cast::<f32>();
+    (values, len - 1 - earliness.cast::<usize>())
 }
 
 /// The greatest `k` of each row of a matrix, in descending order. `k` is as for [`top_k`].

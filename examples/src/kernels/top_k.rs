@@ -2,12 +2,13 @@ use tile_kernel::prelude::*;
 use tile_kernel::sort;
 
 /// The greatest `values.dim(1)` elements of each row in descending order, and their positions.
-/// Of equal elements the earlier comes first, and NaN comes last.
+/// Of equal elements the earlier comes first, and NaN comes last. A zero loses its sign.
 #[tile_kernel(
     T = [f32, bf16],
     LEN = at_least(x.dim(1), [256, 1 << 31]),
     K = at_least(values.dim(1), [8, 64]),
     warps = 1,
+    stages = tune([1, 4]),
 )]
 pub fn top_k<T: Float, const LEN: usize, const K: usize>(
     x: &Tensor<T, 2>,
@@ -17,12 +18,11 @@ pub fn top_k<T: Float, const LEN: usize, const K: usize>(
     const ROWS: usize = if LEN == 256 { 256 / K } else { 1 };
     assert!(values.dim(1) <= x.dim(1), "more elements are wanted than a row has");
     let row = program_id(0) * ROWS;
-    let found = match T::PRECISION + LEN.trailing_zeros() <= f32::PRECISION {
+    let (best, found) = match T::PRECISION + LEN.trailing_zeros() <= f32::PRECISION {
         true => search::<T, i32>(x, row, [ROWS, K], LEN),
         false => search::<T, i64>(x, row, [ROWS, K], LEN),
     };
-    let best = x.at(((row + arange(ROWS)).insert_axis(1), found)).clip().load();
-    values.tile([row, 0], [ROWS, K]).store(best);
+    values.tile([row, 0], [ROWS, K]).store(best.cast::<T>());
     indices.tile([row, 0], [ROWS, K]).store(found.cast::<i32>());
 }
 
@@ -33,18 +33,18 @@ fn search<T: Float, Key: Int>(
     row: usize,
     shape: [usize; 2],
     len: usize,
-) -> Tile<usize> {
+) -> (Tile<f32>, Tile<usize>) {
     let ([rows, k], width) = (shape, 256 / shape[0]);
     let mut best = full([256 / k, k], Key::MIN);
     for start in (0..x.dim(1)).step_by(width) {
         let v = x.tile([row, start], [rows, width]).load_or(T::NAN).cast::<f32>();
-        let keys = sort::keys::<Key>(v, start + arange(width), len).reshape(best.shape());
+        let keys = sort::pack::<Key>(v, start + arange(width), len).reshape(best.shape());
         best = sort::merge(best, keys);
     }
-    sort::positions(
-        if width > k { sort::greatest(best.reshape([rows, width]), k) } else { best },
-        len,
-    )
+    if width > k {
+        best = sort::greatest(best.reshape([rows, width]), k);
+    }
+    sort::unpack(best, len)
 }
 
 impl top_k {

@@ -93,6 +93,17 @@ on_every_device! {
         Ok(())
     }
 
+    fn top_k_puts_nan_last_and_in_order(device: &Device) -> Outcome {
+        let x = [-f32::NAN, f32::NEG_INFINITY, f32::from_bits(0x7f81_0000), -0.0, 0.0, f32::NAN];
+        let x = device.upload(&x.map(|v| v.cast::<bf16>()))?;
+        let (mut values, mut indices) = (device.zeros(6)?, device.zeros(6)?);
+        kernels::top_k(x.view([1, 6])?, values.view_mut([1, 6])?, indices.view_mut([1, 6])?)
+            .launch_with(&device.with_tuning(false), kernels::top_k::grid)?;
+        assert_eq!(indices.to_vec()?, [3, 4, 1, 0, 2, 5]);
+        assert_eq!(format!("{:?}", values.to_vec()?), "[0.0, 0.0, -inf, NaN, NaN, NaN]");
+        Ok(())
+    }
+
     fn a_page_outside_the_cache_is_an_error(device: &Device) -> Outcome {
         let (q, cache) = (device.zeros::<bf16>(64)?, device.zeros::<bf16>(16 * 64)?);
         let (q, cache) = (q.view([1, 1, 1, 64])?, cache.view([1, 16, 1, 64])?);
