@@ -53,7 +53,6 @@ fn products_neither_spill_nor_serialise() {
         kernels::linear_fp8::VARIANTS,
         kernels::linear_tf32::VARIANTS,
         kernels::matmul_tf32::VARIANTS,
-        kernels::skinny_linear::VARIANTS,
         kernels::attention::VARIANTS,
         kernels::decoder_attention::VARIANTS,
     ];

@@ -48,9 +48,9 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
         const u64 row_34 = (top_17 + u64(tk::rem(v90, v92))) * 128ull;
         if (TK_RARELY(!v30)) { tk::report(launch, 4); return; }
         const u64 col_39 = u64(tk::div(v90, v92)) * 128ull;
-#line 24 "examples/src/kernels/matmul.rs"
+#line 23 "examples/src/kernels/matmul.rs"
         for (u64 k_44 = 0ull; k_44 < a_a0.dim[1]; k_44 += 64ull) {
-#line 25
+#line 24
           const i32 slot_111 = ring0.reserve(16384);
           tk::box_load(slot_111 * 16384 + 0, a_a0_map0, ring0.landed(slot_111), {tk::coordinate(k_44), tk::coordinate(row_34)});
           const i32 slot_113 = ring1.reserve(16384);
@@ -81,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       const u64 row_34 = (top_17 + u64(tk::rem(v90, v92))) * 128ull;
       if (TK_RARELY(!v30)) { tk::report(launch, 8); tk::wgmma_wait<0>(); tk::await_boxes<0>(); return; }
       const u64 col_39 = u64(tk::div(v90, v92)) * 128ull;
-#line 24 "examples/src/kernels/matmul.rs"
+#line 23 "examples/src/kernels/matmul.rs"
       f32 acc_45[128];
       TK_UNROLL for (i32 i = 0; i < 128; i++) acc_45[i] = 0.0f;
       i32 last_slot_115;
@@ -89,7 +89,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       i32 last_slot_116;
       last_slot_116 = -1;
       TK_ROLLED for (u64 k_44 = 0ull; k_44 < a_a0.dim[1]; k_44 += 64ull) {
-#line 25
+#line 24
         const i32 slot_111 = ring0.receive();
         const i32 slot_113 = ring1.receive();
         f32 acc_97[128];
@@ -108,12 +108,12 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
         last_slot_115 = slot_111;
         last_slot_116 = slot_113;
       }
-#line 24
+#line 23
       tk::wgmma_wait<0>();
       TK_UNROLL for (i32 i = 0; i < 128; i++) tk::pin(acc_45[i]);
       ring0.release(last_slot_115);
       ring1.release(last_slot_116);
-#line 27
+#line 26
       tk::Packed<bf16, 128> v77;
       TK_UNROLL for (i32 i = 0; i < 64; i++) v77.words[i] = tk::narrow_pair<bf16>(acc_45[i * 2], acc_45[i * 2 + 1]);
       TK_UNROLL for (i32 piece = 0; piece < 4; piece++) {

@@ -14,6 +14,8 @@ pub(crate) struct Contiguity {
     /// How many of them one thread may move at once.
     pub(crate) vector_bits: u32,
     pub(crate) element_bytes: u32,
+    /// How many adjacent bytes a warp must move at once to count as coalesced.
+    pub(crate) least_bytes: u32,
     bits: u32,
 }
 
@@ -34,6 +36,7 @@ impl Contiguity {
             vector_bits: most.min(run.len() as u32),
             run,
             element_bytes,
+            least_bytes: SECTOR_BYTES,
             bits: access.shape.bits(),
         }
     }
@@ -46,6 +49,7 @@ impl Contiguity {
             run,
             vector_bits: swizzle.vector().len() as u32,
             element_bytes: swizzle.element_bytes,
+            least_bytes: SECTOR_BYTES,
             bits,
         }
     }
@@ -79,7 +83,7 @@ impl Contiguity {
             |&&bit: &&u32| layout.thread_bit(bit).is_some_and(|thread| thread < LANE_BITS);
         let together = vector + self.run[vector..].iter().take_while(in_lanes).count();
         together == self.run.len()
-            || self.element_bytes << together >= SECTOR_BYTES
+            || self.element_bytes << together >= self.least_bytes
             || self.element_bytes << vector == VECTOR_BYTES
                 && self.run.get(vector + 1).is_none_or(|bit| in_lanes(&bit))
     }

@@ -65,7 +65,7 @@ fn solve(
     };
     let patterns = Patterns::new(kernel, &plan.guess);
     let (whole_rows, expansions) = (needs_whole_rows(kernel), expansions(kernel, definitions));
-    let mut sites = Vec::new();
+    let (mut sites, mut has_multiplied) = (Vec::new(), false);
     walk_weighted(body, 1, &mut |op, weight| {
         let node = site(op, definitions).map(|shape| graph.add_site(op, shape));
         let (mut fixed, mut wish) = (None, None);
@@ -74,12 +74,19 @@ fn solve(
                 let shape = DotShape::of(op, &kernel.values);
                 let layout = shape.accumulator(plan.thread_bits, whole_rows);
                 graph.classes.fix(node, *fixed.insert(layout));
+                has_multiplied = true;
                 if expansions.contains(op.operands[0]) {
                     graph.fix(op.operands[0], shape.left_operand(layout, plan.thread_bits));
                 }
             }
             (OpKind::Memory(access), Some(node)) => {
-                let contiguity = Contiguity::of(op, access, kernel, &patterns, plan.has_vectors);
+                let mut contiguity =
+                    Contiguity::of(op, access, kernel, &patterns, plan.has_vectors);
+                // An epilogue has no room to convert a tile as large as its sums, and the other
+                // half of a sector that it loads waits in L1.
+                if access.action == Action::Load && weight == 1 && has_multiplied {
+                    contiguity.least_bytes /= 2;
+                }
                 if let Action::Copy(_) = access.action {
                     fixed = Some(contiguity.whole_vectors(plan.thread_bits));
                 }
