@@ -28,5 +28,21 @@ pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<
         SAID_SO.call_once(|| skip(MISSING));
         return Ok(String::new());
     }
-    outcome.and_then(|()| fs::read_to_string(path).map_err(|error| error.to_string()))
+    let log = outcome.and_then(|()| fs::read_to_string(path).map_err(|error| error.to_string()))?;
+    match has_registers_to_trade(lowering, &log) {
+        Some(false) => Err(format!("{lowering:?} would wait for registers that it lacks: {log}")),
+        _ => Ok(log),
+    }
+}
+
+/// If its warpgroups trade registers: whether ptxas launches it with enough.
+fn has_registers_to_trade(lowering: &Lowering, log: &str) -> Option<bool> {
+    let number = |text: &str, before: &str| {
+        text.split_once(before)?.1.split(['>', ' ']).next()?.parse::<u32>().ok()
+    };
+    let (cuda, threads) = (lowering.cuda(), lowering.threads());
+    let (producer, consumer) =
+        (number(cuda, "shrink_registers<")?, number(cuda, "grow_registers<")?);
+    let (each, wanted) = (number(log, "Used ")?, producer * 128 + consumer * (threads - 128));
+    Some((producer..=consumer).contains(&each) && wanted <= each * threads)
 }

@@ -37,6 +37,7 @@ fn last_sum(t: u32, depth: u32, term: fn(u32, u32, u32) -> u32) -> u32 {
 
 refused! {
     with_maps;
+    registers_for_half_a_warpgroup: "shrink_registers<40>();" => "divergent setmaxnreg";
     mbarrier_never_initialised: "mbarrier_arrive(1040);" => "uninitialised";
     mbarrier_short_of_arrivals: "if (t == 0) mbarrier_arrive(1032); mbarrier_wait(1032, 0);" => "deadlock";
     mbarrier_short_of_bytes: "if (t == 0) mbarrier_expect(1024, 16); mbarrier_wait(1024, 0);" => "deadlock";
@@ -81,6 +82,7 @@ accepted! {
 
 refused! {
     with_matrix;
+    registers_traded_within_a_warpgroup: "if (t < 64) grow_registers<240>(); else shrink_registers<40>();" => "divergent setmaxnreg";
     product_never_waited_for: "start();" => "exit with work in flight";
     sums_pinned_too_soon: "start(); wgmma_wait<1>(); pin(d[0]);" => "missing wait";
     sums_changed_in_flight: "start(); d[0] *= 2; finish();" => "missing wait";

@@ -31,7 +31,7 @@ use crate::analysis::{Definitions, Patterns};
 use crate::ir::*;
 use crate::layout::DotShape;
 use crate::output::Lowering;
-use crate::passes::{Footprint, PRODUCER_THREADS};
+use crate::passes::Footprint;
 use crate::plan::Plan;
 
 struct Emitter<'a> {
@@ -79,7 +79,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         faults: Vec::new(),
     };
     let entry = format!("{}_kernel", identifier(&kernel.name));
-    let threads = plan.threads() + kernel.hopper.producer.as_ref().map_or(0, |_| PRODUCER_THREADS);
+    let threads = plan.threads() + kernel.hopper.producer_threads;
     emitter.signature(&entry, threads);
     emit!(emitter, "const i32 {THREAD} = tk::thread_id() & {};", plan.threads() - 1);
     if plan.is_for_hopper {

@@ -101,6 +101,8 @@ pub(crate) struct Hopper {
     pub(crate) producer: Option<Block>,
     /// How many blocks are meant to share a multiprocessor, if there is a producer.
     pub(crate) resident_blocks: u32,
+    /// The threads that a block has beside those that hold tiles.
+    pub(crate) producer_threads: u32,
     /// The registers of each producer and consumer thread, if they differ.
     pub(crate) registers: Option<[u32; 2]>,
     /// Whether all the products' operands and results fit in them at once.

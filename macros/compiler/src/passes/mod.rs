@@ -20,7 +20,6 @@ mod simplify;
 mod slice;
 mod stage;
 
-pub(crate) use hopper::PRODUCER_THREADS;
 pub(crate) use resources::Footprint;
 
 use crate::ir::{Kernel, verify};

@@ -13,8 +13,8 @@ inline bool elect() { return machine::shuffle(thread_id(), 0) == (u32)thread_id(
 inline void sync_warp() { machine::sync_warp(); }
 inline void named_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }
 inline void named_arrive(i32 id, i32 threads) { machine::arrive_named(id, threads); }
-template <int COUNT> void shrink_registers() { warp_id(); }
-template <int COUNT> void grow_registers() { warp_id(); }
+template <int COUNT> void shrink_registers() { machine::set_registers(COUNT); }
+template <int COUNT> void grow_registers() { machine::set_registers(COUNT); }
 inline void async_fence() { machine::async_fence(); }
 
 // ---- Barriers in shared memory.

@@ -111,6 +111,7 @@ struct Product {
 };
 
 struct Warp {
+  u32 registers;  // what it has asked for, or 0
   u32 runnable, arrived;  // sets of lanes
   u32 site;               // where the arrived lanes wait
   u32 first_arrival;

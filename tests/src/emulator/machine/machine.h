@@ -25,6 +25,8 @@ u32 sync_block(bool predicate = false);
 void sync_named(u32 barrier, u32 threads);
 void arrive_named(u32 barrier, u32 threads);
 void sync_warp();
+// Every warp of a whole warpgroup must ask for the same count.
+void set_registers(u32 count);
 // As on the GPU, this does not order memory accesses.
 u32 shuffle(u32 value, u32 source_lane);
 

@@ -87,6 +87,17 @@ void sync_warp() {
   if (converge("warp barrier", nullptr)) running_warp().clock.of[running().index / LANES]++;
 }
 
+void set_registers(u32 count) {
+  if (!converge("setmaxnreg", nullptr)) return;
+  running_warp().registers = count;
+  u32 first = running().index / LANES / 4 * 4;
+  for (u32 w = first; w < first + 4; w++) {
+    if (w >= block->warps.size()) fail("divergent setmaxnreg: its warpgroup has no warp %u", w);
+    u32 other = block->warps[w].registers;
+    if (other && other != count) fail("divergent setmaxnreg: warp %u asks for %u", w, other);
+  }
+}
+
 u32 shuffle(u32 value, u32 source_lane) {
   struct Operands { u32 value, source_lane, result; } mine{value, source_lane % LANES, 0};
   if (converge("shuffle", &mine)) {

@@ -10,7 +10,6 @@ mod wgmma;
 
 pub(super) use producer::split_producer;
 pub(super) use schedule::schedule;
-pub(crate) use sizes::PRODUCER_THREADS;
 pub(super) use sizes::share_resources;
 pub(super) use stores::stage_stores;
 pub(super) use wgmma::choose_wgmma;

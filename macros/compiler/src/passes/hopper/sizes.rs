@@ -10,8 +10,9 @@ const DEFAULT_STAGES: u32 = 4;
 /// The driver keeps this much of each block's shared memory.
 const RESERVED_BYTES: u32 = 1024;
 const MAX_RESIDENT_BLOCKS: u32 = 3;
-/// Registers move between whole warpgroups, so the producer's warp brings three idle ones.
-pub(crate) const PRODUCER_THREADS: u32 = 128;
+/// Registers move only between whole warpgroups, and only such run `wgmma`.
+const WARPGROUP: u32 = 128;
+const WARP: u32 = 32;
 /// What the producer would like, and what it can live with.
 const PRODUCER_REGISTERS: [u32; 2] = [40, 24];
 const MAX_CONSUMER_REGISTERS: u32 = 240;
@@ -61,23 +62,29 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     }
 
     let share = |blocks: u32| (MAX_SHARED_BYTES + RESERVED_BYTES) / blocks - RESERVED_BYTES;
+    let trades = plan.threads() >= WARPGROUP;
     let split = |blocks: u32| {
-        PRODUCER_REGISTERS
-            .map(|producer| [producer, consumer_registers(plan.threads(), blocks, producer)])
+        PRODUCER_REGISTERS.map(|producer| match trades {
+            true => [producer, consumer_registers(plan.threads(), blocks, producer)],
+            false => [launch_registers(plan.threads() + WARP, blocks); 2],
+        })
     };
     let fits = |&blocks: &u32| used(buffers) <= share(blocks) && split(blocks)[1][1] >= needed;
     let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
-    let [roomy, tight] = split(blocks);
-    let has_plenty =
-        (plan.threads() + PRODUCER_THREADS) * blocks * MAX_CONSUMER_REGISTERS <= REGISTER_FILE;
-    kernel.hopper.has_registers_to_overlap = tight[1] >= wanted;
-    let producers = kernel.hopper.producer.as_ref().map_or(0, |_| PRODUCER_THREADS);
-    let at_launch =
-        REGISTER_FILE / (plan.threads() + producers) / if producers > 0 { blocks } else { 1 };
-    kernel.hopper.most_sums = at_launch.saturating_sub(INSTRUCTION_REGISTERS).max(4);
-    kernel.hopper.resident_blocks = blocks;
-    kernel.hopper.registers =
-        (!has_plenty).then_some(if roomy[1] >= wanted { roomy } else { tight });
+    let ([roomy, tight], hopper) = (split(blocks), &mut kernel.hopper);
+    let at_launch = match hopper.producer {
+        Some(_) => {
+            // To trade, the producer's warp brings three idle ones.
+            hopper.producer_threads = if trades { WARPGROUP } else { WARP };
+            launch_registers(plan.threads() + hopper.producer_threads, blocks)
+        }
+        None => launch_registers(plan.threads(), 1),
+    };
+    hopper.has_registers_to_overlap = tight[1] >= wanted;
+    hopper.most_sums = at_launch.saturating_sub(INSTRUCTION_REGISTERS).max(4);
+    hopper.resident_blocks = blocks;
+    hopper.registers = (trades && at_launch < MAX_CONSUMER_REGISTERS)
+        .then_some(if roomy[1] >= wanted { roomy } else { tight });
 
     // What is left lets stores overlap one another, and the next program's first loads this one.
     for id in stagings.into_iter().chain(singles) {
@@ -88,10 +95,15 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     }
 }
 
-/// Registers come in eights, and a block can only move about those that it was launched with.
+/// The registers of each thread at launch. They come in eights, from the quarter of the file that
+/// its warp's scheduler has.
+fn launch_registers(threads: u32, blocks: u32) -> u32 {
+    REGISTER_FILE / (threads * blocks).next_multiple_of(WARPGROUP) / 8 * 8
+}
+
+/// A block can only move about the registers that it was launched with.
 fn consumer_registers(consumers: u32, blocks: u32, producer: u32) -> u32 {
-    let threads = consumers + PRODUCER_THREADS;
-    let pool = (REGISTER_FILE / blocks / threads / 8 * 8) * threads;
-    (pool.saturating_sub(producer * PRODUCER_THREADS) / consumers / 8 * 8)
-        .min(MAX_CONSUMER_REGISTERS)
+    let threads = consumers + WARPGROUP;
+    let pool = launch_registers(threads, blocks) * threads;
+    (pool.saturating_sub(producer * WARPGROUP) / consumers / 8 * 8).min(MAX_CONSUMER_REGISTERS)
 }
