@@ -239,6 +239,7 @@ def main() -> int:
         parser.error("no id matches; the ids are " + ", ".join(IDS))
 
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the other check is unsafe before a fork
+    torch.set_num_threads(1)  # a child would hang on the thread pool of its parent
     began = time.monotonic()
     try:
         (machine,) = isolated(describe)
