@@ -117,6 +117,12 @@ template <class T> TK_FN u32 narrow_pair(f32 low, f32 high) {
   return pair;
 }
 
+// On two `f16` in a word. Each rounds as it would from `f32`, and none is fused with another.
+#define TK_ON_PAIRS(name) TK_FN u32 name##_pairs(u32 a, u32 b) { u32 y; asm(#name ".rn.f16x2 %0, %1, %2;" : "=r"(y) : "r"(a), "r"(b)); return y; }
+TK_ON_PAIRS(add)
+TK_ON_PAIRS(sub)
+TK_ON_PAIRS(mul)
+
 // Truncates an `f32` or `f64` that is not NaN to a 32- or 64-bit integer, saturating.
 template <class I, class F> TK_FN I truncate(F x) {
   constexpr bool SINGLE = same<F, f32>;

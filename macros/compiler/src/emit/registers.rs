@@ -159,24 +159,44 @@ impl<'a> Emitter<'a> {
         }
         let order = self.sweep_of(result).order;
         let element = self.ty(result).element;
-        if op.kind != OpKind::Cast || !element.is_half() || order.is_empty() {
+        let narrows = op.kind == OpKind::Cast && element.is_half();
+        if !(narrows || self.function_on_pairs(op).is_some()) || order.is_empty() {
             return self.define(result, |emitter, cursor| emitter.apply(op, cursor));
         }
-        // One instruction rounds two.
+        // One instruction gives two.
         let pairs = self.sweep(op.layout, self.ty(result).shape, &order[..1]);
-        let [low, high] =
-            [0, 1].map(|j| self.cast(op.operands[0], &pairs.cursor.fix(WITHIN, j), Element::F32));
+        let pair = self.on_pairs(op, &pairs).unwrap_or_else(|| {
+            let [low, high] = [0, 1]
+                .map(|j| self.cast(op.operands[0], &pairs.cursor.fix(WITHIN, j), Element::F32));
+            format!("tk::narrow_pair<{}>({}, {})", element.name(), bare(&low), bare(&high))
+        });
         let name = self.declare_as(result, &order, Form::Packed).name;
         let word = if pairs.i.bits == 0 { "0" } else { pairs.i.name };
-        self.out.each(
-            &[pairs.i],
-            &format!(
-                "{name}.words[{word}] = tk::narrow_pair<{}>({}, {});",
-                element.name(),
-                bare(&low),
-                bare(&high)
-            ),
-        );
+        self.out.each(&[pairs.i], &format!("{name}.words[{word}] = {pair};"));
+    }
+
+    fn function_on_pairs(&self, op: &Op) -> Option<&'static str> {
+        match op.kind {
+            _ if self.ty(op.results[0]).element != Element::F16 => None,
+            OpKind::Map(ElementOp::Add) => Some("tk::add_pairs"),
+            OpKind::Map(ElementOp::Sub) => Some("tk::sub_pairs"),
+            OpKind::Map(ElementOp::Mul) => Some("tk::mul_pairs"),
+            _ => None,
+        }
+    }
+
+    /// The word that holds two of an operation's results, if one instruction makes both.
+    fn on_pairs(&self, op: &Op, pairs: &Sweep) -> Option<String> {
+        let function = self.function_on_pairs(op)?;
+        let [a, b] = [0, 1].map(|side| {
+            let operand = op.operands[side];
+            let inner = self.definitions.op(operand).filter(|_| self.inlined.contains(operand));
+            let is_tile = self.kernel.values.is_tile(operand);
+            inner.filter(|_| is_tile).and_then(|inner| self.on_pairs(inner, pairs)).unwrap_or_else(
+                || format!("{}.words[0]", self.vector(operand, &pairs.cursor, pairs.j)),
+            )
+        });
+        Some(format!("{function}({a}, {b})"))
     }
 
     pub(super) fn split(&mut self, op: &Op) {

@@ -71,6 +71,15 @@ template <class T> u32 narrow_pair(f32 low, f32 high) {
   return machine::narrow(low, FORMAT) | machine::narrow(high, FORMAT) << 16;
 }
 
+#define TK_ON_PAIRS(name, op)                                                                     \
+  inline u32 name##_pairs(u32 a, u32 b) {                                                         \
+    const auto one = [&](int shift) { return widen({u16(a >> shift)}) op widen({u16(b >> shift)}); }; \
+    return narrow_pair<f16>(one(0), one(16));                                                     \
+  }
+TK_ON_PAIRS(add, +)
+TK_ON_PAIRS(sub, -)
+TK_ON_PAIRS(mul, *)
+
 template <class I, class F> I truncate(F x) {
   if (x != x) machine::fail("undefined behaviour: NaN is truncated to an integer");
   constexpr I MOST = ~0ull >> (64 - 8 * sizeof(I) + (I(-1) < 0)), LEAST = ~MOST;
