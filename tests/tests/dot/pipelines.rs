@@ -45,6 +45,19 @@ fn recurrence(w: &Tensor<f16, 2>, states: &mut Tensor<f16, 2>) {
     }
 }
 
+/// Its loop only reads `b`, which is negated before and cleared after.
+#[tile_kernel(stages = 3, warps = 4)]
+fn between_stores(a: &Tensor<f16, 2>, b: &mut Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
+    let whole = b.tile([0, 0], [128, 32]);
+    whole.store(-whole.load());
+    let mut acc = zeros::<f32>([64, 32]);
+    for k in (0..a.dim(1)).step_by(32).rev() {
+        acc += dot(a.tile([0, k], [64, 32]).load(), b.tile([k, 0], [32, 32]).load());
+    }
+    whole.store(f16::ZERO);
+    out.tile([0, 0], [64, 32]).store(acc);
+}
+
 /// One program for all tiles of rows, with `at` places that are in range only while it runs.
 #[tile_kernel(stages = 3, warps = 4)]
 fn nested(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, depth: usize, out: &mut Tensor<f32, 2>) {
@@ -129,6 +142,17 @@ on_every_device! {
             let mut states = start.on(&device, Rows)?;
             recurrence(w.on(&device, Rows)?.view(), states.view_mut()).launch(&device, (1,))?;
             states.assert_is(&Matrix::from_fn(start.shape, |i, j| blocks[i / 32].at(i % 32, j)), ());
+        }
+        Ok(())
+    }
+
+    fn early_loads_stay_between_the_stores_round_their_loop(device: &Device) -> Result<(), Error> {
+        let (a, b) = (Matrix::random([64, 128], 1), Matrix::random([128, 32], 2));
+        for device in each_lowering(device) {
+            let (mut right, mut out) = (b.on(&device, Rows)?, Stored::blank(&device, [64, 32], Rows)?);
+            between_stores(a.on(&device, Rows)?.view(), right.view_mut(), out.view_mut()).launch(&device, (1,))?;
+            out.assert_is(&a.times(&b).map(|_, _, sum| -sum), "the product");
+            right.assert_is(&Matrix::full(b.shape, 0.0), "the operand");
         }
         Ok(())
     }

@@ -124,7 +124,7 @@ fn touches_of(op: &Op, kernel: &Kernel, definitions: &Definitions, uses: &[u32])
         };
         touches.push(Touch::Global {
             argument: access.argument,
-            writes: access.action != Action::Load,
+            writes: !matches!(access.action, Action::Load | Action::Copy(_)),
             threads,
         });
         if is_seen && matches!(access.action, Action::Atomic { acquires: true, .. }) {

@@ -15,7 +15,8 @@ impl<'a> Lookahead<'a> {
         body.params[1..].iter().for_each(|&carried| _ = lookahead.makers.insert(carried, None));
         for (position, op) in body.ops.iter().enumerate() {
             let is_load = op.access().is_some_and(|access| {
-                access.action == Action::Load && !arguments[access.argument].kind.is_writable()
+                let is_writable = arguments[access.argument].kind.is_writable();
+                access.action == Action::Load && !(is_writable && can_change(body, access.argument))
             });
             let can = (op.kind.is_lazy() || is_load)
                 && lookahead.knows(&op.operands)
@@ -104,6 +105,15 @@ impl<'a> Lookahead<'a> {
         }
         copy.copies.resolve(value)
     }
+}
+
+/// Whether `body` writes to an argument, or has an atomic by which it may see another program do so.
+fn can_change(body: &Block, argument: usize) -> bool {
+    body.any(&mut |op| match op.access().map(|access| access.action) {
+        Some(Action::Atomic { .. }) => true,
+        Some(Action::Load) => false,
+        _ => op.argument() == Some(argument),
+    })
 }
 
 /// A copy of part of one iteration.
