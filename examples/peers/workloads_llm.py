@@ -154,12 +154,12 @@ def expert_linear(dev: Device, tokens: int, n: int, k: int, configs: list[Config
 def matmul_int4(dev: Device, m: int, n: int, k: int) -> Problem:
     groups = k // GROUP
     x, out = dev.normal(m, k, dtype=F16), dev.empty(m, n, dtype=F16)
-    packed = dev.integers(k // 2 * n, 256, torch.uint8).view(I32).view(k // 8, n)
+    packed = dev.integers(k // 2 * n, 256, torch.uint8).view(k // 2, n)
     scales = dev.normal(groups, n, dtype=F16, std=0.01)
     zero_points = dev.integers(groups * n, 16, F16).view(groups, n)
 
     def reference() -> Tensor:
-        q = torch.stack([packed >> shift & 15 for shift in range(0, 32, 4)], 1)
+        q = torch.stack([packed & 15, packed >> 4], 1)
         w = (q.view(groups, GROUP, n).double() - zero_points[:, None]) * scales[:, None]
         return x.double() @ w.view(k, n)
 

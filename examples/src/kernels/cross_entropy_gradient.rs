@@ -9,7 +9,12 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
 /// whose label is `ignored` has no loss and a gradient of zeros.
 #[tile_kernel(
     T = [f16, bf16],
-    configs = [(BLOCK = 8192, warps = 16), (BLOCK = 65536, warps = 32)],
+    configs = [
+        (BLOCK = 16384, warps = 32, stages = 1),
+        (BLOCK = 16384, warps = 32, stages = 3),
+        (BLOCK = 32768, warps = 32, stages = 3),
+        (BLOCK = 65536, warps = 32, stages = 1),
+    ],
     fast_math,
 )]
 pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(

@@ -8,9 +8,8 @@ use tile_kernel::prelude::*;
     T = [bf16],
     BM = exactly(routes.dim(1), [16, 128]),
     configs = [
-        (BN = 128, BK = 64, warps = 4, stages = 3),
-        (BN = 256, BK = 64, warps = 8, stages = 4),
         (BN = 64, BK = 128, warps = 4, stages = 3),
+        (BN = 256, BK = 64, warps = 8, stages = 4),
     ],
 )]
 pub fn expert_linear<T: Float, const BM: usize, const BN: usize, const BK: usize>(

@@ -17,8 +17,8 @@ use tile_kernel::prelude::*;
     D = exactly(q.dim(3), [64, 128]),
     PAGE = exactly(k.dim(1), [16]),
     configs = [
-        (BN = 64, warps = 4, stages = 3),
         (BN = 64, warps = 4, stages = 2),
+        (BN = 32, warps = 2, stages = 2),
     ],
     fast_math,
 )]

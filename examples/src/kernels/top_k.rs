@@ -8,7 +8,6 @@ use tile_kernel::sort;
     LEN = at_least(x.dim(1), [256, 1 << 31]),
     K = at_least(values.dim(1), [8, 64]),
     warps = 1,
-    stages = tune([1, 4]),
 )]
 pub fn top_k<T: Float, const LEN: usize, const K: usize>(
     x: &Tensor<T, 2>,

@@ -1,6 +1,6 @@
 //! Which lowerings a kernel gets, and how many warps run it.
 
-use crate::analysis::{Contiguity, Definitions, Patterns};
+use crate::analysis::{Contiguity, Definitions, Patterns, expansions};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, VECTOR_BYTES};
 use crate::output::Need;
@@ -121,16 +121,22 @@ fn with_even_rows(
     Some(Plan { guess: needs.clone(), needs, ..fast.clone() })
 }
 
-/// The arguments that are loaded straight into a product.
+/// The arguments that are loaded straight into a product, or unpacked into one.
 fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
-    let mut arguments = Vec::new();
+    let (expansions, mut arguments) = (expansions(kernel, &definitions), Vec::new());
     kernel.body.walk(&mut |op| {
-        if let OpKind::Dot { .. } = op.kind {
-            let loads = op.operands[..2]
-                .iter()
-                .filter_map(|&operand| definitions.op(definitions.root(operand).0)?.access());
-            arguments.extend(loads.map(|access| access.argument));
+        let (OpKind::Dot { .. }, &[left, right, _]) = (&op.kind, &op.operands[..]) else { return };
+        let loaded = |tile: Value| definitions.op(definitions.root(tile).0)?.access();
+        arguments.extend([left, right].into_iter().filter_map(loaded).map(|load| load.argument));
+        let mut pending = Vec::from_iter(expansions.contains(left).then_some(left));
+        let mut seen = ValueMap::default();
+        while let Some(tile) = pending.pop() {
+            let is_new = kernel.values.is_tile(tile) && !seen.contains(tile);
+            let Some(maker) = definitions.op(tile).filter(|_| is_new) else { continue };
+            seen.insert(tile, ());
+            arguments.extend(maker.access().map(|load| load.argument));
+            pending.extend(maker.operands.iter().filter(|_| maker.kind.is_lazy()));
         }
     });
     arguments.sort_unstable();

@@ -86,7 +86,7 @@ pub const WORKLOADS: &[(&str, Method)] = &[
         "llm_loss_bf16_4096x128256",
         Throughput(|j| cross_entropy_gradient::<bf16>(j, [4096, 128256], true)),
     ),
-    ("llm_decode_bf16_1x32768", Throughput(|j| paged_attention(j, &[32768], [32, 8], 128, 32))),
+    ("llm_decode_bf16_1x32768", Throughput(|j| paged_attention(j, &[32768], [32, 8], 128, 48))),
     (
         "llm_decode_bf16_64x4096",
         Throughput(|j| paged_attention(j, &ragged_lengths(64, 4096), [32, 8], 128, 8)),
