@@ -75,9 +75,11 @@ fn top_positions<Key: Int>(x: Tile<f32>, k: usize) -> Tile<u32> {
 /// Keys: integers that order elements as [`top_k`] does, for a search that spans several tiles.
 ///
 /// `len` is a power of two above every position, and at most 2³². `Key` is `i64`. It may be `i32`
-/// if `x` was cast from a `T` with `T::PRECISION + len.trailing_zeros() <= 24`.
+/// if `x` was cast from a `T` with `T::PRECISION + len.trailing_zeros() <= 24`. Only the order
+/// of keys is promised, not their bits.
 #[tile_fn]
 pub fn pack<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<Key> {
+    const { assert!(Key::PRECISION == 31 || Key::PRECISION == 63, "keys are `i32` or `i64`") };
     // Every NaN gets the one magnitude just past infinity, and counts as negative.
     let past_infinity = 0x7f80_0000 + if Key::BITS == 32 { len as i32 } else { 1 };
     let magnitudes = (x.bit_cast::<i32>() & i32::MAX).min(past_infinity);
@@ -89,6 +91,7 @@ pub fn pack<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<
 /// The values and positions that went into [`pack`], but for the sign of zero and the bits of NaN.
 #[tile_fn]
 pub fn unpack<Key: Int>(keys: Tile<Key>, len: usize) -> (Tile<f32>, Tile<usize>) {
+    const { assert!(Key::PRECISION == 31 || Key::PRECISION == 63, "keys are `i32` or `i64`") };
     let earliness = keys & (len - 1).cast::<Key>();
     let ordinals = ((keys - earliness) >> (Key::BITS - 32).cast::<Key>()).cast::<i32>();
     let values = (ordinals.abs() | ordinals & i32::MIN).bit_cast::<f32>();

@@ -46,7 +46,7 @@ pub fn decoder_attention<T: Float, const D: usize, const BM: usize, const BN: us
             scores = (cols <= rows).select(scores, f32::NEG_INFINITY);
         }
         if let Some(window) = window {
-            if at + window < start + BM {
+            if window < start + BM - at {
                 scores = (cols + window > rows).select(scores, f32::NEG_INFINITY);
             }
         }

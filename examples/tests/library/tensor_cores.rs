@@ -85,6 +85,7 @@ on_every_device! {
         let all = Changes { shared_heads: Some(2), soft_cap: Some(2.0), window: Some(5) };
         check!(device, decoder_attention([2, 4, 9, 128], all));
         check!(device, decoder_attention([1, 1, 270, 64], Changes { window: Some(70), ..Changes::default() }));
+        check!(device, decoder_attention([1, 1, 140, 64], Changes { window: Some(usize::MAX), ..Changes::default() }));
         check!(device, decoder_attention([1, 1, 70, 64], Changes { soft_cap: Some(1.5), ..Changes::default() }));
         Ok(())
     }
