@@ -1,5 +1,7 @@
 //! What a kernel's signature and attribute declare: the meeting point of its body and its launcher.
 
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
 use syn::Ident;
 use tile_kernel_compiler::ir;
 
@@ -12,6 +14,16 @@ pub(crate) enum Primitive {
 }
 
 impl Primitive {
+    /// The type's name in generated code.
+    pub(crate) fn path(self, span: Span) -> TokenStream {
+        let (element, name) = (self.element(), Ident::new(self.name(), span));
+        if element.is_half() || element.is_fp8() {
+            quote_spanned!(span=> ::tile_kernel::#name)
+        } else {
+            quote_spanned!(span=> ::core::primitive::#name)
+        }
+    }
+
     pub(crate) fn named(name: &str) -> Option<Self> {
         match name {
             "usize" => Some(Self::Usize),

@@ -21,3 +21,13 @@ pub(crate) fn parenthesize(tokens: TokenStream) -> TokenStream {
     });
     visible.collect()
 }
+
+/// Looks through parentheses, and through the invisible ones of `macro_rules!`.
+pub(crate) fn bare_ty(mut ty: &syn::Type) -> &syn::Type {
+    while let syn::Type::Paren(syn::TypeParen { elem: inner, .. })
+    | syn::Type::Group(syn::TypeGroup { elem: inner, .. }) = ty
+    {
+        ty = inner;
+    }
+    ty
+}

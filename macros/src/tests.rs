@@ -36,7 +36,7 @@ fn kernel(body: &str) -> TokenStream {
     format!("{signature} {{ {body} }}").parse().unwrap()
 }
 
-/// The error, if any, on as much stack as rustc and rust-analyzer give a macro.
+/// The error, if any, on the least stack that rustc or rust-analyzer gives a macro.
 fn refusal(body: String, helpers: Vec<String>) -> Option<String> {
     let run = move || {
         let helpers: Vec<_> = helpers.iter().map(|helper| helper.parse().unwrap()).collect();

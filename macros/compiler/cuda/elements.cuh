@@ -55,7 +55,7 @@ template <class T> TK_FN T wrapping_add(T a, T b) { return (T)((Word<T>)a + (Wor
 template <class T> TK_FN T wrapping_sub(T a, T b) { return (T)((Word<T>)a - (Word<T>)b); }
 template <class T> TK_FN T wrapping_mul(T a, T b) { return (T)((Word<T>)a * (Word<T>)b); }
 template <class T> TK_FN T neg(T x) { if constexpr (is_float<T>) return -x; else return wrapping_sub<T>(0, x); }
-template <class T> TK_FN T invert(T x) { if constexpr (same<T, bool>) return !x; else return (T)~x; }
+template <class T> TK_FN T invert(T x) { return (T)~x; }
 template <class T> TK_FN T shl(T x, T by) { return (T)((Word<T>)x << (by & (WIDTH<T> - 1))); }
 template <class T> TK_FN T shr(T x, T by) { return (T)(x >> (by & (WIDTH<T> - 1))); }
 

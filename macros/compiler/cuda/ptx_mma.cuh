@@ -3,18 +3,17 @@
 
 namespace tk {
 
-// Loads COUNT (1, 2 or 4) matrices of 8 rows of 16 bytes. Lane 8 m + r gives the offset of row r of
+// Loads COUNT (2 or 4) matrices of 8 rows of 16 bytes. Lane 8 m + r gives the offset of row r of
 // matrix m. Word m gets bytes 4 t.. of row g; with TRANSPOSE, the 16-bit element g of rows 2 t and 2 t + 1.
 template <int COUNT, bool TRANSPOSE> TK_FN void load_matrices(u32* to, i32 offset) {
+  static_assert(COUNT == 2 || COUNT == 4);
 #define TK_LDMATRIX(form)                                                                                     \
   if constexpr (COUNT == 4)                                                                                   \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];"                   \
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(shared_address(offset)));         \
-  else if constexpr (COUNT == 2)                                                                              \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2" form ".shared.b16 {%0, %1}, [%2];"                           \
-                 : "=r"(to[0]), "=r"(to[1]) : "r"(shared_address(offset)));                                   \
   else                                                                                                        \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x1" form ".shared.b16 {%0}, [%1];" : "=r"(to[0]) : "r"(shared_address(offset)))
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2" form ".shared.b16 {%0, %1}, [%2];"                           \
+                 : "=r"(to[0]), "=r"(to[1]) : "r"(shared_address(offset)))
   if constexpr (TRANSPOSE) { TK_LDMATRIX(".trans"); } else { TK_LDMATRIX(""); }
 }
 

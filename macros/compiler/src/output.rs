@@ -40,9 +40,8 @@ pub struct Header {
     pub text: &'static str,
 }
 
-/// What a lowering assumes of one memory argument. A `None` or empty argument has any address
-/// and strides that are needed,
-/// and the stride of an axis of length 1 counts as whatever is needed.
+/// What a lowering assumes of one memory argument. A `None` or empty argument meets any need of its
+/// address and strides, as does the stride of an axis of length 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Need {
     /// The argument's position.

@@ -30,8 +30,6 @@ impl Plan {
     }
 }
 
-/// An access inside a loop counts this many times one outside it.
-const LOOP_WEIGHT: u64 = 64;
 /// Each product's operand may be contiguous on either axis, which doubles the lowerings.
 const MAX_TURNED_OPERANDS: usize = 2;
 
@@ -149,7 +147,7 @@ fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
 fn vector_needs(kernel: &Kernel, guess: &[Need], operands: &[usize]) -> Vec<Need> {
     let patterns = Patterns::new(kernel, guess);
     let mut traffic = vec![0; kernel.arguments.len()];
-    walk_weighted(&kernel.body, 1, &mut |op, weight| {
+    kernel.body.walk_weighted(&mut |op, weight| {
         if let OpKind::Memory(access) = &op.kind {
             let contiguity = Contiguity::of(op, access, kernel, &patterns, true);
             if !contiguity.run.is_empty() {
@@ -163,19 +161,6 @@ fn vector_needs(kernel: &Kernel, guess: &[Need], operands: &[usize]) -> Vec<Need
     let is_major = |argument: usize| traffic[argument] >= most / 4 || operands.contains(&argument);
     let used = guess.iter().filter(|need| traffic[need.argument] > 0);
     used.map(|&need| Need { aligned: is_major(need.argument), ..need }).collect()
-}
-
-/// Visits each operation with a guess at how often it runs.
-pub(crate) fn walk_weighted<'a>(
-    block: &'a Block,
-    weight: u64,
-    visit: &mut impl FnMut(&'a Op, u64),
-) {
-    for op in &block.ops {
-        visit(op, weight);
-        let inner = if op.is_loop() { weight.saturating_mul(LOOP_WEIGHT) } else { weight };
-        op.blocks.iter().for_each(|block| walk_weighted(block, inner, visit));
-    }
 }
 
 /// Streaming runs best with one vector to a thread. Reductions want more to a thread, to spread

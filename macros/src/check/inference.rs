@@ -225,9 +225,7 @@ impl<'a> Inference<'a> {
                 refuse!(site, "`{name}` has no sign; cast to a signed type first")
             }
             (&Duty::Holds(value), Some((name, integer))) => {
-                let bits = 8 * integer.bytes();
-                let low = if integer.is_signed() { -1 << (bits - 1) } else { 0 };
-                let high = low + (1 << bits) - 1;
+                let (low, high) = integer.range();
                 if value < 0 && low == 0 {
                     refuse!(
                         site,

@@ -6,13 +6,12 @@ use syn::Ident;
 use tile_kernel_compiler::ir::{Domain, Element};
 
 use super::{Writer, lang};
-use crate::declaration::Primitive;
 use crate::tree::*;
 
 impl Writer<'_> {
     pub(super) fn element(self, element: Elem, span: Span) -> TokenStream {
         match element {
-            Elem::Known(known) => primitive(known, span),
+            Elem::Known(known) => known.path(span),
             Elem::Generic(position) => self.generic(position, span),
             Elem::Omitted | Elem::Variable(_) => quote_spanned!(span=> _),
         }
@@ -110,15 +109,6 @@ impl Writer<'_> {
     }
 }
 
-fn primitive(primitive: Primitive, span: Span) -> TokenStream {
-    let (element, name) = (primitive.element(), Ident::new(primitive.name(), span));
-    if element.is_half() || element.is_fp8() {
-        quote_spanned!(span=> ::tile_kernel::#name)
-    } else {
-        quote_spanned!(span=> ::core::primitive::#name)
-    }
-}
-
 /// The trait that has the scalar methods and constants of a domain.
 pub(super) fn trait_of(domain: Domain, span: Span) -> TokenStream {
     let (lang, name) = (lang(span), Ident::new(Bound::needed_for(domain).name(), span));
@@ -131,7 +121,7 @@ pub(super) fn confirm(path: &syn::Path, mention: Mention) -> TokenStream {
     let lang = lang(span);
     let types = match mention {
         Mention::Element(known) => {
-            let known = primitive(known, span);
+            let known = known.path(span);
             quote_spanned!(span=> #known, #path)
         }
         Mention::Tile => quote_spanned!(span=> #lang::Tile<bool>, #path<bool>),

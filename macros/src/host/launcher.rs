@@ -155,7 +155,7 @@ fn supports(declaration: &Declaration) -> TokenStream {
         _ => name.to_token_stream(),
     };
     let implement = |(position, choice): (usize, Vec<(Ident, Primitive)>)| {
-        let types: Vec<_> = choice.iter().map(|&(_, ty)| primitive_type(ty)).collect();
+        let types: Vec<_> = choice.iter().map(|&(_, ty)| ty.path(Span::call_site())).collect();
         let function = |name: Ident, expr: &HostExpr| {
             let owner = owner(expr.inherited);
             quote!(#owner::#name::<#(#types),*>)
@@ -307,17 +307,8 @@ fn optional(argument: &Argument, ty: TokenStream) -> TokenStream {
 
 fn element_type(element: &ElementType) -> TokenStream {
     match element {
-        ElementType::Known(primitive) => primitive_type(*primitive),
+        ElementType::Known(primitive) => primitive.path(Span::call_site()),
         ElementType::Generic(name) => name.to_token_stream(),
-    }
-}
-
-fn primitive_type(primitive: Primitive) -> TokenStream {
-    let (name, element) = (format_ident!("{}", primitive.name()), primitive.element());
-    if element.is_half() || element.is_fp8() {
-        quote!(::tile_kernel::#name)
-    } else {
-        quote!(::core::primitive::#name)
     }
 }
 

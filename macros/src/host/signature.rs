@@ -5,6 +5,7 @@ use tile_kernel_compiler::ir::{self, ArgumentKind};
 
 use super::{list, refuse};
 use crate::declaration::{Argument, ElementType, Primitive};
+use crate::grouping::bare_ty;
 
 /// The runtime keeps a launch's parameter addresses on the stack.
 const MAX_ARGUMENTS: usize = 256;
@@ -146,7 +147,7 @@ pub(super) fn parse_argument(input: &FnArg, generic: &[Ident]) -> syn::Result<Ar
 fn parse_type(ty: &Type, generic: &[Ident]) -> syn::Result<(ElementType, ArgumentKind)> {
     let expected = "a kernel's argument is a scalar, `&[T]`, `&mut [T]`, `&Tensor<T, RANK>`, \
                     `&mut Tensor<T, RANK>`, or an `Option` of one of those";
-    let Type::Reference(reference) = ungrouped(ty) else {
+    let Type::Reference(reference) = bare_ty(ty) else {
         if generic_arguments(ty, "Tensor").is_some() {
             return refuse(ty, "take a tensor by reference: `&Tensor<..>` or `&mut Tensor<..>`");
         }
@@ -154,7 +155,7 @@ fn parse_type(ty: &Type, generic: &[Ident]) -> syn::Result<(ElementType, Argumen
         return Ok((element, ArgumentKind::Scalar));
     };
     let writable = reference.mutability.is_some();
-    if let Type::Slice(slice) = ungrouped(&reference.elem) {
+    if let Type::Slice(slice) = bare_ty(&reference.elem) {
         return Ok((parse_element(&slice.elem, generic)?, ArgumentKind::Slice { writable }));
     }
     match generic_arguments(&reference.elem, "Tensor").as_deref() {
@@ -216,17 +217,8 @@ fn check_limits(kernel: &Ident, arguments: &[Argument]) -> syn::Result<()> {
     }
 }
 
-/// Looks through parentheses, and through the invisible ones of `macro_rules!`.
-fn ungrouped(ty: &Type) -> &Type {
-    match ty {
-        Type::Group(group) => ungrouped(&group.elem),
-        Type::Paren(paren) => ungrouped(&paren.elem),
-        _ => ty,
-    }
-}
-
 fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
-    match ungrouped(ty) {
+    match bare_ty(ty) {
         Type::Path(path) if path.qself.is_none() => path.path.segments.last(),
         _ => None,
     }

@@ -5,16 +5,8 @@ use tile_kernel_compiler::ir::{Element, ElementOp, Slot};
 use super::value::Operand;
 use crate::tree::Associated;
 
-/// The least and greatest values of an integer type or of `bool`.
-pub(super) fn range(element: Element) -> (i128, i128) {
-    let bits = if element == Element::Bool { 1 } else { 8 * element.bytes() };
-    let low = if element.is_signed() { -1 << (bits - 1) } else { 0 };
-    (low, low + (1 << bits) - 1)
-}
-
 pub(super) fn wrapped(element: Element, value: i128) -> Operand {
-    let (low, high) = range(element);
-    Operand::Constant(element, (value.wrapping_sub(low) & (high - low)) + low)
+    Operand::Constant(element, element.wrap(value))
 }
 
 /// `None` unless every operand is a constant. A division by zero is left to fault at run time.
@@ -30,7 +22,7 @@ pub(super) fn evaluate(op: ElementOp, operands: &[Operand]) -> Option<Operand> {
     if op.divides() && b == 0 {
         return None;
     }
-    let (bits, (low, high)) = (8 * element.bytes(), range(element));
+    let (bits, (low, high)) = (8 * element.bytes(), element.range());
     let (word, shift) = ((a & (high - low)) as u128, b as u32 % bits);
     let ceiling = || a / b + i128::from(a % b != 0 && (a < 0) == (b < 0));
     let result = match op {
@@ -85,8 +77,8 @@ pub(super) fn evaluate(op: ElementOp, operands: &[Operand]) -> Option<Operand> {
 pub(super) fn of_integer(element: Element, constant: Associated) -> Operand {
     match constant {
         Associated::One => Operand::Constant(element, 1),
-        Associated::Min => Operand::Constant(element, range(element).0),
-        Associated::Max => Operand::Constant(element, range(element).1),
+        Associated::Min => Operand::Constant(element, element.range().0),
+        Associated::Max => Operand::Constant(element, element.range().1),
         _ => Operand::Constant(element, 0),
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn check_constant(&self, site: Site, value: &Value) -> Flow<()> {
         let is_late = |operand: &Operand| {
             let element = self.ty(*operand).element;
-            matches!(operand, Operand::Ir(_)) && (element.is_int() || element == Element::Bool)
+            matches!(operand, Operand::Ir(_)) && element.is_int_or_bool()
         };
         if value.operands().iter().any(is_late) {
             refuse!(site, "this is not known at compile time; use `let`, or an ordinary argument");

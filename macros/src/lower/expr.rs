@@ -140,7 +140,7 @@ impl<'a> Lowerer<'a> {
             return constant::count(self.frame.element(owner), constant).into();
         }
         let element = self.frame.element_of(expr);
-        if element.is_int() || element == Element::Bool {
+        if element.is_int_or_bool() {
             return constant::of_integer(element, constant).into();
         }
         self.ir.float(element, constant::of_float(element, constant)).into()
@@ -148,11 +148,7 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn zero(&mut self, element: Element) -> Operand {
         let zero = Operand::Constant(element, 0);
-        if element.is_int() || element == Element::Bool {
-            zero
-        } else {
-            Operand::Ir(self.emit(zero))
-        }
+        if element.is_int_or_bool() { zero } else { Operand::Ir(self.emit(zero)) }
     }
 
     fn repeated(&mut self, item: &'a Expr, len: Count) -> Flow<Value> {

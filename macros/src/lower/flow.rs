@@ -383,6 +383,7 @@ impl<'a> Lowerer<'a> {
         scalars: &[ir::Type],
         body: Combine<'a, '_>,
     ) -> Flow<ir::Block> {
+        self.check_not_folding(site, "fold a tile")?;
         let parameters = self.begin(site, &[scalars, scalars].concat())?;
         let parameters: Vec<_> = parameters.into_iter().map(Operand::Ir).collect();
         let (first, second) = parameters.split_at(scalars.len());

@@ -182,7 +182,6 @@ impl Lowerer<'_> {
         })
     }
 
-    /// `And` or `Or` of two scalars, with one constant being enough to fold.
     /// `value`, whose range the arithmetic hides from the back end, which narrows indices by it.
     fn between(&mut self, value: Operand, bounds: [Operand; 2]) -> Operand {
         let Operand::Ir(value) = value else { return value };
@@ -190,6 +189,7 @@ impl Lowerer<'_> {
         Operand::Ir(self.ir.between(value, bounds))
     }
 
+    /// `And` or `Or` of two scalars, with one constant being enough to fold.
     fn logical(&mut self, op: ElementOp, a: Operand, b: Operand) -> Operand {
         let neutral = Operand::bool(op == ElementOp::And);
         match (a, b) {

@@ -6,8 +6,9 @@ use syn::punctuated::Punctuated;
 use syn::{Ident, Result, Token};
 use tile_kernel_compiler::ir::ElementOp;
 
-use super::ty::{arguments, bare_ty, last_name};
+use super::ty::{arguments, last_name};
 use super::{Parser, advice, bare, path_text, without_generics};
+use crate::grouping::bare_ty;
 use crate::limits::CALLEES;
 use crate::tree::*;
 

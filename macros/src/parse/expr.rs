@@ -4,9 +4,10 @@ use syn::Result;
 use syn::punctuated::Punctuated;
 use tile_kernel_compiler::ir::ElementOp;
 
-use super::ty::{bare_ty, last_name};
+use super::ty::last_name;
 use super::{Parser, advice, bare, check_attributes, path_text};
 use crate::declaration::Primitive;
+use crate::grouping::bare_ty;
 use crate::limits::{EXPRESSION_DEPTH, TOO_DEEP};
 use crate::tree::*;
 
@@ -73,6 +74,7 @@ impl Parser {
         let site = site.starting(minus.unwrap_or(site));
         let suffix = match (literal.suffix(), Primitive::named(literal.suffix())) {
             ("", _) => None,
+            ("bool", _) => refuse!(site, "a number cannot be a `bool`; write `true` or `false`"),
             (_, Some(primitive)) => Some(primitive),
             (suffix, None) => refuse!(site, "`{suffix}` is not an element type; use up to 64 bits"),
         };
@@ -93,6 +95,9 @@ impl Parser {
                 return Ok(
                     self.node(site, ExprKind::Literal(Literal::Int(byte.value().into()), u8))
                 );
+            }
+            syn::Lit::Float(_) if suffix.is_some() && !is_float => {
+                refuse!(site, "a float cannot have an integer's suffix; convert it with `as`")
             }
             syn::Lit::Float(number) => float(number.base10_digits())?,
             syn::Lit::Int(number) if is_float => float(number.base10_digits())?,

@@ -8,6 +8,7 @@ use tile_kernel_compiler::ir::MAX_RANK;
 
 use super::{Parser, bare, path_text, without_generics};
 use crate::declaration::Primitive;
+use crate::grouping::bare_ty;
 use crate::limits::{AGGREGATE_SIZE, check_aggregate};
 use crate::tree::*;
 
@@ -162,15 +163,6 @@ impl Parser {
             self.mentions.push((path, mention));
         }
     }
-}
-
-pub(super) fn bare_ty(mut ty: &syn::Type) -> &syn::Type {
-    while let syn::Type::Paren(syn::TypeParen { elem: inner, .. })
-    | syn::Type::Group(syn::TypeGroup { elem: inner, .. }) = ty
-    {
-        ty = inner;
-    }
-    ty
 }
 
 /// The generic arguments at the end of a path.

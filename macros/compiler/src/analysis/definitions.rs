@@ -1,6 +1,6 @@
 //! Which operation makes each value, and which values need no registers.
 
-use crate::ir::{Block, BufferId, Element, Op, OpKind, Value, ValueMap, Values};
+use crate::ir::{Block, BufferId, Op, OpKind, Value, ValueMap, Values};
 use crate::layout::BitMap;
 
 /// The most operations that are repeated at each use of a value rather than held in registers.
@@ -51,7 +51,7 @@ impl<'a> Definitions<'a> {
             op.kind == OpKind::Cast || matches!(op.kind, OpKind::Map(map) if !map.divides());
         let is_whole = |&value: &Value| {
             let element = self.values.ty(value).element;
-            element.is_int() || element == Element::Bool
+            element.is_int_or_bool()
         };
         if !is_cheap
             || !self.values.is_tile(op.results[0])

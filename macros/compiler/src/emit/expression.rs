@@ -157,11 +157,9 @@ impl<'a> Emitter<'a> {
     /// thread adds. Each element then takes one comparison with a constant, and no register.
     fn thread_part(&self, comparison: &Op, cursor: &Cursor) -> Option<(String, String)> {
         let [offset, limit] = comparison.operands[..] else { return None };
-        let is_small = |value: Value| {
-            self.kernel.values[value].interval.is_within(Interval::new(-1 << 29, 1 << 29))
-        };
-        let is_narrow =
-            self.ty(offset).element == Element::I32 && is_small(offset) && is_small(limit);
+        let is_narrow = self.ty(offset).element == Element::I32
+            && self.is_small(offset)
+            && self.is_small(limit);
         if !is_narrow || self.kernel.values.is_tile(limit) || !self.definitions.is_formula(offset) {
             return None;
         }
@@ -261,7 +259,7 @@ fn convert(expression: String, from: Element, to: Element) -> String {
 }
 
 pub(super) fn literal(element: Element, bits: u64) -> String {
-    let number = Interval::wrap(bits.into(), element);
+    let number = element.wrap(bits.into());
     let signed = |text: String| if text.starts_with('-') { format!("({text})") } else { text };
     match element {
         Element::Bool => (bits != 0).to_string(),

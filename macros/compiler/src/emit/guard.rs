@@ -30,6 +30,11 @@ fn require(conditions: &mut Vec<String>, condition: String) {
 }
 
 impl Emitter<'_> {
+    /// Whether a few such values can be added in 32 bits.
+    pub(super) fn is_small(&self, value: Value) -> bool {
+        self.kernel.values[value].interval.is_within(Interval::new(-1 << 29, 1 << 29))
+    }
+
     pub(super) fn guard_alignment(
         &self,
         op: &Op,
@@ -100,17 +105,12 @@ impl Emitter<'_> {
         let (pattern, count, head) =
             (self.patterns.of(position), sweep.j.count(), cursor.fix(WITHIN, 0));
         let is_aligned = pattern.zeros_at(cursor.mask_of(WITHIN)) >= sweep.j.bits;
-        let is_small = |value: Value| {
-            self.kernel.values[value].interval.is_within(Interval::new(-1 << 29, 1 << 29))
-        };
         if is_aligned && self.patterns.zeros(limit) >= sweep.j.bits {
             return;
         }
-        if let Some(lengths) = guard
-            .lengths
-            .as_mut()
-            .filter(|_| may_end && pattern.is_exact && is_small(position) && is_small(limit))
-        {
+        if let Some(lengths) = guard.lengths.as_mut().filter(|_| {
+            may_end && pattern.is_exact && self.is_small(position) && self.is_small(limit)
+        }) {
             return require(
                 lengths,
                 format!("i32({} - {})", self.element(limit, &head), self.element(position, &head)),

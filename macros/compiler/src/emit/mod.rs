@@ -100,9 +100,8 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
     remarks.sort_unstable();
     remarks.dedup();
 
-    let has_fp8_dot = kernel.body.any(&mut |op| {
-        matches!(op.kind, OpKind::Dot { .. }) && kernel.values.ty(op.operands[0]).element.is_fp8()
-    });
+    let has_fp8_dot =
+        kernel.body.any(&mut |op| op.is_dot() && kernel.values.ty(op.operands[0]).element.is_fp8());
     Lowering {
         name: plan.name,
         entry,

@@ -26,7 +26,7 @@ impl Domain {
             Self::Any => true,
             Self::Ordered => !element.is_fp8(),
             Self::Num => element.is_int() || element.is_float(),
-            Self::Bits => element.is_int() || element == Element::Bool,
+            Self::Bits => element.is_int_or_bool(),
             Self::Int => element.is_int(),
             Self::Float => element.is_float(),
         }

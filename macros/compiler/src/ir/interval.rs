@@ -16,15 +16,8 @@ impl Interval {
 
     /// Every value of a type.
     pub(crate) fn of(element: Element) -> Self {
-        let count = if element == Element::Bool { 2 } else { 1i128 << (8 * element.bytes()) };
-        let min = if element.is_signed() { -count / 2 } else { 0 };
-        Self { min, max: min + count - 1 }
-    }
-
-    /// The value of `element` that equals `number` modulo the type's size.
-    pub(crate) fn wrap(number: i128, element: Element) -> i128 {
-        let all = Self::of(element);
-        (number.wrapping_sub(all.min) & (all.max - all.min)) + all.min
+        let (min, max) = element.range();
+        Self { min, max }
     }
 
     pub(crate) fn only(self) -> Option<i128> {
@@ -42,7 +35,7 @@ impl Interval {
     /// What becomes of these numbers when they wrap to `element`.
     pub(crate) fn wrapped(self, element: Element) -> Self {
         match self.only() {
-            Some(number) => Self::exactly(Self::wrap(number, element)),
+            Some(number) => Self::exactly(element.wrap(number)),
             None if self.is_within(Self::of(element)) => self,
             None => Self::of(element),
         }

@@ -65,6 +65,24 @@ impl Element {
         self.is_signed() || matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
     }
 
+    /// Whether its values are whole numbers.
+    pub fn is_int_or_bool(self) -> bool {
+        self.is_int() || self == Self::Bool
+    }
+
+    /// The least and greatest values of an integer type or of `bool`.
+    pub fn range(self) -> (i128, i128) {
+        let count = if self == Self::Bool { 2 } else { 1i128 << (8 * self.bytes()) };
+        let min = if self.is_signed() { -count / 2 } else { 0 };
+        (min, min + count - 1)
+    }
+
+    /// The value of this type that equals `number` modulo the type's size.
+    pub fn wrap(self, number: i128) -> i128 {
+        let (min, max) = self.range();
+        (number.wrapping_sub(min) & (max - min)) + min
+    }
+
     /// Whether this is a float with arithmetic, which fp8 lacks.
     pub fn is_float(self) -> bool {
         self.is_half() || matches!(self, Self::F32 | Self::F64)
@@ -201,6 +219,11 @@ pub struct Type {
 }
 
 impl Type {
+    pub(crate) const FLAG: Self = Self::scalar(Element::Bool);
+    pub(crate) const INDEX: Self = Self::scalar(Element::U64);
+    /// The number of a ring's slot.
+    pub(crate) const SLOT: Self = Self::scalar(Element::I32);
+
     /// A scalar of that type.
     pub const fn scalar(element: Element) -> Self {
         Self { element, shape: Shape::SCALAR }

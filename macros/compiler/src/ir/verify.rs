@@ -74,7 +74,6 @@ impl Verifier<'_> {
 
     fn is_well_typed(&self, op: &Op, operands: &[Type], results: &[Type]) -> bool {
         use OpKind::*;
-        const INDEX: Type = Type::scalar(Element::U64);
         let fit =
             |shape: Shape| operands.iter().all(|ty| ty.shape == shape || ty.shape.is_scalar());
         let starts_right = || self.types(op.carried().0) == self.types(op.carried().1);
@@ -134,7 +133,7 @@ impl Verifier<'_> {
             }
             (Assert(_), [condition], _) => condition.element == Element::Bool,
             (If, [condition], _) => *condition == Type::scalar(Element::Bool),
-            (For(_), [INDEX, INDEX, INDEX, ..], _) => {
+            (For(_), [Type::INDEX, Type::INDEX, Type::INDEX, ..], _) => {
                 !op.blocks[0].params.is_empty() && starts_right()
             }
             (For(_), ..) => false,

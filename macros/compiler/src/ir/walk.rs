@@ -115,6 +115,9 @@ impl Op {
 }
 
 impl OpKind {
+    /// A change of layout, and nothing else.
+    pub(crate) const CONVERT: Self = Self::Convert { flip: 0, from_owners: false };
+
     /// An integer, wrapped to its type.
     pub(crate) fn constant(element: Element, number: i128) -> Self {
         Self::Constant(number as u64 & (u64::MAX >> (64 - 8 * element.bytes())))
@@ -193,6 +196,19 @@ impl Block {
                 block.walk(visit);
             }
         }
+    }
+
+    /// As [`walk`](Self::walk), with a guess at how often each operation runs.
+    pub(crate) fn walk_weighted<'a>(&'a self, visit: &mut impl FnMut(&'a Op, u64)) {
+        fn descend<'a>(block: &'a Block, weight: u64, visit: &mut impl FnMut(&'a Op, u64)) {
+            const ITERATIONS: u64 = 64;
+            for op in &block.ops {
+                visit(op, weight);
+                let inner = if op.is_loop() { weight.saturating_mul(ITERATIONS) } else { weight };
+                op.blocks.iter().for_each(|block| descend(block, inner, visit));
+            }
+        }
+        descend(self, 1, visit);
     }
 
     /// As [`walk`](Self::walk), in the same order.

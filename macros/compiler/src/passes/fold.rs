@@ -165,7 +165,7 @@ impl Rewriter<'_> {
         element: Element,
     ) -> Option<Value> {
         let (left, right) = (self.interval(a), self.interval(b));
-        let ones = Interval::wrap(-1, element);
+        let ones = element.wrap(-1);
         let power = right.only().filter(|&n| n > 0 && n & (n - 1) == 0 && left.min >= 0);
         Some(match (op, right.only()) {
             (Add | Sub | Or | Xor | Shl | Shr, Some(0)) | (Mul | Div, Some(1)) => a,

@@ -6,7 +6,7 @@ use super::classes::{Classes, Node};
 use crate::analysis::{Contiguity, Definitions, Patterns, expansions, needs_whole_rows};
 use crate::ir::*;
 use crate::layout::{BitMap, DotShape, Layout};
-use crate::plan::{Plan, walk_weighted};
+use crate::plan::Plan;
 
 pub(super) fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
     let (body, old_values) = (kernel.body.clone(), kernel.values.clone());
@@ -66,7 +66,7 @@ fn solve(
     let patterns = Patterns::new(kernel, &plan.guess);
     let (whole_rows, expansions) = (needs_whole_rows(kernel), expansions(kernel, definitions));
     let (mut sites, mut has_multiplied) = (Vec::new(), false);
-    walk_weighted(body, 1, &mut |op, weight| {
+    body.walk_weighted(&mut |op, weight| {
         let node = site(op, definitions).map(|shape| graph.add_site(op, shape));
         let (mut fixed, mut wish) = (None, None);
         match (&op.kind, node) {
@@ -164,7 +164,7 @@ impl Graph<'_> {
 
     fn add_site(&mut self, op: &Op, shape: Shape) -> Node {
         let site = self.classes.add(shape.bits());
-        let factors = if let OpKind::Dot { .. } = op.kind { 2 } else { 0 };
+        let factors = if op.is_dot() { 2 } else { 0 };
         for &part in op.operands[factors..].iter().chain(&op.results) {
             let part_shape = self.definitions.values.ty(part).shape;
             if !part_shape.is_scalar() {
@@ -299,15 +299,7 @@ impl Converter<'_> {
         }
         let result = self.values.twin(value);
         self.values[result].layout = layout;
-        ops.push(Op {
-            layout,
-            ..Op::new(
-                OpKind::Convert { flip: 0, from_owners: false },
-                vec![value],
-                vec![result],
-                at,
-            )
-        });
+        ops.push(Op { layout, ..Op::new(OpKind::CONVERT, vec![value], vec![result], at) });
         self.converted.push((value, result));
         result
     }

@@ -9,10 +9,6 @@ use crate::ir::*;
 use crate::layout::{Swizzle, VECTOR_BYTES};
 use crate::plan::Plan;
 
-const INDEX: Type = Type::scalar(Element::U64);
-const SLOT: Type = Type::scalar(Element::I32);
-const FLAG: Type = Type::scalar(Element::Bool);
-
 pub(super) fn pipeline_loops(kernel: &mut Kernel, plan: &Plan) {
     let is_wanted = kernel.options.stages.map_or(!kernel.buffers.is_empty(), |stages| stages > 1);
     if !is_wanted || !plan.has_vectors {
@@ -134,35 +130,45 @@ impl Pipeliner<'_> {
         let mut constant =
             |ty, number: u32| values.append(out, OpKind::Constant(number.into()), &[], ty, at);
         let (zero, one, depth) =
-            (constant(INDEX, 0), constant(INDEX, 1), constant(INDEX, stages - 1));
+            (constant(Type::INDEX, 0), constant(Type::INDEX, 1), constant(Type::INDEX, stages - 1));
         let (first_slot, last_slot, next) =
-            (constant(SLOT, 0), constant(SLOT, stages - 1), constant(SLOT, 1));
+            (constant(Type::SLOT, 0), constant(Type::SLOT, stages - 1), constant(Type::SLOT, 1));
 
         // Starts the loads of the iteration that is `lead` after the one at `counter`.
-        let start_loads =
-            |values: &mut Values, mut ops: Vec<Op>, counter: Value, lead: Value, slot: Value| {
-                let distance = values.append(&mut ops, OpKind::Map(Mul), &[lead, step], INDEX, at);
-                let left =
-                    values.append(&mut ops, OpKind::Map(SaturatingSub), &[end, counter], INDEX, at);
-                let exists = values.append(&mut ops, OpKind::Map(Lt), &[distance, left], FLAG, at);
-                let later =
-                    values.append(&mut ops, OpKind::Map(Add), &[counter, distance], INDEX, at);
-                let mut iteration = Iteration { ops, exists, copies: ValueMap::default() };
-                iteration.copies.insert(body.params[0], later);
-                for &(position, ring) in &rings {
-                    let mut copy = lookahead.copy(position, &mut iteration, values);
-                    if let OpKind::Memory(access) = &mut copy.kind {
-                        access.action = Action::Copy(ring);
-                    }
-                    copy.operands.push(slot);
-                    iteration.ops.push(Op { results: Vec::new(), ..copy });
+        let start_loads = |values: &mut Values,
+                           mut ops: Vec<Op>,
+                           counter: Value,
+                           lead: Value,
+                           slot: Value| {
+            let distance =
+                values.append(&mut ops, OpKind::Map(Mul), &[lead, step], Type::INDEX, at);
+            let left = values.append(
+                &mut ops,
+                OpKind::Map(SaturatingSub),
+                &[end, counter],
+                Type::INDEX,
+                at,
+            );
+            let exists =
+                values.append(&mut ops, OpKind::Map(Lt), &[distance, left], Type::FLAG, at);
+            let later =
+                values.append(&mut ops, OpKind::Map(Add), &[counter, distance], Type::INDEX, at);
+            let mut iteration = Iteration { ops, exists, copies: ValueMap::default() };
+            iteration.copies.insert(body.params[0], later);
+            for &(position, ring) in &rings {
+                let mut copy = lookahead.copy(position, &mut iteration, values);
+                if let OpKind::Memory(access) = &mut copy.kind {
+                    access.action = Action::Copy(ring);
                 }
-                iteration.ops.push(Op::bare(OpKind::CommitCopies, at));
-                iteration.ops
-            };
+                copy.operands.push(slot);
+                iteration.ops.push(Op { results: Vec::new(), ..copy });
+            }
+            iteration.ops.push(Op::bare(OpKind::CommitCopies, at));
+            iteration.ops
+        };
 
-        let (lead, mut ops) = (values.add(INDEX), Vec::new());
-        let slot = values.append(&mut ops, OpKind::Cast, &[lead], SLOT, at);
+        let (lead, mut ops) = (values.add(Type::INDEX), Vec::new());
+        let slot = values.append(&mut ops, OpKind::Cast, &[lead], Type::SLOT, at);
         let prologue =
             Block { params: vec![lead], ..Block::of(start_loads(values, ops, start, lead, slot)) };
         out.push(Op {
@@ -171,18 +177,18 @@ impl Pipeliner<'_> {
         });
 
         // Past the barrier this iteration's tiles have landed, and the last one's slot is free.
-        let (slot, free_slot) = (values.add(SLOT), values.add(SLOT));
+        let (slot, free_slot) = (values.add(Type::SLOT), values.add(Type::SLOT));
         values.suggest_name(slot, "slot");
         values.suggest_name(free_slot, "free_slot");
         let mut ops =
             vec![Op::bare(OpKind::AwaitCopies(stages - 2), at), Op::bare(OpKind::Barrier, at)];
-        let is_last = values.append(&mut ops, OpKind::Map(Eq), &[slot, last_slot], FLAG, at);
-        let following = values.append(&mut ops, OpKind::Map(Add), &[slot, next], SLOT, at);
+        let is_last = values.append(&mut ops, OpKind::Map(Eq), &[slot, last_slot], Type::FLAG, at);
+        let following = values.append(&mut ops, OpKind::Map(Add), &[slot, next], Type::SLOT, at);
         let next_slot = values.append(
             &mut ops,
             OpKind::Map(Select),
             &[is_last, first_slot, following],
-            SLOT,
+            Type::SLOT,
             at,
         );
         let mut ops = start_loads(values, ops, body.params[0], depth, free_slot);
@@ -210,7 +216,7 @@ impl Pipeliner<'_> {
             body.outputs.extend([next_slot, slot]);
         }
         op.operands.extend([first_slot, last_slot]);
-        op.results.extend([values.add(SLOT), values.add(SLOT)]);
+        op.results.extend([values.add(Type::SLOT), values.add(Type::SLOT)]);
         out.extend([Op { blocks: vec![body], ..op }, Op::bare(OpKind::AwaitCopies(0), at)]);
     }
 }
@@ -258,11 +264,6 @@ fn read_from_rings(
             ));
         }
         let shared = values.append(ops, OpKind::Shared(ring), &[slot], ty, op.at);
-        ops.push(Op::new(
-            OpKind::Convert { flip: 0, from_owners: false },
-            vec![shared],
-            op.results,
-            op.at,
-        ));
+        ops.push(Op::new(OpKind::CONVERT, vec![shared], op.results, op.at));
     }
 }

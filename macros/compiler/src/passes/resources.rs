@@ -50,7 +50,7 @@ pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Result<Footprint, Error> {
         let tiles = op.results.iter().chain(&op.operands).filter(|_| is_held);
         let Some(bits) = tiles.map(|&tile| kernel.values.ty(tile).shape).chain(shape).map(Shape::bits).max() else { return };
         let (each, budget) = (1 << bits.saturating_sub(plan.thread_bits), MAX_REGISTERS.min(REGISTER_FILE / plan.threads()));
-        if let OpKind::Dot { .. } = op.kind {
+        if op.is_dot() {
             let registers = kernel.values.ty(op.results[0]).bytes() / 4 / plan.threads();
             if registers >= budget {
                 let tile = describe(kernel, op.results[0], op.at);

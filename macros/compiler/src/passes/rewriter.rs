@@ -189,10 +189,9 @@ impl Rewriter<'_> {
     }
 
     fn infer_interval(&self, Expression { kind, operands, ty }: &Expression) -> Interval {
-        let is_number = |element: Element| element.is_int() || element == Element::Bool;
         let all = Interval::of(ty.element);
-        if !is_number(ty.element)
-            || !operands.iter().all(|&value| is_number(self.ty(value).element))
+        if !ty.element.is_int_or_bool()
+            || !operands.iter().all(|&value| self.ty(value).element.is_int_or_bool())
         {
             return all;
         }

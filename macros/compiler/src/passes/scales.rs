@@ -9,9 +9,8 @@ use crate::ir::ElementOp::*;
 use crate::ir::*;
 
 const FLOAT: Type = Type::scalar(Element::F32);
-const FLAG: Type = Type::scalar(Element::Bool);
 
-/// Returns whether anything changed.
+/// Returns whether anything may have changed.
 pub(super) fn fold_scales(kernel: &mut Kernel) -> bool {
     if !kernel.body.any(&mut |op| op.is_dot()) {
         return false;
@@ -198,8 +197,9 @@ impl Maker<'_> {
         let (tile, scale, result) =
             (multiply.operands[0], multiply.operands[1], multiply.results[0]);
         let [least, most, one] = [1e-30, 1e30, 1.0].map(|number| self.float(number));
-        let bounds = [self.map(Gt, &[scale, least], FLAG), self.map(Lt, &[scale, most], FLAG)];
-        let can_wait = self.map(And, &bounds, FLAG);
+        let bounds =
+            [self.map(Gt, &[scale, least], Type::FLAG), self.map(Lt, &[scale, most], Type::FLAG)];
+        let can_wait = self.map(And, &bounds, Type::FLAG);
         self.define(deferred, Select, &[can_wait, scale, one]);
         let scaled = self.values.twin(result);
         let now = Block {

@@ -24,7 +24,7 @@ pub(super) fn find(kernel: &Kernel, with_stores: bool) -> (Vec<Option<Axes>>, Ve
         }
     });
     let (mut boxes, mut remarks, mut streams) = (Vec::new(), Vec::new(), Vec::new());
-    crate::plan::walk_weighted(&kernel.body, 1, &mut |op, weight| {
+    kernel.body.walk_weighted(&mut |op, weight| {
         let OpKind::Place(access, bounds) = &op.kind else { return };
         let stored = op.operands.last().map(|&value| finder.definitions.root(value).0);
         let verdict = match access.action {

@@ -5,7 +5,7 @@
 //! one's tail. Two warpgroups may also take turns to start theirs.
 
 use super::producer::last_reader;
-use super::schedule::{SLOT, Scheduler, Tail, release};
+use super::schedule::{Scheduler, Tail, release};
 use crate::ir::*;
 use crate::passes::shared_memory::read_buffers;
 
@@ -122,7 +122,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let mut settle = vec![wait(0, sums)];
     for &(ring, _) in &tail_slots {
         op.operands.push(scheduler.no_slot(out, at));
-        op.results.push(scheduler.values.add(SLOT));
+        op.results.push(scheduler.values.add(Type::SLOT));
         body.params.push(scheduler.last_slot());
         settle.push(release(ring, body.params[body.params.len() - 1], at));
     }

@@ -137,12 +137,7 @@ fn receive(kernel: &mut Kernel, tile: Value, ring: BufferId) {
                         values.ty(tile),
                         op.at,
                     );
-                    op = Op::new(
-                        OpKind::Convert { flip: 0, from_owners: false },
-                        vec![shared],
-                        vec![tile],
-                        op.at,
-                    );
+                    op = Op::new(OpKind::CONVERT, vec![shared], vec![tile], op.at);
                 }
                 _ => {}
             }

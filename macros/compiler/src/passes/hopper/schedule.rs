@@ -8,8 +8,6 @@ use crate::layout::DotShape;
 use crate::passes::shared_memory::{read_buffers, written_buffer};
 use crate::plan::Plan;
 
-pub(super) const SLOT: Type = Type::scalar(Element::I32);
-
 pub(in crate::passes) fn schedule(kernel: &mut Kernel, plan: &Plan) {
     let (body, values) = (kernel.body.clone(), kernel.values.clone());
     let mut scheduler = Scheduler {
@@ -102,7 +100,7 @@ impl Scheduler<'_> {
         }));
         for ring in held {
             op.operands.push(self.no_slot(out, at));
-            op.results.push(self.values.add(SLOT));
+            op.results.push(self.values.add(Type::SLOT));
             after.push(release(ring, op.results[op.results.len() - 1], at));
         }
         out.push(op);
@@ -111,13 +109,13 @@ impl Scheduler<'_> {
 
     /// A value for the slot that the last iteration's product is still reading.
     pub(super) fn last_slot(&mut self) -> Value {
-        let slot = self.values.add(SLOT);
+        let slot = self.values.add(Type::SLOT);
         self.values.suggest_name(slot, "last_slot");
         slot
     }
 
     pub(super) fn no_slot(&mut self, ops: &mut Vec<Op>, at: Location) -> Value {
-        self.values.append(ops, OpKind::constant(Element::I32, -1), &[], SLOT, at)
+        self.values.append(ops, OpKind::constant(Element::I32, -1), &[], Type::SLOT, at)
     }
 
     pub(super) fn is_used_once(&self, value: Value) -> bool {

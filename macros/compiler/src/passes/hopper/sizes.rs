@@ -4,7 +4,7 @@ use crate::analysis::{Definitions, expansions};
 use crate::ir::*;
 use crate::passes::resources::{MAX_SHARED_BYTES, REGISTER_FILE};
 use crate::passes::shared_memory::SLOT_BARRIER_BYTES;
-use crate::plan::{Plan, walk_weighted};
+use crate::plan::Plan;
 
 const DEFAULT_STAGES: u32 = 4;
 /// The driver keeps this much of each block's shared memory.
@@ -27,7 +27,7 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     let (mut streams, mut singles, mut stagings) = (Vec::new(), Vec::new(), Vec::new());
     // A left operand in registers replaces the result that it is made of, unless products overlap.
     let (mut scratch, mut needed, mut operands) = (0, SPARE_REGISTERS, 0);
-    walk_weighted(&kernel.body, 1, &mut |op, weight| {
+    kernel.body.walk_weighted(&mut |op, weight| {
         scratch +=
             crate::emit::scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
         match op.kind {
