@@ -22,7 +22,7 @@ struct Details {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// No NVIDIA driver is installed, or it is too old.
+    /// No NVIDIA driver is installed.
     NoDriver,
     /// The driver has no such GPU.
     NoDevice,
@@ -42,7 +42,8 @@ pub enum ErrorKind {
     WrongDevice,
     /// The kernel has no variant for these sizes, or not the one that was pinned.
     NoVariant,
-    /// The device lacks something that is needed, such as shared memory or an architecture.
+    /// The device lacks something that is needed, such as shared memory, an architecture or a
+    /// recent enough driver.
     Unsupported,
     /// A graph cannot record this.
     Capture,

@@ -53,7 +53,7 @@ pub use cudarc;
 pub use device::{Device, Event, Graph, Lowerings, Timing};
 pub use element::{Element, Float, Int, Num, bf16, f8e4m3, f8e5m2, f16};
 pub use error::{Error, ErrorKind};
-pub use kernel::{Lowering, Shape, Supports, Variant};
+pub use kernel::{Kernel, Lowering, Shape, Supports, Variant};
 pub use lang::{Tensor, Tile};
 pub use launch::{Candidate, Grid, Launch, Outcome, Report, Resources, Tuning};
 pub use memory::{Buffer, CudarcView, CudarcViewMut, IntoView, IntoViewMut, View, ViewMut};

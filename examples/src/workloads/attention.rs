@@ -3,7 +3,6 @@
 use std::iter::zip;
 use std::ops::Range;
 
-use tile_kernel::Supports;
 use tile_kernel::prelude::*;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work};

@@ -1,7 +1,6 @@
 //! Workloads that stream through memory without regard to rows.
 
 use rayon::prelude::*;
-use tile_kernel::Supports;
 use tile_kernel::prelude::*;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work};
@@ -13,7 +12,7 @@ where
     kernels::copy: Supports<T>,
 {
     let x = Input::<T>::normal(judge.device(), len, 1)?;
-    let expected = Expected::each(|i| x.at(i)).within(0.0);
+    let expected = Expected::each(|i| x.at(i)).exactly();
     Problem::new(judge, [len], Work::Bytes(2 * x.bytes()), expected)?
         .solve("", |config, out| config.launch(kernels::copy(&*x, out), kernels::copy::grid))
 }
@@ -74,7 +73,7 @@ where
     kernels::transpose: Supports<T>,
 {
     let x = Input::<T>::normal(judge.device(), rows * cols, 1)?;
-    let expected = Expected::each(|i| x.at(i % rows * cols + i / rows)).within(0.0);
+    let expected = Expected::each(|i| x.at(i % rows * cols + i / rows)).exactly();
     Problem::new(judge, [cols, rows], Work::Bytes(2 * x.bytes()), expected)?.solve(
         "",
         |config, out| {

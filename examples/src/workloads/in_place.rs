@@ -2,7 +2,6 @@
 
 use std::iter::zip;
 
-use tile_kernel::Supports;
 use tile_kernel::prelude::*;
 
 use super::{Expected, Input, Judge, Outcome, Output, Problem, Work, normal_sample, random_bits};

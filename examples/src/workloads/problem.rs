@@ -1,8 +1,7 @@
 //! Outputs, and the launches that try to fill them.
 
-use tile_kernel::__private::Kernel;
 use tile_kernel::prelude::*;
-use tile_kernel::{Grid, Launch, Variant, ViewMut};
+use tile_kernel::{Grid, Kernel, Launch, Variant, ViewMut};
 
 use super::{Checked, Expected, Judge, Outcome, Output, Solution, Work};
 
@@ -98,7 +97,8 @@ impl<O: Checked, F: FnMut(&mut Config<'_>, &mut O) -> Outcome> Solution for Atte
             let (Some(arch), Some(room)) = (device.arch(), device.shared_memory()) else {
                 return true;
             };
-            variant.lowerings().iter().all(|l| !l.runs_on(arch) || l.shared_bytes() <= room)
+            let usable = variant.lowerings().iter().filter(|lowering| lowering.runs_on(arch));
+            usable.map(|lowering| lowering.shared_bytes()).max().is_some_and(|most| most <= room)
         };
         Ok(config.candidates.iter().filter(fits).collect())
     }

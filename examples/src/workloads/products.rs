@@ -3,7 +3,6 @@
 use std::f64::consts::FRAC_2_PI;
 use std::iter::zip;
 
-use tile_kernel::Supports;
 use tile_kernel::prelude::*;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work};

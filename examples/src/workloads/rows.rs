@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::iter::zip;
 
 use rayon::prelude::*;
-use tile_kernel::Supports;
 use tile_kernel::prelude::*;
 
 use super::{Expected, Input, Judge, Outcome, Output, Problem, Work, normal_sample, random_bits};

@@ -25,7 +25,7 @@ impl Cubin {
         let [low, high] = flags.words();
         CUBINS.get_or_make([lowering.identity(), low, high, arch.into()], || {
             let job = Job::new(lowering, flags, arch)?;
-            let key = Key::new("cubin", &job);
+            let key = Self::key(&job);
             if let Some(cubin) = read(&key)?.and_then(|bytes| Self::from_bytes(&bytes)) {
                 log::debug!("found {lowering:?} in the cache");
                 return Ok(cubin);
@@ -34,6 +34,10 @@ impl Cubin {
             write(&key, &cubin.to_bytes());
             Ok(cubin)
         })
+    }
+
+    pub(super) fn key(job: &Job) -> Key {
+        Key::new("cubin", job)
     }
 
     pub(super) fn compile(job: &Job) -> Result<Self> {

@@ -1,7 +1,7 @@
 //! The disk cache of machine code and tuning results.
 //!
-//! It is on by default, and never causes an error at a launch: what cannot be read is made again,
-//! and what cannot be written is logged.
+//! It is on by default, and its files never cause an error at a launch: what cannot be read is
+//! made again, and what cannot be written is logged.
 
 mod cubin;
 mod precompile;

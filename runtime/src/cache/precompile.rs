@@ -39,7 +39,7 @@ pub fn precompile(
     }
     let keys = map_on_threads(&jobs, |&(lowering, flags)| {
         let job = Job::new(lowering, flags, arch)?;
-        let key = Key::new("cubin", &job);
+        let key = Cubin::key(&job);
         if store.read(&key).is_none()
             && let Err(error) = store.write(&key, &Cubin::compile(&job)?.to_bytes())
         {

@@ -57,12 +57,15 @@ pub unsafe trait Supports<T> {
     const ENTRY: Entry;
 }
 
-/// The struct that bears a kernel's name.
+/// The struct that bears a kernel's name. `#[tile_kernel]` implements it, and a function that takes
+/// any [`Launch`](crate::Launch) needs it as a bound.
 pub trait Kernel {
     /// What is known of the kernel.
+    #[doc(hidden)]
     fn table() -> &'static KernelTable;
 
     /// The argument of the grid lambda.
+    #[doc(hidden)]
     fn meta(constants: &[usize], arguments: &[Argument<'_>]) -> Self;
 }
 

@@ -19,7 +19,6 @@ pub struct Fault {
 
 /// A kind of [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum FaultKind {
     /// An access, `index_axis`, `slice_axis` or `gather` was out of range.
     OutOfBounds,
@@ -32,14 +31,6 @@ pub enum FaultKind {
     /// Shapes or axes that the macro would have refused.
     Shape,
 }
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.file, self.line, self.message)
-    }
-}
-
-impl std::error::Error for Fault {}
 
 thread_local! {
     static FIRST: RefCell<Option<Fault>> = const { RefCell::new(None) };

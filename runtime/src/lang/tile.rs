@@ -138,8 +138,7 @@ impl<T: Copy + Default> Tile<T> {
     }
 
     /// The first element: the value of a tile with no axes.
-    #[doc(hidden)]
-    pub fn into_scalar(self) -> T {
+    pub(super) fn into_scalar(self) -> T {
         self.elements[0]
     }
 

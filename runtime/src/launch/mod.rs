@@ -4,6 +4,7 @@ mod choice;
 mod cpu;
 mod dispatch;
 mod grid;
+mod progress;
 mod report;
 mod request;
 mod tuner;

@@ -1,12 +1,12 @@
 //! The search. Candidates run on copies of the `&mut` arguments, so whatever they do, and wherever
 //! the search stops, the real ones are never written.
 
-use std::io::{IsTerminal, Write, stderr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::choice::Chooser;
+use super::progress::Progress;
 use super::request::Request;
 use super::{Candidate, Dispatch, Outcome, Tuning};
 use crate::device::{FaultWord, Stopwatch, Timing, Work};
@@ -201,37 +201,6 @@ impl Runner {
             State::Racing(_) => Outcome::Timed(self.median()),
             State::Abandoned => Outcome::Abandoned(self.fastest()),
             State::Dropped(error) => Outcome::Dropped(error.to_string()),
-        }
-    }
-}
-
-/// One line on a terminal, once a search has taken long enough to wonder about.
-struct Progress {
-    kernel: &'static str,
-    started: Instant,
-    shown: AtomicBool,
-}
-
-impl Progress {
-    const PATIENCE: Duration = Duration::from_secs(1);
-    const ERASE_LINE: &str = "\r\x1b[K";
-
-    fn new(kernel: &'static str) -> Self {
-        Self { kernel, started: Instant::now(), shown: AtomicBool::new(false) }
-    }
-
-    fn show(&self, step: std::fmt::Arguments<'_>) {
-        if self.started.elapsed() > Self::PATIENCE && stderr().is_terminal() {
-            self.shown.store(true, Ordering::Relaxed);
-            let _ = write!(stderr(), "{}tuning `{}`: {step}", Self::ERASE_LINE, self.kernel);
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if *self.shown.get_mut() {
-            let _ = write!(stderr(), "{}", Self::ERASE_LINE);
         }
     }
 }

@@ -3,6 +3,7 @@
 namespace tk {
 
 template <int COUNT, bool TRANSPOSE> void load_matrices(u32* to, i32 offset) {
+  static_assert(COUNT == 2 || COUNT == 4);
   machine::load_matrices(to, offset, COUNT, TRANSPOSE);
 }
 

@@ -45,7 +45,7 @@ impl Generator {
     fn declare_mutable(&mut self) {
         let value = match self.dice.below(5) {
             0 => self.index(&self.narrowed(&self.any_shape())),
-            _ => self.find(|_| true).unwrap_or_else(|| self.any_tile()),
+            _ => self.any_value(),
         };
         let name = self.fresh_name();
         self.program.push(format!("let mut {name} = {value};"));
@@ -92,7 +92,7 @@ impl Generator {
 
     /// An expression that gives one of several values, by way of tuples, arrays and options.
     pub(super) fn choice(&mut self) {
-        let first = self.find(|_| true).unwrap_or_else(|| self.any_tile());
+        let first = self.any_value();
         let Value { ty, ref shape, .. } = first;
         let (second, condition) = (self.exact(ty, shape), self.condition());
         let text = self.dice.pick(CHOICES).replace('A', &first.name).replace('B', &second.name);

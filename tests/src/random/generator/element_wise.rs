@@ -37,7 +37,7 @@ const SAME_SIZES: &[&[&str]] = &[
 
 impl Generator {
     pub(super) fn element_wise(&mut self) {
-        let subject = self.find(|_| true).unwrap_or_else(|| self.any_tile());
+        let subject = self.any_value();
         let result = self.transformed(&subject);
         self.offer(result);
     }

@@ -281,7 +281,7 @@ impl Generator {
 
     /// Every program combines values into one argument, by an operation whose order is no matter.
     pub(super) fn accumulate(&mut self) {
-        let value = self.find(|_| true).unwrap_or_else(|| self.any_tile());
+        let value = self.any_value();
         let (ty, operation) = match self.dice.below(3) {
             0 => (self.dice.pick(&["f32", "f64"]), "add"),
             1 => (self.dice.pick(&["f16", "bf16", "f32", "i64"]), self.dice.pick(&["min", "max"])),

@@ -11,6 +11,7 @@ mod memory;
 mod products;
 mod program;
 mod shapes;
+mod shrink;
 mod values;
 
 pub use dice::Dice;
@@ -72,9 +73,8 @@ impl Generator {
             false => dice.pick(&[None, Some(1), Some(1), Some(2), Some(2), Some(4), Some(8)]),
         };
         let operand_type = dice.pick(&products::OPERAND_TYPES[usize::from(suits_hopper) * 2..]);
-        let mut program = Program::default();
-        program.seed = seed;
-        program.min_arch = if has_products && operand_type.starts_with("f8") { 89 } else { 80 };
+        let min_arch = if has_products && operand_type.starts_with("f8") { 89 } else { 80 };
+        let mut program = Program { seed, min_arch, ..Program::default() };
         program.attribute.extend(warps.map(|warps| format!("warps = {warps}")));
         if has_products && dice.percent(70) {
             program.attribute.push(format!("stages = {}", dice.pick(&[1, 2, 2, 3, 3, 4])));

@@ -90,6 +90,10 @@ impl Generator {
         Some(variable.value.clone())
     }
 
+    pub(super) fn any_value(&mut self) -> Value {
+        self.find(|_| true).unwrap_or_else(|| self.any_tile())
+    }
+
     pub(super) fn any_tile(&mut self) -> Value {
         self.find(|value| !value.shape.is_empty()).unwrap_or_else(|| {
             let (ty, shape) = (self.any_type(), self.any_shape());

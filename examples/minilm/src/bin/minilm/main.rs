@@ -67,15 +67,18 @@ fn parse_options() -> Result<Options> {
 }
 
 fn run(Options { model, precision, task }: Options) -> Result<()> {
-    let device = Device::auto()?;
-    let load = || Model::load(&model, &device, precision);
+    let load = |device: &Device| Model::load(&model, device, precision);
     match task {
         Task::Help => Ok(writeln!(stdout(), "{USAGE}")?),
-        Task::Embed(texts) => embed(load()?, texts),
-        Task::Check(path) => check::run(&check::read(&path)?, load()?, precision, &device),
+        Task::Embed(texts) => embed(load(&Device::auto()?)?, texts),
+        Task::Check(path) => {
+            let device = Device::auto()?;
+            check::run(&check::read(&path)?, load(&device)?, precision, &device)
+        }
         Task::Bench(path) => {
+            let device = Device::auto()?;
             ensure!(device.is_gpu(), "the benchmark needs a GPU, and this is the CPU device");
-            let report = bench::run(load()?, precision, &device)?;
+            let report = bench::run(load(&device)?, precision, &device)?;
             std::fs::write(&path, format!("{report}\n"))
                 .with_context(|| format!("cannot write {}", path.display()))
         }
