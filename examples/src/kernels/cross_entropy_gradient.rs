@@ -9,12 +9,7 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
 /// whose label is `ignored` has no loss and a gradient of zeros.
 #[tile_kernel(
     T = [f16, bf16],
-    configs = [
-        (BLOCK = 16384, warps = 32, stages = 1),
-        (BLOCK = 16384, warps = 32, stages = 3),
-        (BLOCK = 32768, warps = 32, stages = 3),
-        (BLOCK = 65536, warps = 32, stages = 1),
-    ],
+    configs = [(BLOCK = 4096, warps = 8), (BLOCK = 16384, warps = 32)],
     fast_math,
 )]
 pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(

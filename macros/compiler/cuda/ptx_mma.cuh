@@ -20,6 +20,17 @@ template <int COUNT, bool TRANSPOSE> TK_FN void load_matrices(u32* to, i32 offse
 // Rounds to 10 mantissa bits, ties away from zero.
 TK_FN f32 round_tf32(f32 x) { u32 y; asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : "f"(x)); return bits_float(y); }
 
+// Whether the card's mma.sync takes fp8. For the others ptxas would widen the operands, and
+// version 13.0 can then garble one that is constant.
+constexpr bool HAS_FP8_MMA = __CUDA_ARCH__ < 900 || __CUDA_ARCH__ >= 1200;
+
+template <class T> TK_FN u32 widen_fp8_pair(u16 pair) {
+  u32 y;
+  if constexpr (same<T, f8e4m3>) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(y) : "h"(pair));
+  else asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(y) : "h"(pair));
+  return y;
+}
+
 // C[16 x 8] += A[16 x K] B[K x 8], where K elements of T take 32 bytes. With T = f32 the
 // inputs' low 13 bits are ignored. C is i32 for i8, else f32.
 //   c0, c1: row g, columns 2 t and 2 t + 1;  c2, c3: the same of row g + 8
@@ -32,6 +43,12 @@ template <class T, class C> TK_FN void mma(C& c0, C& c1, C& c2, C& c3, u32 a0, u
   if constexpr (same<T, f16>) TK_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
   else if constexpr (same<T, bf16>) TK_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
   else if constexpr (same<T, f32>) TK_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  else if constexpr (is_fp8<T> && !HAS_FP8_MMA) {
+    TK_UNROLL for (u32 shift = 0; shift < 32; shift += 16) {
+      const auto half = [&](u32 word) { return widen_fp8_pair<T>(word >> shift); };
+      mma<f16>(c0, c1, c2, c3, half(a0), half(a1), half(a2), half(a3), half(b0), half(b1));
+    }
+  }
   else if constexpr (same<T, f8e4m3>) TK_MMA("m16n8k32.row.col.f32.e4m3.e4m3.f32", "+f");
   else if constexpr (same<T, f8e5m2>) TK_MMA("m16n8k32.row.col.f32.e5m2.e5m2.f32", "+f");
   else TK_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");

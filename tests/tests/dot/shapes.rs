@@ -107,7 +107,46 @@ fn batched<const B: usize, const M: usize, const N: usize, const K: usize>(
     out.tile([0, 0], [B * M, N]).store(dot(a, b).reshape([B * M, N]));
 }
 
+/// Its inner axis is half an instruction's, so the rest of each operand is a constant zero. The
+/// cast of a NaN gives that zero a second use, which is when ptxas 13.0 garbles its own widening.
+#[tile_kernel(warps = 1)]
+fn padded_fp8(
+    a: &Tensor<f8e4m3, 2>,
+    b: &Tensor<f8e4m3, 2>,
+    bias: &[f32],
+    out: &mut Tensor<f32, 2>,
+) {
+    let (a, b) = (a.tile([0, 0], [32, 16]).load(), b.tile([0, 0], [16, 32]).load());
+    let sums = bias.tile([0], [1]).load() + dot(a, b);
+    out.tile([0, 0], [32, 32]).store((sums.cast::<i32>() % 4).cast::<f32>());
+}
+
+#[test]
+fn ptxas_is_never_left_to_widen_fp8() -> Result<(), Error> {
+    let general = padded_fp8::VARIANTS[0].lowerings().last().unwrap();
+    for (arch, is_native) in [(89, true), (90, false), (100, false), (120, true)] {
+        let ptx = general.compile(arch, &[])?.ptx;
+        assert_eq!(ptx.contains("f32.e4m3.e4m3.f32"), is_native, "sm_{arch}");
+    }
+    Ok(())
+}
+
 on_every_device! {
+    fn the_padding_of_fp8_is_zero(device: &Device) -> Result<(), Error> {
+        if device.arch().is_some_and(|arch| arch < 89) {
+            tile_kernel_tests::devices::skip("the card is too old for this type");
+            return Ok(());
+        }
+        let (a, b) = (Matrix::random([32, 16], 1), Matrix::random([16, 32], 2));
+        let (left, right, bias) = (a.on(device, Rows)?, b.on(device, Rows)?, device.upload(&[1.0])?);
+        for device in each_lowering(device) {
+            let mut out = Stored::blank(&device, [32, 32], Rows)?;
+            padded_fp8(left.view(), right.view(), &bias, out.view_mut()).launch(&device, (1,))?;
+            out.assert_is(&a.times(&b).map(|_, _, sum| (sum + 1.0) % 4.0), ());
+        }
+        Ok(())
+    }
+
     fn small_and_narrow_tiles(device: &Device) -> Result<(), Error> {
         for variant in one_tile::VARIANTS {
             let [m, n, k] = ["M", "N", "K"].map(|name| variant.constant(name).unwrap());
