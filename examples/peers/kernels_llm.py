@@ -179,22 +179,29 @@ def matmul_int4(
     BM: tl.constexpr,
     BN: tl.constexpr,
     SWAP: tl.constexpr = True,
+    ROWS: tl.constexpr = 64,
 ) -> None:
-    """`share` groups of 128 along K. SWAP makes the weights the operand that stays in registers."""
+    """`share` groups of 128 along K. SWAP makes the weights the operand that stays in registers.
+
+    A group has 64 ROWS of bytes, or 16 of words.
+    """
     tl.static_assert(N % BN == 0)
     part, col = tl.program_id(1), tl.program_id(0) * BN + tl.arange(0, BN)
     i, j = tl.arange(0, BM)[None, :], col[:, None]
     x += i * (GROUPS * 128) + tl.arange(0, 128)[:, None]
-    packed += tl.arange(0, 64)[None, :] * N + j
+    packed += tl.arange(0, ROWS)[None, :] * N + j
     acc = tl.zeros([BN, BM] if SWAP else [BM, BN], tl.float32)
     for group in range(part * share, tl.minimum(GROUPS, (part + 1) * share)):
-        both = tl.load(packed + group * 64 * N).to(tl.int32)
+        bits = tl.load(packed + group * ROWS * N).to(tl.int32)
         scale = tl.load(scales + group * N + col)[:, None]
         zero = tl.load(zero_points + group * N + col)[:, None]
-        # Each half of a word gets the bits of 1024 + q, which spares a conversion.
-        pairs = (both * 0x1001) & 0x000F000F | 0x64006400
-        halves = tl.join(pairs.to(tl.int16), (pairs >> 16).to(tl.int16)).reshape(BN, 128)
-        w = (halves.to(tl.float16, bitcast=True) - (zero + 1024.0)) * scale
+        # The halves get the bits of 1024 + q, which spares a conversion.
+        if ROWS == 64:
+            pairs = (bits * 0x1001) & 0x000F000F | 0x64006400
+            halves = tl.join(pairs.to(tl.int16), (pairs >> 16).to(tl.int16))
+        else:
+            halves = (bits[:, :, None] >> tl.arange(0, 8) * 4 & 15 | 0x6400).to(tl.int16)
+        w = (halves.reshape(BN, 128).to(tl.float16, bitcast=True) - (zero + 1024.0)) * scale
         inputs = tl.load(x + group * 128, i < m, 0.0)
         acc = tl.dot(w, inputs, acc) if SWAP else tl.dot(inputs.T, w.T, acc)
     tl.store(parts + (part * m + i) * N + j, acc if SWAP else acc.T, i < m)

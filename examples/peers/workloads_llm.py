@@ -164,27 +164,23 @@ def matmul_int4(dev: Device, m: int, n: int, k: int) -> Problem:
         return x.double() @ w.view(k, n)
 
     p = Problem(out, reference, x.nbytes + packed.nbytes + 2 * scales.nbytes + out.nbytes)
-    for bn, warps, swap, splits in [
-        (32, 2, True, [1, 2]),
-        (64, 4, True, [1, 3, 6]),
-        (128, 8, True, [1, 3, 6]),
-        (128, 4, True, [3, 6]),
-        (128, 4, False, [3]),
+    words = packed.view(k // 8, 4, n).transpose(1, 2).contiguous().view(I32)
+    for weights, bn, warps, swap, splits in [
+        (packed, 32, 2, True, [2]),
+        (packed, 64, 4, True, [3, 6]),
+        (packed, 128, 8, True, [3]),
+        (words, 32, 2, True, [1, 2]),
+        (words, 64, 4, True, [3, 6]),
+        (words, 128, 8, True, [3, 6]),
+        (words, 128, 4, True, [3]),
+        (words, 128, 4, False, [3]),
     ]:
-        config = {"BM": max(m, 16), "BN": bn, "SWAP": swap, "num_warps": warps, "num_stages": 4}
+        config = {"BM": max(m, 16), "BN": bn, "SWAP": swap, "ROWS": len(weights) // groups}
+        config |= {"num_warps": warps, "num_stages": 4}
         for count in splits:
             parts = dev.empty(count, m, n, dtype=F32) if count > 1 else out
-            arguments = (
-                x,
-                packed,
-                scales,
-                zero_points,
-                parts,
-                m,
-                triton.cdiv(groups, count),
-                n,
-                groups,
-            )
+            share = triton.cdiv(groups, count)
+            arguments = (x, weights, scales, zero_points, parts, m, share, n, groups)
             launches = [Launch(llm.matmul_int4, (n // bn, count), *arguments, **config)]
             if count > 1:
                 grid = (triton.cdiv(m * n, 512),)
