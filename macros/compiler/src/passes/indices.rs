@@ -122,11 +122,16 @@ impl Indices {
         if left.wide.or(right.wide).is_some() || !is_modest(left.base) {
             return None;
         }
-        let limit = r.map_int(Min, right.base, 2 * MODEST.max);
-        let (limit, base) = (r.cast(limit, Element::I64), r.cast(left.base, Element::I64));
+        let offset = right.narrow.map_or(narrow, |other| r.map(Sub, &[narrow, other]));
+        // Places at small origins, as in an unrolled loop, share one narrowing of the limit.
+        let is_near = r.interval(left.base).is_within(Interval::new(1, 1 << 28))
+            && r.interval(offset).max < 1 << 28;
+        let (far, element) =
+            if is_near { (1 << 30, Element::I32) } else { (2 * MODEST.max, Element::I64) };
+        let limit = r.map_int(Min, right.base, far);
+        let (limit, base) = (r.cast(limit, element), r.cast(left.base, element));
         let room = r.map(Sub, &[limit, base]);
         let room = r.map_int(Add, room, or_equal.into());
-        let offset = right.narrow.map_or(narrow, |other| r.map(Sub, &[narrow, other]));
         Some(is_below(r, offset, room))
     }
 
@@ -164,7 +169,7 @@ fn compress(r: &mut Rewriter, bases: [Value; 2]) -> [Value; 2] {
     })
 }
 
-/// `offset < limit`, for an `I32` tile and an `I64` scalar.
+/// `offset < limit`, for an `I32` tile and a signed scalar.
 fn is_below(r: &mut Rewriter, offset: Value, limit: Value) -> Value {
     // Round bounds keep what is known of the limit's divisibility.
     let Interval { min, max } = r.interval(offset);
