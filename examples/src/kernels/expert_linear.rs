@@ -21,8 +21,8 @@ pub fn expert_linear<T: Float, const BM: usize, const BN: usize, const BK: usize
     top: u32,
 ) {
     let (col, block) = (program_id(0) * BN, program_id(1));
-    let w = w.index_axis(0, experts[block] as usize);
     let routes = routes.index_axis(0, block).tile([0], [BM]).load().insert_axis(1);
+    let w = w.index_axis(0, experts[block] as usize);
     let tokens = routes / top;
     let mut acc = zeros::<f32>([BM, BN]);
     for k in (0..x.dim(1)).step_by(BK) {

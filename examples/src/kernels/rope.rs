@@ -7,7 +7,7 @@ use tile_kernel::prelude::*;
 #[tile_kernel(
     T = [f16, bf16],
     D = exactly(x.dim(2), [64, 96, 128]),
-    configs = [(HEADS = 8, warps = 1), (HEADS = 64, warps = 4)],
+    configs = [(HEADS = 8, warps = 1), (HEADS = 32, warps = 4), (HEADS = 64, warps = 4)],
     fast_math,
 )]
 pub fn rope<T: Float, const D: usize, const HEADS: usize>(

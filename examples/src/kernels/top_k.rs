@@ -5,7 +5,7 @@ use tile_kernel::sort;
 /// Of equal elements the earlier comes first, and NaN comes last. A zero loses its sign.
 #[tile_kernel(
     T = [f32, bf16],
-    LEN = at_least(x.dim(1), [256, 1 << 31]),
+    LEN = at_least(x.dim(1), [64, 256, 1 << 31]),
     K = at_least(values.dim(1), [8, 64]),
     warps = 1,
 )]
@@ -14,7 +14,7 @@ pub fn top_k<T: Float, const LEN: usize, const K: usize>(
     values: &mut Tensor<T, 2>,
     indices: &mut Tensor<i32, 2>,
 ) {
-    const ROWS: usize = if LEN == 256 { 256 / K } else { 1 };
+    const ROWS: usize = if LEN <= 256 { 256 / K } else { 1 };
     assert!(values.dim(1) <= x.dim(1), "more elements are wanted than a row has");
     let row = program_id(0) * ROWS;
     let (best, found) = match T::PRECISION + LEN.trailing_zeros() <= f32::PRECISION {
@@ -35,10 +35,15 @@ fn search<T: Float, Key: Int>(
 ) -> (Tile<f32>, Tile<usize>) {
     let ([rows, k], width) = (shape, 256 / shape[0]);
     let mut best = full([256 / k, k], Key::MIN);
-    for start in (0..x.dim(1)).step_by(width) {
-        let v = x.tile([row, start], [rows, width]).load_or(T::NAN).cast::<f32>();
-        let keys = sort::pack::<Key>(v, start + arange(width), len).reshape(best.shape());
-        best = sort::merge(best, keys);
+    for chunk in 0..if len == 64 { 1 } else { x.dim(1).div_ceil(width.max(64)) } {
+        // Narrow tiles go several at a time, so that their loads wait together.
+        #[unroll]
+        for offset in (0..64).step_by(width) {
+            let start = chunk * width.max(64) + offset;
+            let v = x.tile([row, start], [rows, width]).load_or(T::NAN).cast::<f32>();
+            let keys = sort::pack::<Key>(v, start + arange(width), len).reshape(best.shape());
+            best = sort::merge(best, keys);
+        }
     }
     if width > k {
         best = sort::greatest(best.reshape([rows, width]), k);
@@ -49,6 +54,6 @@ fn search<T: Float, Key: Int>(
 impl top_k {
     /// One program for each long row, or for a few short ones.
     pub fn grid(&self) -> (usize,) {
-        (self.x.dim(0).div_ceil(if self.LEN == 256 { 256 / self.K } else { 1 }),)
+        (self.x.dim(0).div_ceil(if self.LEN <= 256 { 256 / self.K } else { 1 }),)
     }
 }
