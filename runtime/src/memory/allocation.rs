@@ -16,6 +16,8 @@ use crate::sync::lock;
 
 /// What `cuMemAlloc` gives. The host gives the same, so that the emulator takes the same paths.
 const ALIGNMENT: usize = 256;
+/// A GPU's memory ends on a whole vector, so that no checker sees part of one outside it.
+const VECTOR_BYTES: usize = 16;
 
 pub(crate) struct Allocation {
     pub(crate) queue: Arc<Queue>,
@@ -59,7 +61,7 @@ impl Allocation {
         };
         let (address, host_block) = match queue.gpu() {
             Some(_) if bytes == 0 => (ALIGNMENT as u64, None),
-            Some(gpu) => match gpu.allocate(bytes) {
+            Some(gpu) => match gpu.allocate(bytes.next_multiple_of(VECTOR_BYTES)) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => return out_of_memory(),
                 address => (address?, None),
             },

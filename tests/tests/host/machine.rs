@@ -70,6 +70,18 @@ fn a_gpu_that_cannot_be_used_is_never_a_silent_cpu() {
 }
 
 #[test]
+fn an_allocation_ends_on_a_whole_vector() {
+    let sandbox = Sandbox::mocked(|_| {
+        let device = Device::cuda(0)?;
+        let before = crate::mock::counters().bytes.get();
+        let _buffer = device.zeros::<u8>(17)?;
+        assert_eq!(crate::mock::counters().bytes.get() - before, 32);
+        Ok(())
+    });
+    sandbox.step("allocate").run();
+}
+
+#[test]
 fn the_environment_chooses() {
     let sandbox = Sandbox::mocked(|expected| {
         let chosen = Device::auto().and_then(|device| {
