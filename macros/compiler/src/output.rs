@@ -40,6 +40,11 @@ pub struct Header {
     pub text: &'static str,
 }
 
+/// The shared memory that a block can have on every card from sm_80.
+pub const PORTABLE_SHARED_BYTES: u32 = 99 << 10;
+/// The same on the largest.
+pub const MAX_SHARED_BYTES: u32 = 227 << 10;
+
 /// What a lowering assumes of one memory argument. A `None` or empty argument meets any need of its
 /// address and strides, as does the stride of an axis of length 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

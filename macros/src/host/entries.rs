@@ -1,7 +1,6 @@
 //! What each entry of an attribute does to the space of variants.
 
 use syn::{Expr, Ident};
-use tile_kernel_compiler::ir;
 
 use super::attribute::{Entry, Row, Value};
 use super::host_expr::HostExpr;
@@ -9,6 +8,7 @@ use super::signature::TypeParameter;
 use super::space::{Assignment, Rule, Space};
 use super::{list, refuse};
 use crate::declaration::{Argument, Primitive};
+use crate::tree::Bound;
 
 const MAX_STAGES: usize = 16;
 
@@ -190,12 +190,8 @@ fn check_value(name: &Ident, value: usize, at: &Expr) -> syn::Result<()> {
 
 fn check_bounds(parameter: &TypeParameter, types: &[Primitive], at: &Expr) -> syn::Result<()> {
     for bound in &parameter.bounds {
-        let meets = |element: ir::Element| match bound.to_string().as_str() {
-            "Float" => element.is_float(),
-            "Int" => element.is_int(),
-            "Num" => element.is_float() || element.is_int(),
-            _ => true,
-        };
+        let known = Bound::named(&bound.to_string());
+        let meets = |element| known.is_none_or(|bound| bound.domain().contains(element));
         if let Some(outsider) = types.iter().find(|primitive| !meets(primitive.element())) {
             let (outsider, name) = (outsider.name(), &parameter.name);
             return refuse(

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use proc_macro2::Span;
+use tile_kernel_compiler::output::{MAX_SHARED_BYTES, PORTABLE_SHARED_BYTES};
 use tile_kernel_compiler::{Error, Lowering, compile_observed, ir};
 
 use super::Declaration;
@@ -110,20 +111,21 @@ fn compile_one(kernel: &ir::Kernel, keep_ir: bool) -> Result<Output, Error> {
 
 /// Refuses a variant that cannot take every argument on the oldest card that it claims.
 fn over_budget(declaration: &Declaration, lowerings: &[Lowering]) -> Option<syn::Error> {
+    let (least, most) = (PORTABLE_SHARED_BYTES >> 10, MAX_SHARED_BYTES >> 10);
     let (limit, cards) = match declaration.space.options.min_arch {
-        None => (99, "some GPUs have only".to_owned()),
+        None => (least, "some GPUs have only".to_owned()),
         Some(arch) => {
             let limit = match arch {
                 80 | 87 => 163,
-                90..120 => 227,
-                _ => 99,
+                90..120 => most,
+                _ => least,
             };
             (limit, format!("`sm_{arch}` has"))
         }
     };
     let general = lowerings.last().filter(|general| general.shared_bytes > limit * 1024)?;
     let larger_card =
-        if limit < 227 { ", or ask for a larger GPU with `min_arch = 90`" } else { "" };
+        if limit < most { ", or ask for a larger GPU with `min_arch = 90`" } else { "" };
     let message = format!(
         "this kernel needs {} KiB of shared memory for {}, and {cards} {limit} KiB; \
          use smaller tiles or fewer `stages`{larger_card}",

@@ -2,7 +2,7 @@
 
 use std::ops::Neg;
 
-use super::int::{declare, define};
+use super::methods::{declare, define};
 use super::{Element, Num, bf16, f16};
 
 // `std` has `erf` only on nightly, and its inverse hyperbolic functions overflow or lose digits.

@@ -3,6 +3,7 @@
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::Num;
+use super::methods::{declare, define};
 use crate::lang::{FaultKind, raise};
 
 /// Hands `$then` each method: its documentation, its signature and its body. The trait, its
@@ -51,30 +52,7 @@ macro_rules! int_methods {
     };
 }
 
-macro_rules! declare {
-    ($(
-        $(#[$doc:meta])*
-        fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block
-    )+) => {
-        $($(#[$doc])* #[track_caller] fn $name(self $(, $arg: $ty)*) -> $out;)+
-    };
-}
-
-macro_rules! define {
-    ($(
-        $(#[$doc:meta])*
-        fn $name:ident($x:ident $(, $arg:ident: $ty:tt)*) -> $out:tt $body:block
-    )+) => {$(
-        #[inline]
-        fn $name(self $(, $arg: $ty)*) -> $out {
-            let $x = self;
-            $body
-        }
-    )+};
-}
-
 pub(crate) use int_methods;
-pub(super) use {declare, define};
 
 /// A signed or unsigned integer of up to 64 bits. The trait is sealed.
 pub trait Int:

@@ -3,6 +3,7 @@
 mod float;
 mod fp8;
 mod int;
+mod methods;
 mod num;
 
 use std::fmt::{Debug, Display};

@@ -119,6 +119,11 @@ impl<'a> Definitions<'a> {
         }
     }
 
+    pub(crate) fn read_buffers(&self, op: &Op) -> Vec<BufferId> {
+        let operands = if op.kind.is_view() { &[][..] } else { &op.operands };
+        operands.iter().filter_map(|&operand| self.buffer(operand)).collect()
+    }
+
     /// The buffer that `value` is a view of.
     pub(crate) fn buffer(&self, value: Value) -> Option<BufferId> {
         let op = self.op(value)?;

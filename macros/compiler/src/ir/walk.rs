@@ -43,6 +43,13 @@ impl Op {
         (takes_both && results == outputs).then_some(*map)
     }
 
+    pub(crate) fn written_buffer(&self) -> Option<BufferId> {
+        match self.kind {
+            OpKind::Fill(id) | OpKind::Memory(Access { action: Action::Copy(id), .. }) => Some(id),
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_dot(&self) -> bool {
         matches!(self.kind, OpKind::Dot { .. })
     }

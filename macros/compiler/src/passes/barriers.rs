@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::shared_memory::{read_buffers, written_buffer};
 use crate::analysis::Definitions;
 use crate::ir::*;
 use crate::layout::Layout;
@@ -95,8 +94,8 @@ fn touches_of(op: &Op, kernel: &Kernel, definitions: &Definitions, uses: &[u32])
         }
     };
     let mut touches: Vec<Touch> =
-        read_buffers(op, definitions).into_iter().map(|id| buffer(id, false)).collect();
-    touches.extend(written_buffer(op).map(|id| buffer(id, true)));
+        definitions.read_buffers(op).into_iter().map(|id| buffer(id, false)).collect();
+    touches.extend(op.written_buffer().map(|id| buffer(id, true)));
     if op.kind == OpKind::AwaitCopies(0) {
         // The last copies land only now.
         touches.extend(

@@ -1,12 +1,11 @@
 //! Starts a loop's loads several iterations early, into rings in shared memory.
 
-use super::resources::PORTABLE_SHARED_BYTES;
-use super::shared_memory::written_buffer;
 use super::slice::{Iteration, Lookahead};
 use crate::analysis::{Contiguity, Patterns};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
 use crate::layout::{Swizzle, VECTOR_BYTES};
+use crate::output::PORTABLE_SHARED_BYTES;
 use crate::plan::Plan;
 
 pub(super) fn pipeline_loops(kernel: &mut Kernel, plan: &Plan) {
@@ -200,7 +199,8 @@ impl Pipeliner<'_> {
             .iter()
             .position(Op::is_dot)
             .filter(|&first| !body.ops[..first].iter().any(Op::can_be_left));
-        let is_copy = |op: &mut Op| written_buffer(op).is_some() || op.kind == OpKind::CommitCopies;
+        let is_copy =
+            |op: &mut Op| op.written_buffer().is_some() || op.kind == OpKind::CommitCopies;
         if let Some(product) = product {
             body.ops.splice(product + 1..product + 1, ops.extract_if(.., is_copy));
         }

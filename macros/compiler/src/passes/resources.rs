@@ -1,14 +1,10 @@
 //! Checks that a kernel's shared memory and registers can fit a card.
 
-use super::shared_memory::{SLOT_BARRIER_BYTES, written_buffer};
+use super::shared_memory::SLOT_BARRIER_BYTES;
 use crate::ir::*;
-use crate::output::Error;
+use crate::output::{Error, MAX_SHARED_BYTES};
 use crate::plan::Plan;
 
-/// What a block can have on every card from sm_80.
-pub(super) const PORTABLE_SHARED_BYTES: u32 = 99 << 10;
-/// What a block can have on the largest.
-pub(super) const MAX_SHARED_BYTES: u32 = 227 << 10;
 pub(super) const REGISTER_FILE: u32 = 65_536;
 const MAX_REGISTERS: u32 = 255;
 /// Other tiles may spill, which is slow but right. Past this NVRTC itself takes minutes.
@@ -29,7 +25,7 @@ pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Result<Footprint, Error> {
             OpKind::Receive { ring: id, .. } | OpKind::Send { staging: id, .. } => Some(id),
             _ => None,
         };
-        if let Some(buffer) = written_buffer(op).or(resident).map(|id| &kernel.buffers[id]) {
+        if let Some(buffer) = op.written_buffer().or(resident).map(|id| &kernel.buffers[id]) {
             let slots = if buffer.slots > 1 { format!("{} × ", buffer.slots) } else { String::new() };
             let user = format!("{} ({slots}{})", describe(kernel, buffer.holds, op.at), size(buffer.swizzle.bytes()));
             bytes = bytes.max(match buffer.role {

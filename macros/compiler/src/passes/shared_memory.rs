@@ -80,20 +80,6 @@ pub(super) fn place(kernel: &mut Kernel, plan: &Plan) {
     kernel.body.walk_mut(&mut |op| op.scratch = scratch.next().unwrap_or_default());
 }
 
-/// The buffer that an operation writes.
-pub(super) fn written_buffer(op: &Op) -> Option<BufferId> {
-    match op.kind {
-        OpKind::Fill(id) | OpKind::Memory(Access { action: Action::Copy(id), .. }) => Some(id),
-        _ => None,
-    }
-}
-
-/// The buffers that an operation reads.
-pub(super) fn read_buffers(op: &Op, definitions: &Definitions) -> Vec<BufferId> {
-    let operands = if op.kind.is_view() { &[][..] } else { &op.operands };
-    operands.iter().filter_map(|&operand| definitions.buffer(operand)).collect()
-}
-
 struct Survey<'a> {
     definitions: &'a Definitions<'a>,
     plan: &'a Plan,
@@ -113,13 +99,13 @@ impl Survey<'_> {
             if bytes > 0 {
                 self.scratch.push(Tenant { bytes, live: here..=here, buffer: None });
             }
-            let mut touched = read_buffers(op, self.definitions);
+            let mut touched = self.definitions.read_buffers(op);
             match op.kind {
-                OpKind::Memory(_) => self.in_flight.extend(written_buffer(op)),
+                OpKind::Memory(_) => self.in_flight.extend(op.written_buffer()),
                 OpKind::AwaitCopies(0) => touched.append(&mut self.in_flight),
                 _ => {}
             }
-            for id in touched.into_iter().chain(written_buffer(op)) {
+            for id in touched.into_iter().chain(op.written_buffer()) {
                 self.spans[id] =
                     Some(self.spans[id].as_ref().map_or(here, |span| *span.start())..=here);
             }

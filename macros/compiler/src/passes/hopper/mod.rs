@@ -1,6 +1,7 @@
 //! The passes for sm_90a: `wgmma`, the copy engine, a producer warp, and blocks that stay resident.
 
 mod boxes;
+mod maps;
 mod overlap;
 mod producer;
 mod schedule;

@@ -7,7 +7,6 @@
 use super::producer::last_reader;
 use super::schedule::{Scheduler, Tail, release};
 use crate::ir::*;
-use crate::passes::shared_memory::read_buffers;
 
 /// A loop's first product, which needs nothing of the iteration but what it receives.
 pub(super) struct Head {
@@ -46,7 +45,7 @@ pub(super) fn find_head(scheduler: &Scheduler, body: &Block, tail: Tail) -> Opti
     let is_shared_out = body.ops.iter().enumerate().all(|(position, op)| match op.kind {
         OpKind::Receive { ring, .. } => {
             let readers = body.ops.iter().filter(|op| {
-                op.any(&mut |op| read_buffers(op, scheduler.definitions).contains(&ring))
+                op.any(&mut |op| scheduler.definitions.read_buffers(op).contains(&ring))
             });
             readers.count() == 1
                 && [dot, tail.dot].contains(&last_reader(

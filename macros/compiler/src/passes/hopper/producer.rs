@@ -4,12 +4,12 @@
 //! the rest, and wait where the load stood. Nothing else is needed to pipeline any loop, or one
 //! program into the next: the producer is simply ahead, by as many slots as the rings have.
 
+use super::maps::tensor_map;
 use crate::analysis::{Definitions, Patterns};
 use crate::ir::*;
 use crate::layout::VECTOR_BYTES;
 use crate::output::TensorMap;
 use crate::passes::dead_code::{remove_all_but, remove_dead_code};
-use crate::passes::shared_memory::read_buffers;
 use crate::plan::Plan;
 
 /// The copy engine moves up to 256 rows of up to 128 bytes at once.
@@ -104,12 +104,9 @@ fn ring_for(
     let has_exact_use = kernel.body.count_uses(&kernel.values)[op.results[0].index()] > 1
         || kernel
             .body
-            .any(&mut |user| read_buffers(user, &definitions).contains(&ring) && is_exact(user));
-    let map = TensorMap {
-        rounds_to_tf32: !has_exact_use,
-        ..super::stores::map(argument, element, axes.len(), [(unit, across), (down, rows)])
-    };
-    Ok((ring, TensorMap { is_for_stores: false, ..map }))
+            .any(&mut |user| definitions.read_buffers(user).contains(&ring) && is_exact(user));
+    let map = tensor_map(argument, element, axes.len(), [(unit, across), (down, rows)], false);
+    Ok((ring, TensorMap { rounds_to_tf32: !has_exact_use, ..map }))
 }
 
 /// Turns the load of `tile` into a `Receive`.
@@ -153,7 +150,7 @@ pub(super) fn last_reader(
     ring: BufferId,
     definitions: &Definitions,
 ) -> usize {
-    let reads = |op: &Op| op.any(&mut |inner| read_buffers(inner, definitions).contains(&ring));
+    let reads = |op: &Op| op.any(&mut |inner| definitions.read_buffers(inner).contains(&ring));
     receive + block.ops[receive..].iter().rposition(reads).unwrap_or(0)
 }
 

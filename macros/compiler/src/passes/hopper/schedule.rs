@@ -5,7 +5,6 @@ use super::producer::last_reader;
 use crate::analysis::Definitions;
 use crate::ir::*;
 use crate::layout::DotShape;
-use crate::passes::shared_memory::{read_buffers, written_buffer};
 use crate::plan::Plan;
 
 pub(in crate::passes) fn schedule(kernel: &mut Kernel, plan: &Plan) {
@@ -129,7 +128,7 @@ impl Scheduler<'_> {
 
     /// Whether a loop's own threads write to a buffer that its product at `dot` reads.
     fn is_refilled(&self, body: &Block, dot: usize) -> bool {
-        read_buffers(&body.ops[dot], self.definitions).iter().any(|&id| writes(&body.ops, id))
+        self.definitions.read_buffers(&body.ops[dot]).iter().any(|&id| writes(&body.ops, id))
     }
 
     fn tail(&self, op: &Op) -> Option<Tail> {
@@ -170,7 +169,7 @@ impl Scheduler<'_> {
             && !body.outputs.iter().any(is_param);
         let can_stay = is_only_carried
             && !self.is_promoted(product)
-            && read_buffers(product, self.definitions).iter().all(stays_put);
+            && self.definitions.read_buffers(product).iter().all(stays_put);
         can_stay.then_some(Tail { dot, carried, first_use })
     }
 
@@ -187,7 +186,7 @@ impl Scheduler<'_> {
 }
 
 fn writes(ops: &[Op], id: BufferId) -> bool {
-    ops.iter().any(|op| op.any(&mut |inner| written_buffer(inner) == Some(id)))
+    ops.iter().any(|op| op.any(&mut |inner| inner.written_buffer() == Some(id)))
 }
 
 fn receives(block: &Block, id: BufferId) -> bool {

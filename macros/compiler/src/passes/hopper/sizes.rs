@@ -2,7 +2,8 @@
 
 use crate::analysis::{Definitions, expansions};
 use crate::ir::*;
-use crate::passes::resources::{MAX_SHARED_BYTES, REGISTER_FILE};
+use crate::output::MAX_SHARED_BYTES;
+use crate::passes::resources::REGISTER_FILE;
 use crate::passes::shared_memory::SLOT_BARRIER_BYTES;
 use crate::plan::Plan;
 

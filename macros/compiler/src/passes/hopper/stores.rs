@@ -1,28 +1,12 @@
 //! Cuts each stored box into pieces that one warp holds, so that no warp waits for another.
 
+use super::maps::tensor_map;
 use crate::ir::*;
 use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
-use crate::output::TensorMap;
 use crate::plan::Plan;
 
 const PIECE_BYTES: u32 = 2048;
 const ROW_BYTES: u32 = 128;
-
-/// A map for stores, whose copies have that many bits along the contiguous axis and one other.
-pub(super) fn map(
-    argument: usize,
-    element: Element,
-    rank: usize,
-    [across, down]: [(usize, usize); 2],
-) -> TensorMap {
-    let axes: Vec<usize> =
-        [across.0].into_iter().chain((0..rank).rev().filter(|&axis| axis != across.0)).collect();
-    let side = |&axis: &usize| {
-        [across, down].iter().find(|side| side.0 == axis).map_or(1, |side| 1 << side.1)
-    };
-    let (sides, swizzle_bytes) = (axes.iter().map(side).collect(), element.bytes() << across.1);
-    TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32: false, is_for_stores: true }
-}
 
 /// Returns whether it could.
 pub(in crate::passes) fn stage_stores(kernel: &mut Kernel, plan: &Plan) -> bool {
@@ -79,11 +63,12 @@ fn send(
         role: Role::Staging,
         ..Buffer::new(tile, swizzle)
     });
-    kernel.hopper.maps.push(map(
+    kernel.hopper.maps.push(tensor_map(
         argument,
         ty.element,
         axes.len(),
         [(last, across.len()), (down, rows.len())],
+        true,
     ));
     Some(OpKind::Send {
         staging: kernel.buffers.len() - 1,
