@@ -49,10 +49,7 @@ impl<'a> Definitions<'a> {
     fn spread_size(&self, op: &Op) -> Option<u32> {
         let is_cheap =
             op.kind == OpKind::Cast || matches!(op.kind, OpKind::Map(map) if !map.divides());
-        let is_whole = |&value: &Value| {
-            let element = self.values.ty(value).element;
-            element.is_int_or_bool()
-        };
+        let is_whole = |&value: &Value| self.values.ty(value).element.is_int_or_bool();
         if !is_cheap
             || !self.values.is_tile(op.results[0])
             || !op.operands.iter().chain(&op.results).all(is_whole)

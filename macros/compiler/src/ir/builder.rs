@@ -128,22 +128,22 @@ impl Builder {
 
     /// Whether an optional argument is `Some`.
     pub fn is_present(&mut self, argument: usize) -> Value {
-        self.value(OpKind::IsPresent(argument), Vec::new(), Type::scalar(Element::Bool))
+        self.value(OpKind::IsPresent(argument), Vec::new(), Type::FLAG)
     }
 
     /// The length of one axis of a memory argument; 0 if that is `None`.
     pub fn dim(&mut self, argument: usize, axis: usize) -> Value {
-        self.value(OpKind::Dim { argument, axis }, Vec::new(), Type::scalar(Element::U64))
+        self.value(OpKind::Dim { argument, axis }, Vec::new(), Type::INDEX)
     }
 
     /// This program's position on a grid axis, 0 to 2.
     pub fn program_id(&mut self, axis: usize) -> Value {
-        self.value(OpKind::ProgramId(axis), Vec::new(), Type::scalar(Element::U64))
+        self.value(OpKind::ProgramId(axis), Vec::new(), Type::INDEX)
     }
 
     /// The size of a grid axis, 0 to 2.
     pub fn num_programs(&mut self, axis: usize) -> Value {
-        self.value(OpKind::NumPrograms(axis), Vec::new(), Type::scalar(Element::U64))
+        self.value(OpKind::NumPrograms(axis), Vec::new(), Type::INDEX)
     }
 
     /// The `U64` tile of that shape that counts from 0 in row-major order.

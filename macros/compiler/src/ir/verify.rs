@@ -132,7 +132,7 @@ impl Verifier<'_> {
                     && fit(access.shape)
             }
             (Assert(_), [condition], _) => condition.element == Element::Bool,
-            (If, [condition], _) => *condition == Type::scalar(Element::Bool),
+            (If, [condition], _) => *condition == Type::FLAG,
             (For(_), [Type::INDEX, Type::INDEX, Type::INDEX, ..], _) => {
                 !op.blocks[0].params.is_empty() && starts_right()
             }

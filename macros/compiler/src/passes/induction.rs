@@ -28,7 +28,7 @@ fn expose(op: &mut Op, values: &mut Values) -> Option<()> {
     let is_invariant = |value| !makers.contains(value) && !body.params.contains(&value);
 
     let mut prologue = Vec::new();
-    let (index, mut replacements) = (Type::scalar(Element::U64), ValueMap::default());
+    let (index, mut replacements) = (Type::INDEX, ValueMap::default());
     for ((&param, &next), &first) in
         body.params[1..].iter().zip(&body.outputs).zip(&op.operands[3..])
     {

@@ -60,7 +60,7 @@ fn lower(
         }
         let stride = match kind {
             ArgumentKind::Tensor { .. } => {
-                r.make(OpKind::Stride { argument, axis }, &[], Type::scalar(Element::U64))
+                r.make(OpKind::Stride { argument, axis }, &[], Type::INDEX)
             }
             _ => r.int(Element::U64, 1),
         };

@@ -81,13 +81,8 @@ impl<'a> Lookahead<'a> {
                     ty,
                     op.at,
                 );
-                op.operands[3] = values.append(
-                    &mut copy.ops,
-                    OpKind::Constant(1),
-                    &[],
-                    Type::scalar(Element::Bool),
-                    op.at,
-                );
+                op.operands[3] =
+                    values.append(&mut copy.ops, OpKind::Constant(1), &[], Type::FLAG, op.at);
                 op.kind = OpKind::Memory(Access { is_checked: false, ..access });
             }
         }

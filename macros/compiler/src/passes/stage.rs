@@ -24,13 +24,7 @@ pub(super) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
     let values = &mut kernel.values;
     let mut routes = routes.into_iter();
     let mut slot_ops = Vec::new();
-    let slot = values.append(
-        &mut slot_ops,
-        OpKind::Constant(0),
-        &[],
-        Type::scalar(Element::I32),
-        Location(0),
-    );
+    let slot = values.append(&mut slot_ops, OpKind::Constant(0), &[], Type::SLOT, Location(0));
     let mut reads = Vec::new();
     kernel.body.walk_mut(&mut |op| {
         for operand in if reads_shared(op) { &mut op.operands[..] } else { &mut [] } {

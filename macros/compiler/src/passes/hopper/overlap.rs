@@ -98,7 +98,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let [start, end, step] = [0, 1, 2].map(|bound| op.operands[bound]);
     let wait = |pending, tile| Op::new(OpKind::AwaitDots(pending), vec![tile], Vec::new(), at);
     let test = |values: &mut Values, ops: &mut Vec<Op>, test, operands: [Value; 2]| {
-        values.append(ops, OpKind::Map(test), &operands, Type::scalar(Element::Bool), at)
+        values.append(ops, OpKind::Map(test), &operands, Type::FLAG, at)
     };
 
     // Before the loop: the first head, if there is an iteration.
@@ -160,7 +160,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
         &mut ops,
         OpKind::Map(ElementOp::Sub),
         &[end, body.params[0]],
-        Type::scalar(Element::U64),
+        Type::INDEX,
         at,
     );
     let is_last = test(scheduler.values, &mut ops, ElementOp::Le, [left, step]);

@@ -112,7 +112,7 @@ fn ring_for(
 /// Turns the load of `tile` into a `Receive`.
 fn receive(kernel: &mut Kernel, tile: Value, ring: BufferId) {
     let (map, values) = (kernel.hopper.maps.len() - 1, &mut kernel.values);
-    let slot = values.add(Type::scalar(Element::I32));
+    let slot = values.add(Type::SLOT);
     values[slot].interval = Interval::new(0, i32::MAX.into());
     values.suggest_name(slot, "slot");
     kernel.body.walk_blocks_mut(&mut |block| {
