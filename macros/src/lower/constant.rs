@@ -11,63 +11,13 @@ pub(super) fn wrapped(element: Element, value: i128) -> Operand {
 
 /// `None` unless every operand is a constant. A division by zero is left to fault at run time.
 pub(super) fn evaluate(op: ElementOp, operands: &[Operand]) -> Option<Operand> {
-    use ElementOp::*;
     let (mut values, mut element) = ([0; 3], Element::Bool);
     for ((value, operand), slot) in values.iter_mut().zip(operands).zip(op.signature().operands) {
         let Operand::Constant(ty, constant) = *operand else { return None };
         *value = constant;
         element = if *slot == Slot::Subject { ty } else { element };
     }
-    let [a, b, c] = values;
-    if op.divides() && b == 0 {
-        return None;
-    }
-    let (bits, (low, high)) = (8 * element.bytes(), element.range());
-    let (word, shift) = ((a & (high - low)) as u128, b as u32 % bits);
-    let ceiling = || a / b + i128::from(a % b != 0 && (a < 0) == (b < 0));
-    let result = match op {
-        Add => a + b,
-        Sub => a - b,
-        Mul => a.wrapping_mul(b),
-        Div => a / b,
-        Rem => a % b,
-        Neg => -a,
-        Not => !a,
-        And => a & b,
-        Or => a | b,
-        Xor => a ^ b,
-        Shl => a << shift,
-        Shr => a >> shift,
-        Eq => (a == b).into(),
-        Ne => (a != b).into(),
-        Lt => (a < b).into(),
-        Le => (a <= b).into(),
-        Gt => (a > b).into(),
-        Ge => (a >= b).into(),
-        Select if a != 0 => b,
-        Select => c,
-        Min => a.min(b),
-        Max => a.max(b),
-        Clamp if a < b => b,
-        Clamp => a.min(c),
-        Abs => a.abs(),
-        Signum => a.signum(),
-        DivEuclid => a.div_euclid(b),
-        RemEuclid => a.rem_euclid(b),
-        DivCeil => ceiling(),
-        NextMultipleOf => ceiling() * b,
-        SaturatingAdd => (a + b).clamp(low, high),
-        SaturatingSub => (a - b).clamp(low, high),
-        MulHigh => a.wrapping_mul(b) >> bits,
-        Pow => a.wrapping_pow(b as u32),
-        RotateLeft => (word << shift | word >> (bits - shift)) as i128,
-        RotateRight => (word >> shift | word << (bits - shift)) as i128,
-        ReverseBits => (word.reverse_bits() >> (128 - bits)) as i128,
-        CountOnes => word.count_ones().into(),
-        LeadingZeros => (word.leading_zeros() + bits - 128).into(),
-        TrailingZeros => word.trailing_zeros().min(bits).into(),
-        _ => return None,
-    };
+    let result = op.evaluate(values, element)?;
     Some(match op.signature().result {
         Slot::Subject => wrapped(element, result),
         Slot::Fixed(fixed) => wrapped(fixed, result),

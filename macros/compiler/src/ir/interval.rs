@@ -52,7 +52,7 @@ impl Interval {
         let (a, b) = (operands[0], *operands.get(1).unwrap_or(&operands[0]));
         let width = i128::from(8 * element.bytes());
         if let (Some(a), Some(b), 1 | 2) = (a.only(), b.only(), operands.len()) {
-            return exact(op, a, b, width).map(Self::exactly);
+            return op.evaluate([a, b, 0], element).map(Self::exactly);
         }
         let natural = a.min >= 0 && b.min >= 0;
         let decided = |always: bool, never: bool| Self::new(always.into(), (!never).into());
@@ -63,8 +63,8 @@ impl Interval {
             Sub => Self::new(a.min - b.max, a.max - b.min),
             Neg => Self::new(-a.max, -a.min),
             Mul if natural => Self::new(a.min.checked_mul(b.min)?, a.max.checked_mul(b.max)?),
-            // Division by zero gives zero.
             Div if natural && b.min > 0 => Self::new(a.min / b.max, a.max / b.min),
+            // A divisor of zero, once reported, counts as 1.
             Div if natural => Self::new(0, a.max),
             DivCeil if natural => Self::new(0, (a.max + b.min.max(1) - 1) / b.min.max(1)),
             NextMultipleOf if natural => Self::new(0, a.max + b.max),
@@ -94,37 +94,6 @@ impl Interval {
     }
 }
 
-fn exact(op: ElementOp, a: i128, b: i128, width: i128) -> Option<i128> {
-    use ElementOp::*;
-    Some(match op {
-        Add => a + b,
-        Sub => a - b,
-        Mul => a.wrapping_mul(b),
-        Neg => -a,
-        Div => a.checked_div(b)?,
-        Rem => a.checked_rem(b)?,
-        DivEuclid => a.checked_div_euclid(b)?,
-        RemEuclid => a.checked_rem_euclid(b)?,
-        DivCeil if b > 0 => (a + b - 1).div_euclid(b),
-        Not => !a,
-        And => a & b,
-        Or => a | b,
-        Xor => a ^ b,
-        Shl => a << (b & (width - 1)),
-        Shr => a >> (b & (width - 1)),
-        Min => a.min(b),
-        Max => a.max(b),
-        Abs => a.abs(),
-        Eq => (a == b).into(),
-        Ne => (a != b).into(),
-        Lt => (a < b).into(),
-        Le => (a <= b).into(),
-        Gt => (a > b).into(),
-        Ge => (a >= b).into(),
-        _ => return None,
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -143,9 +112,9 @@ mod tests {
         for &op in ElementOp::ALL.iter().filter(|op| op.signature().operands.len() == 2) {
             for (&a, &b) in intervals.iter().flat_map(|a| intervals.iter().map(move |b| (a, b))) {
                 let Some(bound) = Interval::apply(op, &[a, b], Element::I8) else { continue };
-                for result in
-                    within(a).flat_map(|x| within(b).filter_map(move |y| exact(op, x, y, 8)))
-                {
+                for result in within(a).flat_map(|x| {
+                    within(b).filter_map(move |y| op.evaluate([x, y, 0], Element::I8))
+                }) {
                     assert!(Interval::exactly(result).is_within(bound), "{op:?} {a:?} {b:?}");
                 }
             }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod element_op;
+mod evaluate;
 mod interval;
 mod kernel;
 mod op;
