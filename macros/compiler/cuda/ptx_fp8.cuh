@@ -5,11 +5,16 @@
 
 namespace tk {
 
+// To the `f16` halves of a word.
+template <class T> TK_FN u32 widen_fp8_pair(u16 pair) {
+  u32 y;
+  if constexpr (same<T, f8e4m3>) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(y) : "h"(pair));
+  else asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(y) : "h"(pair));
+  return y;
+}
+
 template <class T> TK_FN f32 widen_fp8(T x) {
-  u32 pair;
-  if constexpr (same<T, f8e4m3>) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((u16)x.bits));
-  else pair = x.bits << 8;
-  return widen(f16{(u16)pair});
+  return widen(f16{(u16)(same<T, f8e4m3> ? widen_fp8_pair<T>(x.bits) : x.bits << 8)});
 }
 
 template <class T> TK_FN T narrow_fp8(f32 x) {

@@ -24,12 +24,7 @@ TK_FN f32 round_tf32(f32 x) { u32 y; asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : 
 // version 13.0 can then garble one that is constant.
 constexpr bool HAS_FP8_MMA = __CUDA_ARCH__ < 900 || __CUDA_ARCH__ >= 1200;
 
-template <class T> TK_FN u32 widen_fp8_pair(u16 pair) {
-  u32 y;
-  if constexpr (same<T, f8e4m3>) asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(y) : "h"(pair));
-  else asm("cvt.rn.f16x2.e5m2x2 %0, %1;" : "=r"(y) : "h"(pair));
-  return y;
-}
+template <class T> TK_FN u32 widen_fp8_pair(u16 pair);  // in ptx_fp8.cuh
 
 // C[16 x 8] += A[16 x K] B[K x 8], where K elements of T take 32 bytes. With T = f32 the
 // inputs' low 13 bits are ignored. C is i32 for i8, else f32.
