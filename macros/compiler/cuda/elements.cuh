@@ -59,14 +59,16 @@ template <class T> TK_FN T invert(T x) { return (T)~x; }
 template <class T> TK_FN T shl(T x, T by) { return (T)((Word<T>)x << (by & (WIDTH<T> - 1))); }
 template <class T> TK_FN T shr(T x, T by) { return (T)(x >> (by & (WIDTH<T> - 1))); }
 
-// An integer divisor of zero has been reported already, and gives 0.
+// 1 stands in for an integer divisor of zero, which has been reported already, and for -1, which
+// can overflow. With no branch round them, a quotient and its remainder share their work.
+template <class T> TK_FN T divisor(T b) { return b == 0 || (is_signed<T> && b == (T)-1) ? 1 : b; }
 template <class T> TK_FN T div(T a, T b) {
   if constexpr (is_float<T>) return a / b;
-  else return b == 0 ? 0 : is_signed<T> && b == (T)-1 ? neg(a) : (T)(a / b);
+  else return (T)((is_signed<T> && b == (T)-1 ? neg(a) : a) / divisor(b));
 }
 template <class T> TK_FN T rem(T a, T b) {
   if constexpr (is_float<T>) return ::fmod(a, b);
-  else return b == 0 || (is_signed<T> && b == (T)-1) ? 0 : (T)(a % b);
+  else return (T)(a % divisor(b));
 }
 
 template <class T> TK_FN T min(T a, T b) { if constexpr (is_float<T>) return float_min(a, b); else return a < b ? a : b; }
