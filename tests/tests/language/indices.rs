@@ -172,7 +172,25 @@ where
     Ok(())
 }
 
+/// Only the first two differences can never wrap.
+#[tile_kernel]
+fn counted_from_the_end(wraps: &mut Tensor<u8, 3>) {
+    let (x, y, count) = (program_id(0), program_id(1), num_programs(0));
+    wraps[[y, x, 0]] = (count - 1 - x > 99) as u8;
+    wraps[[y, x, 1]] = (count - x - 1 > 99) as u8;
+    wraps[[y, x, 2]] = (count.wrapping_sub(2).wrapping_sub(x) > 1 << 40) as u8;
+    wraps[[y, x, 3]] = (count.wrapping_sub(1).wrapping_sub(y) > 1 << 40) as u8;
+}
+
 on_every_device! {
+    fn programs_count_from_the_end(device: &Device) -> Result<(), Error> {
+        let mut wraps = device.zeros::<u8>(3 * 2 * 4)?;
+        counted_from_the_end(wraps.view_mut([3, 2, 4])?).launch(device, (2, 3))?;
+        let expected = tabulate([3, 2], |[y, x]| [0, 0, u8::from(x == 1), u8::from(y == 2)]);
+        assert_eq!(wraps.to_vec()?, expected.as_flattened());
+        Ok(())
+    }
+
     fn arithmetic_is_64_bits_wide_and_wraps(device: &Device) -> Result<(), Error> {
         for variant in index_arithmetic::VARIANTS {
             let [len] = constants(variant, ["N"]);

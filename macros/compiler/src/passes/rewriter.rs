@@ -7,6 +7,8 @@ use std::rc::Rc;
 use crate::ir::*;
 use crate::output::MAX_DIM;
 
+const PROGRAM_IDS: Interval = Interval { min: 0, max: i32::MAX as i128 - 1 };
+
 /// A pure operation with one result.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Expression {
@@ -198,7 +200,8 @@ impl Rewriter<'_> {
         let interval = match kind {
             OpKind::Constant(bits) => Interval::exactly((*bits).into()),
             OpKind::Dim { .. } => Interval::new(0, MAX_DIM.into()),
-            OpKind::ProgramId(_) => Interval::new(0, i128::from(i32::MAX) - 1),
+            OpKind::ProgramId(_) => PROGRAM_IDS,
+            OpKind::Map(ElementOp::Sub) if self.is_reversed_id(operands) => PROGRAM_IDS,
             OpKind::NumPrograms(_) => Interval::new(1, i32::MAX.into()),
             OpKind::Arange => Interval::new(0, ty.shape.elements() as i128 - 1),
             OpKind::Between => {
@@ -218,6 +221,19 @@ impl Rewriter<'_> {
             _ => all,
         };
         interval.wrapped(ty.element)
+    }
+
+    /// Whether a difference is `num_programs(axis) - 1 - program_id(axis)`, in either order. The
+    /// intervals of its parts cannot show that it does not wrap.
+    fn is_reversed_id(&self, operands: &[Value]) -> bool {
+        let is_difference = |inner: &Rc<Expression>| inner.kind == OpKind::Map(ElementOp::Sub);
+        let Some(inner) = self.expression(operands[0]).filter(is_difference) else { return false };
+        let kind = |value| self.expressions.get(value).map(|expression| &expression.kind);
+        let Some(&OpKind::NumPrograms(axis)) = kind(inner.operands[0]) else { return false };
+        let are_one_and_id =
+            |one, id| self.constant(one) == Some(1) && kind(id) == Some(&OpKind::ProgramId(axis));
+        are_one_and_id(inner.operands[1], operands[1])
+            || are_one_and_id(operands[1], inner.operands[1])
     }
 
     pub(super) fn expression(&self, value: Value) -> Option<Rc<Expression>> {
