@@ -9,7 +9,7 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
 /// whose label is `ignored` has no loss and a gradient of zeros.
 #[tile_kernel(
     T = [f16, bf16],
-    configs = [(BLOCK = 4096, warps = 8), (BLOCK = 16384, warps = 32)],
+    configs = [(BLOCK = 4096, warps = 8), (BLOCK = 16384, warps = 32), (BLOCK = 65536, warps = 32)],
     fast_math,
 )]
 pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(
@@ -30,7 +30,7 @@ pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(
     }
     let picked = row[label as usize].cast::<f32>();
     let weight = if let Some(weights) = weights { scale * weights[label as usize] } else { scale };
-    let (mut peaks, mut totals) = begin(BLOCK);
+    let (mut peaks, mut totals) = begin(BLOCK.min(8192));
     for start in (0..row.len()).step_by(BLOCK) {
         let v = row.tile([start], [BLOCK]).evict_last().load_or(T::NEG_INFINITY);
         (peaks, totals) = absorb(peaks, totals, v.cast::<f32>());
