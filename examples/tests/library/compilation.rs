@@ -41,8 +41,9 @@ fn nvrtc_compiles_every_lowering_of_every_variant() {
     }
 }
 
-/// Spills cost a product a few percent, and a `wgmma` that ptxas serialises (its remarks
-/// C75xx) about half its speed. Neither changes a result, so no other test sees them.
+/// Spills, and tiles in local memory, show as a stack frame and cost a product up to a fifth of its
+/// speed. A `wgmma` that ptxas serialises (its remarks C75xx) costs about half. None of these
+/// changes a result, so no other test sees them.
 #[test]
 fn products_neither_spill_nor_serialise() {
     let kernels = [
@@ -62,7 +63,7 @@ fn products_neither_spill_nor_serialise() {
         [vec![], lowering.flags()].into_iter().filter_map(move |flags| {
             let log = check_compiles(lowering, 90, &flags).unwrap();
             let spills =
-                log.matches(" spill stores").count() > log.matches(" 0 bytes spill stores").count();
+                log.matches(" stack frame").count() > log.matches(" 0 bytes stack frame").count();
             (spills || log.contains("C75")).then(|| format!("{variant:?}, {flags:?}: {log}"))
         })
     });

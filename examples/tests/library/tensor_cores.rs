@@ -27,6 +27,7 @@ on_every_device! {
 
     fn matmul_with_a_short_last_band(device: &Device) -> Outcome {
         check!(device, matmul[bf16]([17 * 128 + 8, 72, 8]));
+        check!(device, matmul[bf16]([8, 17 * 128 + 8, 8]));
         Ok(())
     }
 

@@ -5,14 +5,12 @@ namespace tk {
 // The programs that fall to this block. Every other round is dealt backwards, which evens out
 // programs whose cost grows with their id.
 struct Programs {
-  u64 first = 0;
-  bool is_backwards = false;
+  u64 round = 0;
   u32 id[3];
 
   TK_FN bool next(const Launch& launch) {
-    const u64 number = first + (is_backwards ? block_count() - 1 - block_id<0>() : block_id<0>());
-    first += block_count();
-    is_backwards = !is_backwards;
+    const u64 number = round * block_count() + (round % 2 ? block_count() - 1 - block_id<0>() : block_id<0>());
+    round++;
     const u64 plane = (u64)launch.programs[0] * launch.programs[1];
     if (mul_high(plane, (u64)launch.programs[2]) == 0 && number >= plane * launch.programs[2]) return false;
     id[0] = number, id[1] = id[2] = 0;
@@ -30,8 +28,7 @@ struct Programs {
 // One thread's position in a ring of buffers. Each has two barriers, from the offset BARRIERS on:
 // one ends a phase when its tile has landed, the other when every warp has read it.
 template <int SLOTS, int BARRIERS> struct Ring {
-  i32 slot = 0;
-  u32 lap = 0;
+  u32 position = 0;  // in two laps
 
   static TK_FN i32 landed(i32 slot) { return BARRIERS + 16 * slot; }
   static TK_FN i32 emptied(i32 slot) { return landed(slot) + 8; }
@@ -43,22 +40,24 @@ template <int SLOTS, int BARRIERS> struct Ring {
     }
   }
 
-  TK_FN i32 step() {
-    const i32 taken = slot++;
-    if (slot == SLOTS) slot = 0, lap ^= 1;
-    return taken;
-  }
+  TK_FN i32 slot() const { return position % SLOTS; }
+  TK_FN u32 lap() const { return position / SLOTS; }
+  TK_FN void step() { position = (position + 1) % (2 * SLOTS); }
 
   // The producer waits for the next slot to be free, and announces its bytes.
   TK_FN i32 reserve(u32 bytes) {
-    mbarrier_wait(emptied(slot), lap ^ 1);
-    mbarrier_expect(landed(slot), bytes);
-    return step();
+    const i32 taken = slot();
+    mbarrier_wait(emptied(taken), lap() ^ 1);
+    mbarrier_expect(landed(taken), bytes);
+    step();
+    return taken;
   }
 
   TK_FN i32 receive() {
-    mbarrier_wait(landed(slot), lap);
-    return step();
+    const i32 taken = uniform(slot());
+    mbarrier_wait(landed(slot()), lap());
+    step();
+    return taken;
   }
 
   // Does nothing if `slot` is negative.
@@ -114,8 +113,8 @@ template <int PENDING> TK_FN void await_boxes() {
   sync_warp();
 }
 
-// Two warpgroups take turns at the tensor cores, so that each one's other work hides behind the
-// other's products. Barriers 2 and 3 are their turns.
+// Two warpgroups take turns at the end of their maths, so that each one's products run under the
+// other's. Barriers 2 and 3 are their turns.
 TK_FN void take_turn(i32 warp) { named_barrier(2 + warp / 4, 256); }
 TK_FN void pass_turn(i32 warp) { named_arrive(3 - warp / 4, 256); }
 

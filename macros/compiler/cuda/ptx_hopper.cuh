@@ -9,7 +9,8 @@ namespace tk {
 TK_FN u32 block_count() { return gridDim.x; }
 
 // The shuffle tells ptxas that all lanes agree, so what follows from it can be in uniform registers.
-TK_FN i32 warp_id() { return __shfl_sync(~0u, thread_id() / 32, 0); }
+TK_FN i32 uniform(i32 same_in_all_lanes) { return __shfl_sync(~0u, same_in_all_lanes, 0); }
+TK_FN i32 warp_id() { return uniform(thread_id() / 32); }
 
 // True in one lane of a warp that is all here, and always the same one.
 TK_FN bool elect() {

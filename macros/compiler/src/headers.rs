@@ -26,6 +26,8 @@ headers! {
     "ptx_mma.cuh" for ["tk::mma", "tk::load_matrices", "tk::round_tf32"],
     "ptx_hopper.cuh" for ["tk::warp_id"],
     "hopper.cuh" for ["tk::warp_id"],
+    "ptx_cluster.cuh" for ["tk::Pair"],
+    "pair.cuh" for ["tk::Pair"],
 }
 
 /// The headers that `cuda` needs. Leaving the rest out saves NVRTC's time.

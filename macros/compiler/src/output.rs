@@ -103,6 +103,8 @@ pub struct Lowering {
     /// Whether each block runs many programs. It is then launched once, with a 1-D grid of as many
     /// blocks as the card holds at a time, or as there are programs if that is fewer.
     pub is_persistent: bool,
+    /// Whether it may be launched in clusters of two blocks, which then share loads.
+    pub can_pair: bool,
     /// What it could not use, and why, for the launch report.
     pub remarks: Vec<String>,
     /// The block's size.

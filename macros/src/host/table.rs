@@ -83,8 +83,16 @@ fn lowering<'a>(
     faults: &mut Faults<'a>,
 ) -> TokenStream {
     let Lowering { name, entry, cuda, headers, min_arch, arch_specific, .. } = lowering;
-    let Lowering { threads, shared_bytes, shared_users, fuses, is_persistent, remarks, .. } =
-        lowering;
+    let Lowering {
+        threads,
+        shared_bytes,
+        shared_users,
+        fuses,
+        is_persistent,
+        can_pair,
+        remarks,
+        ..
+    } = lowering;
     let needs = lowering.needs.iter().map(|Need { argument, unit_axis, aligned, multiple }| {
         quote!(__tk::Need { argument: #argument, unit_axis: #unit_axis, aligned: #aligned, multiple: #multiple })
     });
@@ -109,6 +117,7 @@ fn lowering<'a>(
             arch_specific: #arch_specific,
             tensor_maps: &[#(#tensor_maps),*],
             is_persistent: #is_persistent,
+            can_pair: #can_pair,
             remarks: &[#(#remarks),*],
             threads: #threads,
             shared_bytes: #shared_bytes,

@@ -1,14 +1,15 @@
 //! Finds the driver. cudarc panics if it is missing, so nothing calls cudarc before [`start`].
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use cudarc::driver::sys::{self, CUevent, CUresult};
+use cudarc::driver::sys::{self, CUevent, CUfunction, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, DriverError};
 use libloading::Library;
 
 use super::EncodedMap;
+use super::cluster::LaunchConfig;
 use crate::error::{Result, fail};
 
 const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -32,13 +33,26 @@ pub(super) type MapEncoder = unsafe extern "C" fn(
     u32,
 ) -> CUresult;
 
+/// `cuLaunchKernelEx`.
+pub(super) type ClusterLauncher = unsafe extern "C" fn(
+    *const LaunchConfig,
+    CUfunction,
+    *mut *mut c_void,
+    *mut *mut c_void,
+) -> CUresult;
+
 struct Driver {
     version: Version,
     /// cudarc's CUDA 13 bindings call a newer form, which drivers before 12.8 lack.
     elapsed: unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult,
-    /// cudarc lacks it when it is built beside a CUDA 11 toolkit.
-    encode_map: Option<MapEncoder>,
+    hopper: Option<HopperCalls>,
     _library: Library,
+}
+
+/// cudarc lacks these when it is built beside a CUDA 11 toolkit.
+pub(super) struct HopperCalls {
+    pub(super) encode_map: MapEncoder,
+    pub(super) launch_clusters: ClusterLauncher,
 }
 
 fn driver() -> Result<&'static Driver> {
@@ -64,8 +78,14 @@ fn load() -> Result<Driver, libloading::Error> {
         );
         let version = (version as u32 / 1000, version as u32 % 1000 / 10);
         let elapsed = *library.get("cuEventElapsedTime")?;
-        let encode_map = library.get("cuTensorMapEncodeTiled").ok().map(|symbol| *symbol);
-        Ok(Driver { version, elapsed, encode_map, _library: library })
+        let hopper = match (library.get("cuTensorMapEncodeTiled"), library.get("cuLaunchKernelEx"))
+        {
+            (Ok(encode), Ok(launch)) => {
+                Some(HopperCalls { encode_map: *encode, launch_clusters: *launch })
+            }
+            _ => None,
+        };
+        Ok(Driver { version, elapsed, hopper, _library: library })
     }
 }
 
@@ -74,9 +94,9 @@ pub(crate) fn version() -> Result<Version> {
     driver().map(|driver| driver.version)
 }
 
-pub(super) fn tensor_map_encoder() -> Result<MapEncoder> {
-    match driver()?.encode_map {
-        Some(encoder) => Ok(encoder),
+pub(super) fn hopper_calls() -> Result<&'static HopperCalls> {
+    match &driver()?.hopper {
+        Some(calls) => Ok(calls),
         None => {
             fail!(Unsupported, "the driver has no tensor maps; set TILE_KERNEL_LOWERINGS=portable")
         }

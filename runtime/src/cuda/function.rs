@@ -6,6 +6,7 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError};
 
 use super::Gpu;
+use super::cluster::LaunchConfig;
 use super::driver::{self, bind};
 use crate::cache::Cubin;
 use crate::error::{Result, fail};
@@ -72,6 +73,27 @@ impl Function {
         // SAFETY: the caller's promise; the driver only reads the parameters.
         let code = unsafe {
             sys::cuLaunchKernel(self.0, x, y, z, threads, 1, 1, shared, stream, parameters, extra)
+        };
+        Ok(code.result()?)
+    }
+
+    /// As [`launch`](Self::launch), in clusters of two blocks.
+    ///
+    /// # Safety
+    /// The same.
+    pub(crate) unsafe fn launch_in_pairs(
+        self,
+        gpu: &Gpu,
+        lowering: &Lowering,
+        blocks: [u32; 3],
+        parameters: &[*mut c_void],
+    ) -> Result<()> {
+        let config =
+            LaunchConfig::in_pairs(blocks, lowering.threads, lowering.shared_bytes, gpu.handle()?);
+        let launch = driver::hopper_calls()?.launch_clusters;
+        // SAFETY: the caller's promise; the driver only reads the config and the parameters.
+        let code = unsafe {
+            launch(&config, self.0, parameters.as_ptr().cast_mut(), std::ptr::null_mut())
         };
         Ok(code.result()?)
     }

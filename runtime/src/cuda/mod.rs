@@ -1,5 +1,6 @@
 //! The thin, unsafe layer over the CUDA driver.
 
+mod cluster;
 pub(crate) mod driver;
 mod function;
 mod graph;

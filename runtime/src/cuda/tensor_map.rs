@@ -29,7 +29,7 @@ impl EncodedMap {
         };
         let swizzle = (geometry.swizzle_bytes / 16).ilog2();
         let (dims, steps) = (geometry.dims.map(u64::from), geometry.sides.map(|_| 1));
-        let (encode, mut map) = (driver::tensor_map_encoder()?, Self::ABSENT);
+        let (encode, mut map) = (driver::hopper_calls()?.encode_map, Self::ABSENT);
         // SAFETY: the map is aligned, and each array has an entry for every axis that it describes.
         let code = unsafe {
             encode(

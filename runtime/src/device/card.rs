@@ -13,6 +13,10 @@ use crate::launch::Tunings;
 use crate::sync::{OnceMap, lock};
 
 const OLDEST_ARCH: u32 = 80;
+/// So many blocks on a multiprocessor hide one another's starts, but the older ones run faster.
+/// Equal shares would leave it half idle at the end, so the card deals out smaller ones.
+const CROWDED_BLOCKS: u32 = 3;
+const CROWDED_WAVES: u32 = 32;
 
 /// A card's context is never released, so its kernels stay loaded and its handle stays unique.
 static CARDS: Mutex<Vec<Arc<Card>>> = Mutex::new(Vec::new());
@@ -41,8 +45,8 @@ pub(crate) struct Program {
     pub(crate) id: u32,
     /// `None` for an emulator.
     pub(crate) function: Option<Function>,
-    /// How many blocks the card holds at a time, if the lowering is persistent.
-    pub(crate) resident_blocks: Option<u32>,
+    /// The most blocks to launch, if each can run many programs.
+    pub(crate) most_blocks: Option<u32>,
 }
 
 pub(super) fn primary_context(ordinal: usize) -> Result<Arc<CudaContext>> {
@@ -108,17 +112,18 @@ impl Card {
         let load =
             |context| Function::load(context, lowering, Cubin::get(lowering, flags, self.arch)?);
         let function = self.context.as_deref().map(load).transpose()?;
-        let resident_blocks = match (function, &self.context) {
+        let most_blocks = match (function, &self.context) {
             _ if !lowering.is_persistent => None,
             (Some(function), Some(context)) => {
                 let [_, blocks] = function.occupancy(context, lowering)?;
-                Some(blocks.max(1) * self.multiprocessors)
+                let waves = if blocks >= CROWDED_BLOCKS { CROWDED_WAVES } else { 1 };
+                Some(blocks.max(1) * self.multiprocessors * waves)
             }
             _ => Some(self.multiprocessors),
         };
         let mut loaded = lock(&LOADED);
         loaded.push(lowering);
-        Ok(Program { lowering, flags, id: loaded.len() as u32 - 1, function, resident_blocks })
+        Ok(Program { lowering, flags, id: loaded.len() as u32 - 1, function, most_blocks })
     }
 }
 

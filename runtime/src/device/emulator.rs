@@ -45,6 +45,8 @@ pub struct EmulatedLaunch<'a> {
     pub flags: Vec<&'static str>,
     /// The number of blocks on each axis.
     pub grid: [u32; 3],
+    /// Whether each two neighbours on the first axis are a cluster.
+    pub in_pairs: bool,
     /// The address of each parameter.
     pub parameters: &'a [*mut c_void],
     /// The memory arguments that have elements.
@@ -55,6 +57,7 @@ impl<'a> EmulatedLaunch<'a> {
     pub(crate) fn new(
         &Program { lowering, flags, .. }: &Program,
         grid: [u32; 3],
+        in_pairs: bool,
         parameters: &'a [*mut c_void],
         arguments: &[Argument<'_>],
     ) -> Self {
@@ -71,6 +74,7 @@ impl<'a> EmulatedLaunch<'a> {
             defines: flags.defines(lowering.table).collect(),
             flags: flags.names(lowering.table),
             grid,
+            in_pairs,
             parameters,
             memory: memory.collect(),
         }

@@ -61,6 +61,9 @@ pub struct Lowering {
     /// Whether each block runs many programs.
     #[doc(hidden)]
     pub is_persistent: bool,
+    /// Whether it may be launched in clusters of two blocks, which then share loads.
+    #[doc(hidden)]
+    pub can_pair: bool,
     #[doc(hidden)]
     pub remarks: &'static [&'static str],
     #[doc(hidden)]

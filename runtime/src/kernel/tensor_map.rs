@@ -9,6 +9,7 @@ pub(crate) const MAX_TENSOR_MAPS: usize = 8;
 const MAX_AXES: usize = 5;
 const CHUNK_BYTES: u64 = 16;
 const MAX_DIM: u64 = 1 << 30;
+const HUGE_ELEMENTS: u64 = 8192 * 8192;
 const STRIDE_LIMIT_BYTES: u64 = 1 << 40;
 
 /// A map that a lowering takes as a parameter.
@@ -117,6 +118,24 @@ impl TensorMap {
     }
 }
 
+impl Geometry {
+    /// Whether the matrix that boxes are cut from is so large that a product runs at the card's
+    /// power limit, where fewer loads mean a faster clock.
+    pub(crate) fn is_huge(&self) -> bool {
+        let axes = self.sides.iter().zip(self.dims).filter(|&(&side, _)| side > 1);
+        axes.map(|(_, dim)| u64::from(dim)).product::<u64>() >= HUGE_ELEMENTS
+    }
+
+    /// Whether some rows of a box lie across two lines of the cache, which about halves the copy
+    /// engine's speed.
+    pub(crate) fn straddles_lines(&self) -> bool {
+        let axes = self.stride_bytes.iter().zip(self.dims).skip(1);
+        let starts =
+            axes.filter(|&(_, dim)| dim > 1).fold(self.address, |all, (stride, _)| all | stride);
+        !starts.is_multiple_of(self.swizzle_bytes.into())
+    }
+}
+
 impl fmt::Display for Unmappable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -175,5 +194,24 @@ mod tests {
             Err(Unmappable::Length { axis: 0, dim: 0 })
         );
         Ok(())
+    }
+
+    #[test]
+    fn rows_straddle_lines_unless_each_starts_on_a_multiple_of_its_width() {
+        let straddles = |address, rows, stride, swizzle_bytes| {
+            let (dims, stride_bytes) = ([64, rows, 0, 0, 0], [2, stride, 0, 0, 0]);
+            Geometry { address, dims, stride_bytes, swizzle_bytes, ..Geometry::default() }
+                .straddles_lines()
+        };
+        assert!(
+            straddles(256, 8, 8144, 128)
+                && straddles(272, 8, 8192, 128)
+                && straddles(256, 8, 192, 128)
+        );
+        assert!(
+            !straddles(256, 8, 8192, 128)
+                && !straddles(256, 8, 192, 64)
+                && !straddles(256, 1, 16, 128)
+        );
     }
 }

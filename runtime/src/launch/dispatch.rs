@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use crate::cuda::{EncodedMap, Gpu};
+use crate::cuda::{EncodedMap, Function, Gpu};
 use crate::device::{EmulatedLaunch, FaultWord, Program, Queue};
 use crate::error::{Result, fail};
 use crate::kernel::{Argument, Lowering, MAX_TENSOR_MAPS};
@@ -42,7 +42,7 @@ impl Dispatch {
         arguments: &[Argument<'_>],
     ) -> Result<()> {
         let Self { program, programs, fault_word } = self;
-        let is_plain = program.lowering.tensor_maps.is_empty() && program.resident_blocks.is_none();
+        let is_plain = program.lowering.tensor_maps.is_empty() && program.most_blocks.is_none();
         let fits = programs[1].max(programs[2]) <= MAX_BLOCKS && arguments.len() < FEW_PARAMETERS;
         let (Some(function), Some(gpu), true) = (program.function, gpu, is_plain && fits) else {
             // SAFETY: the caller's promise.
@@ -73,17 +73,23 @@ impl Dispatch {
         if !program.lowering.tensor_maps.is_empty() {
             maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
         }
-        for_each_part(*programs, program.resident_blocks, |first, blocks| {
+        let shares = program.lowering.can_pair && maps.as_ref().is_some_and(Maps::gain_by_sharing);
+        for_each_part(*programs, program.most_blocks, |first, [x, y, z]| {
+            let in_pairs = shares && x > 1;
+            let blocks = [if in_pairs { x.next_multiple_of(2) } else { x }, y, z];
             let header = Header { fault, kernel: program.id, programs: *programs, first };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
             let parameters = pack(&mut room, &header, arguments, maps.as_ref());
             match (program.function, gpu, queue) {
                 // SAFETY: the caller's promise, and `pack` follows the calling convention.
                 (Some(function), Some(gpu), _) => unsafe {
-                    function.launch(gpu, program.lowering, blocks, parameters)?;
+                    let launch =
+                        if in_pairs { Function::launch_in_pairs } else { Function::launch };
+                    launch(function, gpu, program.lowering, blocks, parameters)?;
                 },
                 (_, _, Queue::Emulated { emulator, .. }) => {
-                    let launch = EmulatedLaunch::new(program, blocks, parameters, arguments);
+                    let launch =
+                        EmulatedLaunch::new(program, blocks, in_pairs, parameters, arguments);
                     // SAFETY: as above.
                     if let Err(defect) = unsafe { emulator.launch(&launch) } {
                         fail!(Driver, "the emulator stopped {:?}: {defect}", program.lowering);
@@ -102,12 +108,20 @@ struct Maps {
     count: usize,
     /// Bit `n` says that map `n` was made.
     made: u32,
+    has_slow_load: bool,
+    has_small_load: bool,
 }
 
 impl Maps {
     fn encode(lowering: &Lowering, gpu: Option<&Gpu>, arguments: &[Argument<'_>]) -> Result<Self> {
         let encoded = [EncodedMap::ABSENT; MAX_TENSOR_MAPS];
-        let mut maps = Self { encoded, count: lowering.tensor_maps.len(), made: 0 };
+        let mut maps = Self {
+            encoded,
+            count: lowering.tensor_maps.len(),
+            made: 0,
+            has_slow_load: false,
+            has_small_load: false,
+        };
         let on_gpu = gpu.map(Gpu::handle).transpose()?.is_some();
         for (position, map) in lowering.tensor_maps.iter().enumerate() {
             // The lowering would not have been chosen if a map for loads could not be made.
@@ -118,9 +132,16 @@ impl Maps {
                     EncodedMap::emulated(&geometry)
                 };
                 maps.made |= 1 << position;
+                maps.has_slow_load |= !map.is_for_stores && geometry.straddles_lines();
+                maps.has_small_load |= !map.is_for_stores && !geometry.is_huge();
             }
         }
         Ok(maps)
+    }
+
+    /// Elsewhere, agreeing on each load costs two blocks more than they save.
+    fn gain_by_sharing(&self) -> bool {
+        self.has_slow_load || !self.has_small_load
     }
 }
 
@@ -128,10 +149,10 @@ impl Maps {
 #[inline]
 fn for_each_part(
     programs: [u32; 3],
-    resident_blocks: Option<u32>,
+    most_blocks: Option<u32>,
     mut launch: impl FnMut([u32; 2], [u32; 3]) -> Result<()>,
 ) -> Result<()> {
-    let [x, y, z] = match resident_blocks {
+    let [x, y, z] = match most_blocks {
         Some(blocks) => [programs.into_iter().fold(1, u32::saturating_mul).min(blocks), 1, 1],
         None => programs,
     };

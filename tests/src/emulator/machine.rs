@@ -29,6 +29,7 @@ struct RawLaunch {
     arguments: *const Range,
     argument_count: usize,
     grid: [u32; 3],
+    cluster_size: u32,
     threads: u32,
     shared_bytes: u32,
     seed: u64,
@@ -45,6 +46,8 @@ struct Failure {
 pub struct Launch<'a> {
     /// The number of blocks on each axis.
     pub grid: [u32; 3],
+    /// Whether each two neighbours on the first axis are a cluster.
+    pub in_pairs: bool,
     /// The block's size.
     pub threads: u32,
     /// Its dynamic shared memory.
@@ -89,7 +92,11 @@ impl Kernel {
     /// kernel must reach memory only through the wrappers.
     pub unsafe fn run(&self, launch: &Launch<'_>) -> Result<(), String> {
         let Launch { grid, threads, shared_bytes, seed, .. } = *launch;
-        let grid_fits = grid[0] < 1 << 31 && grid[1] < 1 << 16 && grid[2] < 1 << 16;
+        let cluster_size = 1 + u32::from(launch.in_pairs);
+        let grid_fits = grid[0] < 1 << 31
+            && grid[0] % cluster_size == 0
+            && grid[1] < 1 << 16
+            && grid[2] < 1 << 16;
         if !grid_fits || grid.contains(&0) || !(1..=1024).contains(&threads) || threads % 32 != 0 {
             return Err(format!("invalid launch: {grid:?} blocks of {threads} threads"));
         }
@@ -109,6 +116,7 @@ impl Kernel {
             arguments: arguments.as_ptr(),
             argument_count: arguments.len(),
             grid,
+            cluster_size,
             threads,
             shared_bytes,
             seed,

@@ -66,6 +66,7 @@ impl EmulatedGpu {
         })?;
         let launch = Launch {
             grid: launch.grid,
+            in_pairs: launch.in_pairs,
             threads: lowering.threads(),
             shared_bytes: lowering.shared_bytes(),
             parameters: launch.parameters,

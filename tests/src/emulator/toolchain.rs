@@ -16,13 +16,13 @@ macro_rules! files {
 }
 
 const MACHINE: &[(&str, &str)] = files!("machine":
-    "machine.h", "block.h", "fiber.h", "boxes.cpp", "copies.cpp", "floats.cpp", "inline_ptx.cpp",
+    "machine.h", "block.h", "fiber.h", "boxes.cpp", "cluster.cpp", "copies.cpp", "floats.cpp", "inline_ptx.cpp",
     "matrix.cpp", "mbarrier.cpp", "memory.cpp", "scheduler.cpp", "sync.cpp", "undefined.cpp",
     "wgmma.cpp");
 
 /// `cuda.h`, and an `x.h` for each `x.cuh` of the compiler that holds PTX.
 const HOST: &[(&str, &str)] = files!("host":
-    "cuda.h", "ptx.h", "ptx_async.h", "ptx_atomic.h", "ptx_fp8.h", "ptx_hopper.h", "ptx_mma.h");
+    "cuda.h", "ptx.h", "ptx_async.h", "ptx_atomic.h", "ptx_cluster.h", "ptx_fp8.h", "ptx_hopper.h", "ptx_mma.h");
 
 /// The machine walks the frame pointers to tell where a thread is.
 const COMMON_FLAGS: &str = "-std=c++17 -fPIC -pipe -fno-omit-frame-pointer -ffp-contract=off";

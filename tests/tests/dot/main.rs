@@ -3,6 +3,7 @@
 mod epilogues;
 mod matrix;
 mod operands;
+mod pairs;
 mod pipelines;
 mod precision;
 mod shapes;

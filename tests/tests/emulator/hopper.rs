@@ -9,7 +9,7 @@ fn with_maps(body: &str, seed: u64) -> Result<Vec<u32>, String> {
         const auto fill = [&] { for (i32 i = t; i < 256; i += 64) poke(i, i + 1); };
         if (t == 0) mbarrier_init(1024, 1), mbarrier_init(1032, 2);
         barrier();";
-    crate::run_block(64, 2048, &format!("{setup} {body}"), seed)
+    crate::run_blocks(1, 64, 2048, &format!("{setup} {body}"), seed)
 }
 
 /// One warpgroup, with a 64 by 64 matrix of `f16` swizzled at 0, whose elements are [`element`].
@@ -23,7 +23,7 @@ fn with_matrix(body: &str, seed: u64) -> Result<Vec<u32>, String> {
         f32 d[8] = {};
         const auto start = [&] { wgmma_fence(); Wgmma<16>::shared<f16, false, false>(d, m, m, true); wgmma_commit(); };
         const auto finish = [&] { wgmma_wait<0>(); for (f32& sum : d) pin(sum); put(y + (t + 192) % 256, d[7]); };";
-    crate::run_block(128, 8192, &format!("{setup} {body}"), seed)
+    crate::run_blocks(1, 128, 8192, &format!("{setup} {body}"), seed)
 }
 
 fn element(row: u32, column: u32) -> u32 {

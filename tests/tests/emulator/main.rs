@@ -16,10 +16,17 @@ struct Memory([u32; WORDS]);
 /// Runs `body` in one block of 64 threads with 1 KiB of shared memory, and gives `y`. There `t` is
 /// the thread, `x[i]` is `i`, and `y` starts as zeros.
 fn run(body: &str, seed: u64) -> Result<Vec<u32>, String> {
-    run_block(64, 1024, body, seed)
+    run_blocks(1, 64, 1024, body, seed)
 }
 
-fn run_block(threads: u32, shared_bytes: u32, body: &str, seed: u64) -> Result<Vec<u32>, String> {
+/// Two blocks are a cluster.
+fn run_blocks(
+    blocks: u32,
+    threads: u32,
+    shared_bytes: u32,
+    body: &str,
+    seed: u64,
+) -> Result<Vec<u32>, String> {
     let text = format!(
         "using namespace tk;
         u32 get(const u32* at) {{ return load(at, true, repeat<1>(0u))[0]; }}
@@ -43,7 +50,8 @@ fn run_block(threads: u32, shared_bytes: u32, body: &str, seed: u64) -> Result<V
     });
     let parameters = pointers.each_mut().map(|at| std::ptr::from_mut(at).cast::<c_void>());
     let launch = Launch {
-        grid: [1; 3],
+        grid: [blocks, 1, 1],
+        in_pairs: blocks == 2,
         threads,
         shared_bytes,
         parameters: &parameters,
@@ -82,5 +90,6 @@ macro_rules! accepted {
     )+};
 }
 
+mod cluster;
 mod hopper;
 mod portable;

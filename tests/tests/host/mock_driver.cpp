@@ -228,6 +228,13 @@ int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsig
   });
 }
 
+struct LaunchConfig { unsigned blocks[3], threads[3], shared_bytes; Stream* stream; const unsigned* attribute; };
+int cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** parameters, void** extra) {
+  auto [x, y, z] = config->blocks;
+  if (x % config->attribute[2]) return INVALID_VALUE;
+  return cuLaunchKernel(function, x, y, z, config->threads[0], 1, 1, config->shared_bytes, config->stream, parameters, extra);
+}
+
 int cuStreamBeginCapture_v2(Stream* handle, int) { LOCKED; mock_counters.objects++; resolve(handle).capture = new Graph; return OK; }
 int cuStreamIsCapturing(Stream* handle, int* status) { LOCKED; *status = resolve(handle).capture != nullptr; return OK; }
 int cuGraphDestroy(Graph* graph) { LOCKED; mock_counters.objects--; delete graph; return OK; }

@@ -8,6 +8,9 @@ use crate::ir::*;
 use crate::layout::{LANE_BITS, bits_of, mask_of};
 use crate::output::TensorMap;
 
+/// Each box of a shared load has two forms, and more of those spill the producer's registers.
+const MAX_UNROLLED_SHARED_BOXES: u32 = 4;
+
 /// The element bits that one copy covers.
 fn covered(map: &TensorMap, axes: &[Vec<u32>]) -> u32 {
     mask_of(
@@ -38,19 +41,32 @@ impl Emitter<'_> {
         let bits = buffer.swizzle.columns.len();
         let mut cursor = Cursor(vec![Bit::ZERO; bits]);
         let i = cursor.count("i", &bits_of(((1 << bits) - 1) & !covered(description, axes)));
-        let coordinate = |&axis: &usize| {
-            let origin = format!("tk::coordinate({})", bare(&self.scalar(op.operands[axis])));
-            moved(origin, &cursor.pick(&axes[axis]))
-        };
-        let coordinates = description.axes.iter().map(coordinate).collect::<Vec<_>>().join(", ");
-        let to = self.buffer_offset(ring, op.results[0], &cursor);
-        self.out.each(
-            &[i],
-            &format!(
-                "tk::box_load({to}, {}, ring{ring}.landed({slot}), {{{coordinates}}});",
-                self.map_name(map)
-            ),
+        let origin =
+            |&axis: &usize| format!("tk::coordinate({})", bare(&self.scalar(op.operands[axis])));
+        let origins: Vec<String> = description.axes.iter().map(origin).collect();
+        let coordinates = (origins.iter().zip(&description.axes))
+            .map(|(origin, &axis)| moved(origin.clone(), &cursor.pick(&axes[axis])));
+        let (to, landed) = (
+            self.buffer_offset(ring, op.results[0], &cursor),
+            format!("ring{ring}.landed({slot})"),
         );
+        let (name, coordinates) = (self.map_name(map), coordinates.collect::<Vec<_>>().join(", "));
+        let arguments = format!("{to}, {name}, {landed}, {{{coordinates}}}");
+        if self.kernel.hopper.pair.is_none() {
+            return self.out.each(&[i], &format!("tk::box_load({arguments});"));
+        }
+        let origins = origins.join(", ");
+        emit!(
+            self,
+            "const tk::Loader {slot}_loader = pair.choose<{map}>({landed}, {{{origins}}});"
+        );
+        let load = format!("pair.box_load({slot}_loader, {arguments});");
+        match i.count() {
+            count if count > MAX_UNROLLED_SHARED_BOXES => {
+                emit!(self, "TK_ROLLED for (i32 i = 0; i < {count}; i++) {load}")
+            }
+            _ => self.out.each(&[i], &load),
+        }
     }
 
     /// Each warp stages a piece and starts its copy, and so on through the pieces that it holds.
@@ -87,23 +103,30 @@ impl Emitter<'_> {
         let origins = origins.collect::<Vec<_>>().join(", ");
         let down = (1..description.axes.len()).find(|&at| description.sides[at] > 1).unwrap_or(1);
 
-        self.out.open_each(piece);
-        emit!(self, "const i32 staging = {} + {slot} * {};", buffer.offset, buffer.swizzle.bytes());
-        emit!(self, "tk::await_boxes<{}>();", depth.count() - 1);
         let (offset, value) =
             (cursor.fix(j.name, 0).combine(&buffer.swizzle.columns), self.vector(tile, &cursor, j));
-        self.out.each(&[i], &format!("tk::write_shared(staging + {offset}, {value});"));
         let shape = format!(
             "{}, {}, {}",
             description.sides[down], description.sides[0], description.axes[down]
         );
-        let tensor = self.argument(description.argument);
-        emit!(
-            self,
-            "tk::store_box<{shape}>({}, mapped >> {map} & 1, {tensor}, staging, {{{origins}}});",
-            self.map_name(map)
-        );
-        self.out.close();
+        let (name, tensor) = (self.map_name(map), self.argument(description.argument));
+        // NVRTC can refuse to unroll a loop of these, which puts the whole tile in local memory.
+        for number in 0..piece.count() {
+            self.out.line("{");
+            emit!(
+                self,
+                "const i32 piece = {number}, staging = {} + {slot} * {};",
+                buffer.offset,
+                buffer.swizzle.bytes()
+            );
+            emit!(self, "tk::await_boxes<{}>();", depth.count() - 1);
+            self.out.each(&[i], &format!("tk::write_shared(staging + {offset}, {value});"));
+            emit!(
+                self,
+                "tk::store_box<{shape}>({name}, mapped >> {map} & 1, {tensor}, staging, {{{origins}}});"
+            );
+            self.out.close();
+        }
     }
 }
 

@@ -184,9 +184,9 @@ impl<'a> Emitter<'a> {
         if !self.kernel.values.is_tile(condition) {
             return emit!(
                 self,
-                "if (TK_RARELY(!{})) {{ {report} {}return; }}",
+                "if (TK_RARELY(!{})) {{ {report} {} }}",
                 self.scalar(condition),
-                self.epilogue
+                self.stop()
             );
         }
         let sweep = self.sweep(op.layout, self.ty(condition).shape, &[]);

@@ -116,6 +116,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         arch_specific: plan.is_for_hopper,
         tensor_maps: kernel.hopper.maps.clone(),
         is_persistent: kernel.hopper.producer.is_some(),
+        can_pair: kernel.hopper.pair.is_some(),
         remarks,
         threads,
         shared_bytes: footprint.bytes,
@@ -259,10 +260,7 @@ impl<'a> Emitter<'a> {
                 emit!(self, "tk::wgmma_wait<{pending}>();");
                 self.pin_all(&op.operands);
             }
-            OpKind::TakeTurn => {
-                self.pin_all(&op.operands);
-                self.out.line("tk::take_turn(warp);");
-            }
+            OpKind::TakeTurn => self.out.line("tk::take_turn(warp);"),
             OpKind::PassTurn => self.out.line("tk::pass_turn(warp);"),
             _ => self.element_wise(op),
         }

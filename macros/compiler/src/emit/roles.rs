@@ -21,6 +21,8 @@ impl<'a> Emitter<'a> {
                 rings.push(id);
             }
         }
+        let pair = kernel.hopper.pair;
+        pair.inspect(|offset| emit!(self, "tk::Pair<{offset}> pair;"));
         // The producer makes the barriers, and need wait for nobody before it uses them.
         let waiters = self.plan.threads() + 32;
         emit!(self, "if (warp >= {warps}) {{");
@@ -29,11 +31,13 @@ impl<'a> Emitter<'a> {
         (0..kernel.hopper.maps.len())
             .for_each(|map| emit!(self, "tk::prefetch_map({});", self.map_name(map)));
         rings.iter().for_each(|id| emit!(self, "ring{id}.init({warps});"));
+        self.in_a_pair("pair.init();");
         self.out.line("tk::mbarrier_publish();");
         self.out.close();
         self.out.line("tk::sync_warp();");
         emit!(self, "tk::named_arrive(4, {waiters});");
         self.out.close();
+        self.in_a_pair("pair.meet();");
         kernel
             .hopper
             .registers
@@ -50,12 +54,15 @@ impl<'a> Emitter<'a> {
         );
         self.is_producer = true;
         self.programs(producer);
+        self.in_a_pair("leave: pair.leave();");
         (self.definitions, self.uses, self.epilogue, self.patterns) = consumers;
         (self.is_producer, self.registers, self.inlined, self.jumps) = Default::default();
         self.out.close();
+        self.in_a_pair(&format!("if (warp == {warps}) tk::sync_warp(), pair.meet();"));
 
         self.out.line("} else {");
         emit!(self, "tk::named_barrier(4, {waiters});");
+        self.in_a_pair("pair.meet();");
         kernel.hopper.registers.inspect(|[_, count]| emit!(self, "tk::grow_registers<{count}>();"));
         if kernel.body.any(&mut |op| op.kind == OpKind::TakeTurn) {
             self.out.line("if (warp >= 4) tk::pass_turn(warp);");
@@ -65,8 +72,15 @@ impl<'a> Emitter<'a> {
         self.out.close();
     }
 
+    fn in_a_pair(&mut self, line: &str) {
+        self.kernel.hopper.pair.inspect(|_| self.out.line(line));
+    }
+
     fn programs(&mut self, body: &'a Block) {
         self.out.line("TK_ROLLED for (tk::Programs programs; programs.next(launch);) {");
+        if self.is_producer {
+            self.in_a_pair("pair.start_program();");
+        }
         if body.any_exit(|exit| exit == Exit::Return) {
             self.out.line("{");
             self.block(body);
@@ -81,6 +95,14 @@ impl<'a> Emitter<'a> {
     /// The label that a `return` goes to.
     pub(super) fn next_program(&self) -> &'static str {
         if self.is_producer { "next_loads" } else { "next_program" }
+    }
+
+    /// The statements that end this thread at a fault.
+    pub(super) fn stop(&self) -> String {
+        match self.kernel.hopper.pair {
+            Some(_) if self.is_producer => "goto leave;".to_owned(),
+            _ => format!("{}return;", self.epilogue),
+        }
     }
 
     /// What a thread must see through before it ends.

@@ -101,6 +101,8 @@ pub(crate) struct Hopper {
     pub(crate) producer: Option<Block>,
     /// How many blocks are meant to share a multiprocessor, if there is a producer.
     pub(crate) resident_blocks: u32,
+    /// Where the producer's letters are in shared memory, if two blocks can share their loads.
+    pub(crate) pair: Option<u32>,
     /// The threads that a block has beside those that hold tiles.
     pub(crate) producer_threads: u32,
     /// The registers of each producer and consumer thread, if they differ.

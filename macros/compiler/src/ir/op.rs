@@ -245,7 +245,7 @@ pub(crate) enum OpKind {
     },
     /// Leaves that many asynchronous products in flight. The operands are results of the others.
     AwaitDots(u32),
-    /// Waits for the other warpgroup to leave the tensor cores, once the operands are computed.
+    /// Waits until the other warpgroup has passed its turn.
     TakeTurn,
     PassTurn,
 }

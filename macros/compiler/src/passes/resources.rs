@@ -1,6 +1,6 @@
 //! Checks that a kernel's shared memory and registers can fit a card.
 
-use super::shared_memory::SLOT_BARRIER_BYTES;
+use super::shared_memory::{PAIR_BYTES, SLOT_BARRIER_BYTES};
 use crate::ir::*;
 use crate::output::{Error, MAX_SHARED_BYTES};
 use crate::plan::Plan;
@@ -19,7 +19,8 @@ pub(crate) struct Footprint {
 pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Result<Footprint, Error> {
     let too_large = |at, message| Error { at, message, does_not_fit: true };
     let warps = plan.threads() / 32;
-    let (mut bytes, mut users, mut refusal) = (0, Vec::<(u32, String, Location)>::new(), None);
+    let mut bytes = kernel.hopper.pair.map_or(0, |offset| offset + PAIR_BYTES);
+    let (mut users, mut refusal) = (Vec::<(u32, String, Location)>::new(), None);
     kernel.body.walk(&mut |op| {
         let resident = match op.kind {
             OpKind::Receive { ring: id, .. } | OpKind::Send { staging: id, .. } => Some(id),

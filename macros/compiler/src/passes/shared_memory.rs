@@ -11,6 +11,8 @@ const PRIVATE_BYTES: u32 = 2048;
 
 /// The barriers of one slot of a ring that a producer fills.
 pub(super) const SLOT_BARRIER_BYTES: u32 = 16;
+/// The letter boxes of a `tk::Pair`, and their barriers.
+pub(super) const PAIR_BYTES: u32 = 48;
 
 /// Something that needs room from one operation to another, counted in the order of a walk.
 struct Tenant {
@@ -76,6 +78,7 @@ pub(super) fn place(kernel: &mut Kernel, plan: &Plan) {
             (*barriers, end) = (end, end + buffer.slots * SLOT_BARRIER_BYTES);
         }
     }
+    kernel.hopper.pair = kernel.hopper.pair.map(|_| end);
     let mut scratch = scratch.into_iter();
     kernel.body.walk_mut(&mut |op| op.scratch = scratch.next().unwrap_or_default());
 }

@@ -8,7 +8,8 @@ namespace tk {
 // ---- Threads.
 
 inline u32 block_count() { return machine::grid_size().x; }
-inline i32 warp_id() { return machine::shuffle(thread_id() / 32, 0); }
+inline i32 uniform(i32 same_in_all_lanes) { return machine::shuffle(same_in_all_lanes, 0); }
+inline i32 warp_id() { return uniform(thread_id() / 32); }
 inline bool elect() { return machine::shuffle(thread_id(), 0) == (u32)thread_id(); }
 inline void sync_warp() { machine::sync_warp(); }
 inline void named_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }

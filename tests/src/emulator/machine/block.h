@@ -1,10 +1,11 @@
-// The state of the block that is running. Blocks run one after another, on the caller's thread.
+// The state of the block that is running. Clusters run one after another, on the caller's thread.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -34,7 +35,7 @@ struct Launch {
   const Range* arguments;
   size_t argument_count;
   Dim3 grid;
-  u32 threads, shared_bytes;
+  u32 cluster_size, threads, shared_bytes;
   u64 seed;
 };
 
@@ -115,6 +116,7 @@ struct Warp {
   u32 runnable, arrived;  // sets of lanes
   u32 site;               // where the arrived lanes wait
   u32 first_arrival;
+  bool waits_for_cluster;
   Clock clock;
 
   std::deque<Product> products;  // the latest of those issued
@@ -129,20 +131,22 @@ struct Barrier {
   Clock clock;
 };
 
+// Lands a load as that access, and gives its bytes.
+using Landing = std::function<u32(Access)>;
+
 struct Mbarrier {
   u32 count, missing_arrivals, parity;
   int missing_bytes;
   Clock gathering, released;  // by the current phase, and by the last
-  std::deque<Box> loads;
+  std::deque<Landing> loads;
   std::vector<u32> waiting_threads;
 };
 
 struct Block {
   const Launch* launch;
   Failure* failure;
-  bool failed;
+  Block* partner;  // in its cluster, or null
   Dim3 index;
-  void* scheduler_stack_pointer;
   Thread* running;
 
   std::vector<Thread> threads;
@@ -191,10 +195,11 @@ void write_global_async(void* at, const void* value);
 constexpr u32 CHUNK = 16;
 inline u32 swizzled(u32 at, u32 row_bytes) { return at ^ (at >> 3 & (row_bytes - CHUNK)); }
 
-// mbarrier.cpp: has the barrier count the box when it lands.
-void await_load(u32 mbarrier, const Box& box);
-// boxes.cpp: gives the number of bytes.
-u32 land_box(const Box& box, Access by);
+// mbarrier.cpp: has the barrier count the load when it lands.
+void await_load(u32 mbarrier, Landing landing);
+
+// cluster.cpp: once nothing can run, lets the warps that wait go on, if all do. Returns whether any did.
+bool open_cluster_barrier(std::vector<Block>& cluster);
 
 // matrix.cpp: the operands of a 16 x 8 product, widened.
 struct Factors {

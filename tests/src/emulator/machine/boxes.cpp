@@ -43,17 +43,6 @@ template <class Visit> void each_chunk(const Box& box, Visit visit) {
   }
 }
 
-}  // namespace
-
-void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
-  Box box = checked_box(map, to, origin, rank);
-  each_chunk(box, [](u32 shared, const u8* global, u32 inside) {
-    if (inside) read_global(global, inside, CHUNK);
-    reserve_shared(shared, CHUNK);
-  });
-  await_load(mbarrier, box);
-}
-
 u32 land_box(const Box& box, Access by) {
   u32 bytes = 0;
   each_chunk(box, [&](u32 shared, const u8* global, u32 inside) {
@@ -64,6 +53,17 @@ u32 land_box(const Box& box, Access by) {
     bytes += CHUNK;
   });
   return bytes;
+}
+
+}  // namespace
+
+void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
+  Box box = checked_box(map, to, origin, rank);
+  each_chunk(box, [](u32 shared, const u8* global, u32 inside) {
+    if (inside) read_global(global, inside, CHUNK);
+    reserve_shared(shared, CHUNK);
+  });
+  await_load(mbarrier, [=](Access by) { return land_box(box, by); });
 }
 
 void box_store(const Geometry& map, u32 from, const int* origin, u32 rank) {

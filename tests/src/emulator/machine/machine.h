@@ -70,6 +70,15 @@ void box_store(const Geometry& map, u32 from, const int* origin, u32 rank);
 void commit_boxes();
 void wait_for_boxes(u32 groups_left);
 
+// ---- cluster.cpp -------------------------------------------------------------------------------
+
+u32 cluster_size();
+// By whole warps, for every thread of the cluster that has not exited. It orders no accesses.
+void sync_cluster();
+// Writes four words to the other block.
+void post(u32 to, u32 mbarrier, const u32* words);
+void box_multicast(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
+
 // ---- matrix.cpp --------------------------------------------------------------------------------
 
 enum class Operand { f16, bf16, tf32, e4m3, e5m2, i8 };

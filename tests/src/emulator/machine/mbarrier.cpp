@@ -41,7 +41,7 @@ void end_phase_if_done(Mbarrier& mbarrier) {
 
 void land_oldest(Mbarrier& mbarrier, u32 agent) {
   u32& next_time = mbarrier.gathering.of[agent];
-  mbarrier.missing_bytes -= land_box(mbarrier.loads.front(), {next_time++, u16(agent * LANES), 0});
+  mbarrier.missing_bytes -= mbarrier.loads.front()({next_time++, u16(agent * LANES), 0});
   mbarrier.loads.pop_front();
   if (mbarrier.missing_bytes < 0) {
     fail("an mbarrier gets %d more bytes than it expects", -mbarrier.missing_bytes);
@@ -71,9 +71,9 @@ void mbarrier_arrive(u32 at, u32 expected_bytes) {
   end_phase_if_done(mbarrier);
 }
 
-void await_load(u32 at, const Box& box) {
+void await_load(u32 at, Landing landing) {
   Mbarrier& mbarrier = block->mbarriers[number_at(at)];
-  mbarrier.loads.push_back(box);
+  mbarrier.loads.push_back(landing);
   signal(mbarrier);
 }
 

@@ -1,4 +1,4 @@
-// Runs a grid: block after block, and in each one warp until it can go no further.
+// Runs a grid: cluster after cluster, and in each block one warp until it can go no further.
 
 #include <dlfcn.h>
 
@@ -13,14 +13,17 @@
 namespace machine {
 
 thread_local Block* block;
+static thread_local void* scheduler_stack_pointer;
 
 u32 thread_index() { return running().index; }
 Dim3 block_index() { return block->index; }
 Dim3 grid_size() { return block->launch->grid; }
 
-void suspend() { switch_stack(&running().stack_pointer, block->scheduler_stack_pointer); }
+void suspend() { switch_stack(&running().stack_pointer, scheduler_stack_pointer); }
 
 namespace {
+
+bool has_failed() { return block->failure->message[0]; }
 
 // Calls `visit` with each return address of the running thread, innermost first.
 template <class Visit> __attribute__((always_inline)) inline void walk_stack(Visit visit) {
@@ -40,7 +43,6 @@ __attribute__((format(printf, 1, 0))) void report(const char* format, va_list va
   auto [x, y, z] = block->index;
   snprintf(block->failure->message, sizeof block->failure->message,
            "%s (thread %u of block %u, %u, %u)", cause, running().index, x, y, z);
-  block->failed = true;
 }
 
 __attribute__((format(printf, 1, 2))) void report_from_scheduler(const char* format, ...) {
@@ -111,7 +113,7 @@ void check_finished() {
   }
   for (const Mbarrier& mbarrier : block->mbarriers) {
     if (mbarrier.loads.empty()) continue;
-    return report_from_scheduler("exit with work in flight: a box's load was never waited for");
+    return report_from_scheduler("exit with work in flight: a load was never waited for");
   }
   for (u32 w = 0; w < block->warps.size(); w++) {
     u32 group_end = w / 4 * 4 + 4, issued = block->warps[w].issued;
@@ -122,11 +124,11 @@ void check_finished() {
   }
 }
 
-void reset(const Stacks& stacks) {
+void reset(const Stacks& stacks, u32 first_stack) {
   for (u32 i = 0; i < block->threads.size(); i++) {
     Thread& thread = block->threads[i];
     thread.index = i;
-    thread.stack_pointer = stacks.prepare(i, run_thread);
+    thread.stack_pointer = stacks.prepare(first_stack + i, run_thread);
     thread.exited = false;
     thread.committed_groups = thread.committed_boxes = thread.async_fences = thread.polls = 0;
   }
@@ -142,18 +144,36 @@ void reset(const Stacks& stacks) {
   block->global_history.clear();
 }
 
-void run_block(Chooser chooser) {
-  while (u32 warps = runnable_warps()) {
+// Returns whether any thread could run.
+bool run_block(Chooser& chooser) {
+  bool has_run = false;
+  for (u32 warps; !has_failed() && (warps = runnable_warps()); has_run = true) {
     u32 w = chooser.pick(warps);
-    for (Warp& warp = block->warps[w]; warp.runnable;) {
+    for (Warp& warp = block->warps[w]; warp.runnable && !has_failed();) {
       u32 lane = chooser.pick(warp.runnable);
       warp.runnable &= ~(1u << lane);
       block->running = &block->threads[w * LANES + lane];
-      switch_stack(&block->scheduler_stack_pointer, running().stack_pointer);
-      if (block->failed) return;
+      switch_stack(&scheduler_stack_pointer, running().stack_pointer);
     }
   }
-  check_finished();
+  return has_run;
+}
+
+// Each block gets as far ahead of the other as it can.
+void run_cluster(std::vector<Block>& cluster, Chooser chooser) {
+  for (bool has_run = true; has_run && !has_failed();) {
+    has_run = false;
+    u32 first = chooser.pick((1 << cluster.size()) - 1);
+    for (u32 i = 0; i < cluster.size(); i++) {
+      block = &cluster[first ^ i];
+      has_run |= run_block(chooser);
+    }
+    has_run = has_run || open_cluster_barrier(cluster);
+  }
+  for (Block& member : cluster) {
+    block = &member;
+    if (!has_failed()) check_finished();
+  }
 }
 
 }  // namespace
@@ -185,30 +205,38 @@ void fail(const char* format, ...) {
 // Returns whether the launch succeeded. `failure` starts as zeros. The seed turns the order of
 // the blocks round, and successive blocks take the three orders of warps and lanes in turn.
 extern "C" bool run_grid(const Launch* launch, Failure* failure) {
-  Stacks stacks(launch->threads);
-  if (stacks.size() < launch->threads) {
+  u32 size = launch->cluster_size;
+  Stacks stacks(size * launch->threads);
+  if (stacks.size() < size * launch->threads) {
     snprintf(failure->message, sizeof failure->message, "no memory for the threads' stacks");
     return false;
   }
-  Block state{};
-  state.launch = launch;
-  state.failure = failure;
-  state.threads.resize(launch->threads);
-  state.warps.resize(launch->threads / LANES);
-  state.shared.resize(launch->shared_bytes);
-  block = &state;
+  std::vector<Block> cluster(size);
+  for (u32 rank = 0; rank < size; rank++) {
+    block = &cluster[rank];
+    block->launch = launch;
+    block->failure = failure;
+    block->partner = size == 2 ? &cluster[rank ^ 1] : nullptr;
+    block->threads.resize(launch->threads);
+    block->warps.resize(launch->threads / LANES);
+    block->shared.resize(launch->shared_bytes);
+  }
 
   auto [width, height, depth] = launch->grid;
-  u64 count = u64(width) * height * depth;
-  for (u64 i = 0; i < count && !state.failed; i++) {
-    u64 id = launch->seed % 2 ? i : count - 1 - i;
-    state.index = {u32(id % width), u32(id / width % height), u32(id / width / height)};
-    reset(stacks);
-    run_block({Order((launch->seed + i) % 3), launch->seed + i});
+  u64 count = u64(width) * height * depth / size;
+  for (u64 i = 0; i < count && !has_failed(); i++) {
+    for (u32 rank = 0; rank < size; rank++) {
+      u64 id = (launch->seed % 2 ? i : count - 1 - i) * size + rank;
+      block = &cluster[rank];
+      block->index = {u32(id % width), u32(id / width % height), u32(id / width / height)};
+      reset(stacks, rank * launch->threads);
+    }
+    run_cluster(cluster, {Order((launch->seed + i) % 3), launch->seed + i});
   }
+  bool succeeded = !has_failed();
   block = nullptr;
   fflush(stdout);
-  return !state.failed;
+  return succeeded;
 }
 
 }  // namespace machine

@@ -2,7 +2,8 @@
 //!
 //! A loop of `head; maths; tail` is rotated to `maths; next head; tail`. Both products are then
 //! started together, and the next iteration's maths begins as soon as its head is done, under this
-//! one's tail. Two warpgroups may also take turns to start theirs.
+//! one's tail. Two warpgroups also take turns at the last of their maths, which keeps them
+//! half an iteration apart.
 
 use super::producer::last_reader;
 use super::schedule::{Scheduler, Tail, release};
@@ -89,12 +90,6 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let mut tail_receipts: Vec<Op> =
         last.0.ops.extract_if(.., |op| matches!(op.kind, OpKind::Receive { .. })).collect();
     let (scores, sums) = (first.result(), body.params[1 + tail.carried]);
-    // Turns hold back a warpgroup that is ready, which pays only once the maths is as long as the
-    // products: as it is with two special functions for each element.
-    let shape = scheduler.values.ty(scores).shape;
-    let is_special = |op: &Op| matches!(op.kind, OpKind::Map(map) if map.signature().approximate.is_some() && scheduler.values.ty(op.results[0]).shape == shape);
-    let takes_turns = scheduler.has_two_groups
-        && body.ops.iter().filter(|op| op.any(&mut |op| is_special(op))).count() >= 2;
     let [start, end, step] = [0, 1, 2].map(|bound| op.operands[bound]);
     let wait = |pending, tile| Op::new(OpKind::AwaitDots(pending), vec![tile], Vec::new(), at);
     let test = |values: &mut Values, ops: &mut Vec<Op>, test, operands: [Value; 2]| {
@@ -125,6 +120,9 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
         body.params.push(scheduler.last_slot());
         settle.push(release(ring, body.params[body.params.len() - 1], at));
     }
+    let turn = |kind| scheduler.has_two_groups.then(|| Op::bare(kind, at));
+    let [take, pass] = [OpKind::TakeTurn, OpKind::PassTurn].map(turn);
+    tail_receipts.extend(take);
     let mut ops = Vec::new();
     for (position, inner) in std::mem::take(&mut body.ops).into_iter().enumerate() {
         // ptxas lifts a wait to the last branch before it. The receipts' loops are branches, and
@@ -141,6 +139,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
             scheduler.op(inner, &mut ops);
         }
     }
+    ops.extend(pass);
     let outputs = |head: Value, tail_copy: &Product| -> Vec<Value> {
         let mut outputs = body.outputs.clone();
         outputs[tail.carried] = tail_copy.result();
@@ -170,12 +169,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     });
 
     let next = first.copy(scheduler.values);
-    let mut both = [next.0.ops.clone(), last.0.ops.clone()].concat();
-    if takes_turns {
-        let ready = vec![last.dot().operands[0], last.dot().operands[2]];
-        both.insert(next.0.ops.len() - 1, Op::new(OpKind::TakeTurn, ready, Vec::new(), at));
-        both.push(Op::bare(OpKind::PassTurn, at));
-    }
+    let both = [next.0.ops.clone(), last.0.ops.clone()].concat();
     ops.extend(both.into_iter().chain([wait(1, next.result())]).chain(next.releases()));
     op.blocks[0] = Block { outputs: outputs(next.result(), &last), ops, ..body };
     // Nothing is in flight here, but ptxas cannot tell that the loop only ends by its `break`.

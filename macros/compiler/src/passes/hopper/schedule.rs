@@ -2,6 +2,7 @@
 
 use super::overlap;
 use super::producer::last_reader;
+use super::sizes::MAX_RESIDENT_BLOCKS;
 use crate::analysis::Definitions;
 use crate::ir::*;
 use crate::layout::DotShape;
@@ -16,6 +17,7 @@ pub(in crate::passes) fn schedule(kernel: &mut Kernel, plan: &Plan) {
         values: &mut kernel.values,
         has_two_groups: plan.threads() == 256 && kernel.hopper.producer.is_some(),
         has_registers: kernel.hopper.has_registers_to_overlap,
+        is_crowded: kernel.hopper.resident_blocks == MAX_RESIDENT_BLOCKS,
         promotes: !kernel.options.fast_math,
     };
     scheduler.block(&mut kernel.body, None);
@@ -28,6 +30,8 @@ pub(super) struct Scheduler<'a> {
     pub(super) values: &'a mut Values,
     pub(super) has_two_groups: bool,
     pub(super) has_registers: bool,
+    /// Whether so many blocks share the registers that each has few.
+    is_crowded: bool,
     /// Whether fp8 products are summed in pieces, each of which is awaited.
     promotes: bool,
 }
@@ -87,6 +91,9 @@ impl Scheduler<'_> {
         if let Some(head) = rotatable.and_then(|tail| overlap::find_head(self, &op.blocks[0], tail))
         {
             return overlap::rotate(self, op, head, out);
+        }
+        if op.is_loop() && self.is_crowded {
+            receive_early(&mut op.blocks[0].ops);
         }
         let chained = tail.filter(|&tail| self.feeds_itself(&op.blocks[0], tail));
         let held: Vec<BufferId> = op
@@ -182,6 +189,26 @@ impl Scheduler<'_> {
             && self.is_used_once(body.params[1 + tail.carried])
             && self.is_used_once(product.operands[2])
             && crate::emit::describes_left(product, self.definitions, self.buffers)
+    }
+}
+
+/// Lifts each receipt to just after the product before it. A receipt's loop is a branch, and one
+/// between a product and the maths that makes its operand costs ptxas some registers.
+fn receive_early(ops: &mut [Op]) {
+    // The producer stops at an assertion, so what it loads after one may never come.
+    let is_in_the_way = |op: &Op| {
+        op.can_be_left()
+            || op.any(&mut |op| {
+                op.is_dot() || matches!(op.kind, OpKind::Receive { .. } | OpKind::Assert(_))
+            })
+    };
+    for position in 0..ops.len() {
+        if let OpKind::Receive { .. } = ops[position].kind
+            && let Some(before) = ops[..position].iter().rposition(is_in_the_way)
+            && ops[before].is_async_dot()
+        {
+            ops[before + 1..=position].rotate_right(1);
+        }
     }
 }
 

@@ -4,13 +4,13 @@ use crate::analysis::{Definitions, expansions};
 use crate::ir::*;
 use crate::output::MAX_SHARED_BYTES;
 use crate::passes::resources::REGISTER_FILE;
-use crate::passes::shared_memory::SLOT_BARRIER_BYTES;
+use crate::passes::shared_memory::{PAIR_BYTES, SLOT_BARRIER_BYTES};
 use crate::plan::Plan;
 
 const DEFAULT_STAGES: u32 = 4;
 /// The driver keeps this much of each block's shared memory.
 const RESERVED_BYTES: u32 = 1024;
-const MAX_RESIDENT_BLOCKS: u32 = 3;
+pub(super) const MAX_RESIDENT_BLOCKS: u32 = 3;
 /// Registers move only between whole warpgroups, and only such run `wgmma`.
 const WARPGROUP: u32 = 128;
 const WARP: u32 = 32;
@@ -21,13 +21,17 @@ const MAX_CONSUMER_REGISTERS: u32 = 240;
 const INSTRUCTION_REGISTERS: u32 = 40;
 /// A guess at what a consumer needs beside its products.
 const SPARE_REGISTERS: u32 = 40;
+/// Below this a load is done sooner than two producers can agree to share it.
+const MIN_SHARED_LOAD_BYTES: u32 = 16 << 10;
+/// A letter between producers has room for this many coordinates.
+const MAX_SHARED_LOAD_AXES: usize = 3;
 
 pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
     let expansions = expansions(kernel, &definitions);
     let (mut streams, mut singles, mut stagings) = (Vec::new(), Vec::new(), Vec::new());
     // A left operand in registers replaces the result that it is made of, unless products overlap.
-    let (mut scratch, mut needed, mut operands) = (0, SPARE_REGISTERS, 0);
+    let (mut scratch, mut needed, mut operands, mut sums) = (0, SPARE_REGISTERS, 0, 0);
     kernel.body.walk_weighted(&mut |op, weight| {
         scratch +=
             crate::emit::scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
@@ -38,6 +42,7 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
             OpKind::Dot { .. } => {
                 let registers = |tile: Value| kernel.values.ty(tile).bytes() / 4 / plan.threads();
                 needed += registers(op.results[0]);
+                sums = sums.max(registers(op.results[0]));
                 if expansions.contains(op.operands[0]) {
                     // It replaces no result, and what it is made of takes some room too.
                     needed += registers(op.operands[0]) * 3 / 2;
@@ -63,19 +68,24 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     }
 
     let share = |blocks: u32| (MAX_SHARED_BYTES + RESERVED_BYTES) / blocks - RESERVED_BYTES;
-    let trades = plan.threads() >= WARPGROUP;
-    let split = |blocks: u32| {
+    let can_trade = plan.threads() >= WARPGROUP;
+    let split = |blocks: u32, trades: bool| {
         PRODUCER_REGISTERS.map(|producer| match trades {
             true => [producer, consumer_registers(plan.threads(), blocks, producer)],
             false => [launch_registers(plan.threads() + WARP, blocks); 2],
         })
     };
-    let fits = |&blocks: &u32| used(buffers) <= share(blocks) && split(blocks)[1][1] >= needed;
+    let fits =
+        |&blocks: &u32| used(buffers) <= share(blocks) && split(blocks, can_trade)[1][1] >= needed;
     let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
-    let ([roomy, tight], hopper) = (split(blocks), &mut kernel.hopper);
+    // To trade, the producer's warp brings three idle ones. With the most blocks that gains a
+    // consumer only eight registers, which are not worth narrower instructions.
+    let is_narrowed =
+        launch_registers(plan.threads() + WARPGROUP, blocks) < sums + INSTRUCTION_REGISTERS;
+    let trades = can_trade && !(blocks == MAX_RESIDENT_BLOCKS && is_narrowed);
+    let ([roomy, tight], hopper) = (split(blocks, trades), &mut kernel.hopper);
     let at_launch = match hopper.producer {
         Some(_) => {
-            // To trade, the producer's warp brings three idle ones.
             hopper.producer_threads = if trades { WARPGROUP } else { WARP };
             launch_registers(plan.threads() + hopper.producer_threads, blocks)
         }
@@ -87,10 +97,20 @@ pub(in crate::passes) fn share_resources(kernel: &mut Kernel, plan: &Plan) {
     hopper.registers = (trades && at_launch < MAX_CONSUMER_REGISTERS)
         .then_some(if roomy[1] >= wanted { roomy } else { tight });
 
+    let is_large = |&ring: &BufferId| buffers[ring].swizzle.bytes() >= MIN_SHARED_LOAD_BYTES;
+    let can_pair = blocks == 1
+        && hopper.registers.is_some_and(|[producer, _]| producer == PRODUCER_REGISTERS[0])
+        && hopper.maps.iter().all(|map| map.axes.len() <= MAX_SHARED_LOAD_AXES)
+        && !streams.is_empty()
+        && streams.iter().all(is_large)
+        && used(buffers) + PAIR_BYTES <= share(blocks);
+    hopper.pair = can_pair.then_some(0);
+    let room = share(blocks) - if can_pair { PAIR_BYTES } else { 0 };
+
     // What is left lets stores overlap one another, and the next program's first loads this one.
     for id in stagings.into_iter().chain(singles) {
         buffers[id].slots *= 2;
-        if used(buffers) > share(blocks) {
+        if used(buffers) > room {
             buffers[id].slots /= 2;
         }
     }

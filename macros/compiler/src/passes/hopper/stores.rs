@@ -1,19 +1,42 @@
 //! Cuts each stored box into pieces that one warp holds, so that no warp waits for another.
 
 use super::maps::tensor_map;
+use super::sizes::{MAX_RESIDENT_BLOCKS, share_resources};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
 use crate::plan::Plan;
 
 const PIECE_BYTES: u32 = 2048;
+const SMALL_PIECE_BYTES: u32 = 512;
+const MIN_ROWS: u32 = 8;
 const ROW_BYTES: u32 = 128;
 
 /// Returns whether it could.
 pub(in crate::passes) fn stage_stores(kernel: &mut Kernel, plan: &Plan) -> bool {
+    let has_most_blocks = |kernel: &Kernel| {
+        let mut kernel = kernel.clone();
+        share_resources(&mut kernel, plan);
+        kernel.hopper.resident_blocks == MAX_RESIDENT_BLOCKS
+    };
+    // Another block hides the maths between two products, which is worth a slower store.
+    let mut products = 0;
+    kernel.body.walk(&mut |op| products += u32::from(op.is_dot()));
+    let small = (products > 1).then(|| kernel.clone());
+    let could = cut_into_pieces(kernel, plan, PIECE_BYTES);
+    if let Some(mut small) = small.filter(|_| could && !has_most_blocks(kernel))
+        && cut_into_pieces(&mut small, plan, SMALL_PIECE_BYTES)
+        && has_most_blocks(&small)
+    {
+        *kernel = small;
+    }
+    could
+}
+
+fn cut_into_pieces(kernel: &mut Kernel, plan: &Plan, piece_bytes: u32) -> bool {
     let (mut body, mut could) = (std::mem::take(&mut kernel.body), true);
     body.walk_mut(&mut |op| {
         if let OpKind::Box { argument, axes } = &op.kind {
-            match send(kernel, plan, op, *argument, axes) {
+            match send(kernel, plan, op, *argument, axes, piece_bytes) {
                 Some(send) => op.kind = send,
                 None => {
                     could = false;
@@ -36,18 +59,23 @@ fn send(
     op: &Op,
     argument: usize,
     axes: &[Vec<u32>],
+    piece_bytes: u32,
 ) -> Option<OpKind> {
     let (tile, last) = (*op.operands.last()?, axes.len() - 1);
     let ty = kernel.values.ty(tile);
-    let across = within_warp(&axes[last], op.layout, ROW_BYTES / ty.element.bytes());
+    let across = within_warp(
+        &axes[last],
+        op.layout,
+        ROW_BYTES.min(piece_bytes / MIN_ROWS) / ty.element.bytes(),
+    );
     let down = axes[..last].iter().rposition(|bits| !bits.is_empty())?;
     let rows =
-        within_warp(&axes[down], op.layout, (PIECE_BYTES / ty.element.bytes()) >> across.len());
+        within_warp(&axes[down], op.layout, (piece_bytes / ty.element.bytes()) >> across.len());
     let piece = [across, rows].concat();
     let fills_lanes = (0..LANE_BITS)
         .all(|lane| op.layout.element_bit(lane).is_some_and(|bit| piece.contains(&bit)));
     if !fills_lanes
-        || rows.len() < 3
+        || 1 << rows.len() < MIN_ROWS
         || ty.element.bytes() << across.len() < VECTOR_BYTES
         || op.layout.copy_mask(plan.thread_bits) != 0
     {
