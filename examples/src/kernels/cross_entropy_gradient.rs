@@ -28,13 +28,13 @@ pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(
         losses[program_id(0)] = 0.0;
         return;
     }
-    let picked = row[label as usize].cast::<f32>();
     let weight = if let Some(weights) = weights { scale * weights[label as usize] } else { scale };
-    let (mut peaks, mut totals) = begin(BLOCK.min(8192));
+    let (mut peaks, mut totals) = begin(BLOCK);
     for start in (0..row.len()).step_by(BLOCK) {
         let v = row.tile([start], [BLOCK]).evict_last().load_or(T::NEG_INFINITY);
         (peaks, totals) = absorb(peaks, totals, v.cast::<f32>());
     }
+    let picked = row[label as usize].cast::<f32>(); // in L2 by now
     let (peak, total) = finish(peaks, totals);
 
     // Backwards, since the end of the row is the likeliest to be in L2 still.

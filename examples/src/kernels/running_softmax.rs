@@ -18,12 +18,12 @@ pub fn begin(block: usize) -> (Tile<f32>, Tile<f32>) {
     (full([block / 8], -2e9f32), zeros::<f32>([block / 8]))
 }
 
-/// The peaks and totals once `values` are included, which may be several such tiles long.
+/// The peaks and totals once `values` are included.
 #[tile_fn]
 pub fn absorb(peaks: Tile<f32>, totals: Tile<f32>, values: Tile<f32>) -> (Tile<f32>, Tile<f32>) {
-    let runs = values.reshape([values.len() / peaks.len() / 8, peaks.len(), 8]);
-    let raised = peaks.max(runs.max_axis(2).max_axis(0) * LOG2_E);
-    let added = runs.mul_add(LOG2_E, -raised.insert_axis(1)).exp2().sum_axis(2).sum_axis(0);
+    let runs = values.reshape([peaks.len(), 8]);
+    let raised = peaks.max(runs.max_axis(1) * LOG2_E);
+    let added = runs.mul_add(LOG2_E, -raised.insert_axis(1)).exp2().sum_axis(1);
     (raised, totals * (peaks - raised).exp2() + added)
 }
 
