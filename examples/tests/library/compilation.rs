@@ -71,6 +71,20 @@ fn products_neither_spill_nor_serialise() {
     assert!(flaws.is_empty(), "{}", flaws.join("\n"));
 }
 
+/// Attention's fastest portable config fills the registers, so a small change to its text can make
+/// ptxas spill more and lose a tenth of its speed.
+#[test]
+fn portable_attention_spills_little() {
+    let is_fastest =
+        |v: &&Variant| v.to_string().starts_with("T = bf16, D = 128, BM = 128, BN = 64");
+    let variant = kernels::attention::VARIANTS.iter().find(is_fastest).unwrap();
+    let lowering = variant.lowerings().iter().find(|lowering| lowering.name() == "fast").unwrap();
+    for flags in [vec![], lowering.flags()] {
+        let spilled = lowering.compile(90, &flags).unwrap().spill_bytes();
+        assert!(spilled <= 80, "{spilled} bytes with {flags:?}");
+    }
+}
+
 /// `UPDATE_SNAPSHOTS=1 cargo test --test library snapshots` accepts a change.
 #[test]
 fn snapshots_match() {

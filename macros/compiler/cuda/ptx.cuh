@@ -17,6 +17,8 @@ namespace tk {
 // ---- Threads. Every thread of the block reaches each barrier, and every lane each shuffle.
 
 TK_FN i32 thread_id() { return threadIdx.x; }
+// The same, but nothing that is computed from it can move up past this point.
+TK_FN i32 thread_id_here() { i32 id; asm volatile("mov.u32 %0, %%tid.x;" : "=r"(id)); return id; }
 template <int AXIS> TK_FN u32 block_id() { return AXIS == 0 ? blockIdx.x : AXIS == 1 ? blockIdx.y : blockIdx.z; }
 
 TK_FN void barrier() { __syncthreads(); }

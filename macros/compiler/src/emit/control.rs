@@ -90,6 +90,16 @@ impl<'a> Emitter<'a> {
     pub(super) fn branch(&mut self, op: &'a Op) {
         op.results.iter().for_each(|&result| _ = self.declare(result));
         emit!(self, "if ({}) {{", bare(&self.scalar(op.operands[0])));
+        if self.is_full_of_sums {
+            // Else what a mask computes from it leaves the loop, and spills.
+            let thread = self.thread;
+            emit!(
+                self,
+                "const i32 {} = tk::thread_id_here() & {};",
+                thread.name,
+                thread.count() - 1
+            );
+        }
         self.nested(op, &op.blocks[0]);
         let otherwise = &op.blocks[1];
         if !otherwise.ops.is_empty()

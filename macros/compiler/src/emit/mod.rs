@@ -52,6 +52,8 @@ struct Emitter<'a> {
     /// The statements that go before a thread's end.
     epilogue: String,
     is_producer: bool,
+    /// Whether the results of `mma.sync` take half a thread's registers or more.
+    is_full_of_sums: bool,
     /// The result of the product that lags, in the loop that is being written.
     lagging: Option<Value>,
     /// The N of each `wgmma`.
@@ -60,6 +62,12 @@ struct Emitter<'a> {
 }
 
 pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Lowering {
+    let mut sum_bytes = 0;
+    kernel.body.walk(&mut |op| {
+        if op.is_dot() && DotShape::of(op, &kernel.values).uses_tensor_cores {
+            sum_bytes += kernel.values.ty(op.results[0]).bytes();
+        }
+    });
     let mut emitter = Emitter {
         kernel,
         plan,
@@ -74,6 +82,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         jumps: Vec::new(),
         epilogue: Emitter::epilogue(kernel),
         is_producer: false,
+        is_full_of_sums: !plan.is_for_hopper && sum_bytes / 4 / plan.threads() >= 128,
         lagging: None,
         widths: Vec::new(),
         faults: Vec::new(),
@@ -149,10 +158,12 @@ fn identifier(name: &str) -> String {
 impl<'a> Emitter<'a> {
     fn signature(&mut self, entry: &str, threads: u32) {
         let hopper = &self.kernel.hopper;
-        let blocks = hopper
-            .producer
-            .as_ref()
-            .map_or(String::new(), |_| format!(", {}", hopper.resident_blocks));
+        let blocks = match hopper.producer {
+            Some(_) => format!(", {}", hopper.resident_blocks),
+            // Else ptxas may spoil the schedule to make room for another block.
+            None if self.is_full_of_sums => ", 1".to_owned(),
+            None => String::new(),
+        };
         emit!(self, "extern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {entry}(");
         let mut parameters = vec!["const tk::Launch launch".to_owned()];
         for (position, argument) in self.kernel.arguments.iter().enumerate() {

@@ -23,6 +23,7 @@ template <class Result, class... Inputs> void inline_ptx(const char* text, Resul
 // ---- Threads.
 
 inline i32 thread_id() { return machine::thread_index(); }
+inline i32 thread_id_here() { return thread_id(); }
 template <int AXIS> u32 block_id() {
   const auto [x, y, z] = machine::block_index();
   return AXIS == 0 ? x : AXIS == 1 ? y : z;
