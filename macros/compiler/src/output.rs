@@ -101,7 +101,7 @@ pub struct Lowering {
     /// Its maps, at most [`MAX_TENSOR_MAPS`].
     pub tensor_maps: Vec<TensorMap>,
     /// Whether each block runs many programs. It is then launched once, with a 1-D grid of as many
-    /// blocks as the card holds at a time, or as there are programs if that is fewer.
+    /// blocks as the launcher likes: the programs are dealt out among them.
     pub is_persistent: bool,
     /// Whether it may be launched in clusters of two blocks, which then share loads.
     pub can_pair: bool,

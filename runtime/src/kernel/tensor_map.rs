@@ -119,15 +119,14 @@ impl TensorMap {
 }
 
 impl Geometry {
-    /// Whether the matrix that boxes are cut from is so large that a product runs at the card's
-    /// power limit, where fewer loads mean a faster clock.
+    /// Whether the matrix that boxes are cut from is so large that sharing its loads pays even
+    /// when they are aligned, by about 1%.
     pub(crate) fn is_huge(&self) -> bool {
         let axes = self.sides.iter().zip(self.dims).filter(|&(&side, _)| side > 1);
         axes.map(|(_, dim)| u64::from(dim)).product::<u64>() >= HUGE_ELEMENTS
     }
 
-    /// Whether some rows of a box lie across two lines of the cache, which about halves the copy
-    /// engine's speed.
+    /// Whether some rows of a box lie across two lines of the cache, which slows the copy engine.
     pub(crate) fn straddles_lines(&self) -> bool {
         let axes = self.stride_bytes.iter().zip(self.dims).skip(1);
         let starts =
