@@ -106,11 +106,14 @@ fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStr
     match Declaration::parse(unit.attribute.clone(), item) {
         Ok(declaration) => {
             let body = program.as_ref().ok().map(|program| cpu::kernel(&program.root, item));
-            let draft = program.is_err().then(|| draft(item)).flatten().into_iter();
+            let draft = program.is_err().then(|| draft(item, Role::Kernel)).flatten().into_iter();
             let launcher = launcher(&declaration, &item.sig.ident, &program, body, &|error| error);
             quote!(#launcher #(const _: () = { #draft };)*)
         }
-        Err(error) => TokenStream::from_iter([error.into_compile_error(), host::fallback(item)]),
+        Err(error) => TokenStream::from_iter([
+            error.into_compile_error(),
+            host::fallback(&unit.attribute, item),
+        ]),
     }
 }
 
@@ -134,14 +137,16 @@ fn launcher(
 fn helper(item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
     match program {
         Ok(program) => cpu::helper(&program.root, item),
-        Err(error) => draft(item).into_iter().chain([error.into_compile_error()]).collect(),
+        Err(error) => {
+            draft(item, Role::Helper).into_iter().chain([error.into_compile_error()]).collect()
+        }
     }
 }
 
 /// Only for an editor: rustc would add its own errors in the body to ours.
-fn draft(item: &syn::ItemFn) -> Option<TokenStream> {
+fn draft(item: &syn::ItemFn, role: Role) -> Option<TokenStream> {
     let signature = host::in_rust_analyzer().then_some(&item.sig)?;
-    let unit = Unit::new(Role::Helper, TokenStream::new(), quote!(#signature { loop {} }));
+    let unit = Unit::new(role, TokenStream::new(), quote!(#signature { loop {} }));
     Some(cpu::draft(&Program::new(&[unit]).ok()?.root, item))
 }
 
@@ -189,13 +194,15 @@ impl Specialization {
             let line = source_line(error.span()).line;
             site.error(format_args!("{error} (in `{}`, on line {line})", item.sig.ident))
         };
+        let (inherited, overrides) = (&unit.attribute, &self.overrides);
+        let entries = quote!(#inherited #overrides);
         let declaration = Declaration::parse(unit.attribute.clone(), &item)
             .and_then(|original| original.specialized(self.head, self.original, self.overrides));
         Ok(match declaration {
             Ok(declaration) => launcher(&declaration, &name, &Program::new(units), None, &blame),
-            Err(error) => {
-                [error.into_compile_error(), host::fallback(&stand_in)].into_iter().collect()
-            }
+            Err(error) => [error.into_compile_error(), host::fallback(&entries, &stand_in)]
+                .into_iter()
+                .collect(),
         })
     }
 }

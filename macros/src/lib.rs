@@ -15,6 +15,7 @@ mod link;
 mod lower;
 mod parse;
 mod program;
+mod shapes;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -36,12 +37,18 @@ use tree::Role;
 /// | `BLOCK = tune(list)` | the tuner chooses |
 /// | `configs = [(BM = 128, BN = 64), ..]` | the tuner chooses a row |
 /// | `warps`, `stages` | optional, wherever a constant may stand |
+/// | `grid = (expr, ..)` | the programs on each axis, for `.run(&device)` and the struct's `grid` |
+/// | `requires = expr` | a launch is an error unless it holds; may be given several times |
 /// | `key = (expr, ..)` | what a tuning result depends on |
 /// | `fast_math` | allows fused multiply-adds, approximations and reassociation |
 /// | `min_arch = 90` | the oldest architecture to support |
 /// | `keep_ir` | keeps each stage of the IR, for debugging |
 ///
 /// A list is `[64, 128]` or `pow2(64..=16384)`.
+///
+/// `#[shape(m, k / 2, _)]` on a slice or a tensor gives each axis a name, an expression or nothing.
+/// A launch whose arguments disagree is an error. The names are `usize`s in the body, in the
+/// attribute's expressions and on the grid lambda's argument.
 #[proc_macro_attribute]
 pub fn tile_kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
     finish(expand::item(Role::Kernel, attribute.into(), item.into()))

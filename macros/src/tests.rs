@@ -262,6 +262,7 @@ fn mutated_attributes_give_a_launcher_or_are_refused() {
         let [attribute, item] = items;
         let source = format!("{attribute} {item}");
         let Ok(item) = syn::parse2(item) else { continue };
+        let entries = attribute.clone();
         let launcher =
             catch_unwind(AssertUnwindSafe(|| match Declaration::parse(attribute, &item) {
                 Ok(declaration) => {
@@ -269,7 +270,7 @@ fn mutated_attributes_give_a_launcher_or_are_refused() {
                     let mut lower = |_: &_| Err(syn::Error::new(Span::call_site(), "not lowered"));
                     host::expand(&declaration, &mut lower, &|_| Span::call_site(), None)
                 }
-                Err(_) => host::fallback(&item),
+                Err(_) => host::fallback(&entries, &item),
             }));
         syn::parse2::<syn::File>(launcher.expect(&source)).expect(&source);
     }

@@ -34,7 +34,9 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A shape, stride, axis or range does not suit the memory that it describes.
     InvalidView,
-    /// An axis of the grid is too long.
+    /// A launch's arguments do not have the kernel's `#[shape]`s, or fail its `requires`.
+    InvalidArgument,
+    /// An axis of the grid is too long, or cannot be computed.
     InvalidGrid,
     /// An environment variable or a name passed to the runtime has a value that means nothing.
     InvalidSetting,

@@ -6,15 +6,15 @@
 //! ```
 //! use tile_kernel::prelude::*;
 //!
-//! #[tile_kernel(BLOCK = 1024)]
-//! fn relu<const BLOCK: usize>(x: &mut [f32]) {
+//! #[tile_kernel(BLOCK = 1024, grid = (n.div_ceil(BLOCK),))]
+//! fn relu<const BLOCK: usize>(#[shape(n)] x: &mut [f32]) {
 //!     let place = x.tile([program_id(0) * BLOCK], [BLOCK]);
 //!     place.store(place.load().max(0.0));
 //! }
 //!
 //! let device = Device::auto()?;
 //! let mut x = device.upload(&[-1.0, 2.0])?;
-//! relu(&mut x).launch_with(&device, |meta| (meta.x.len().div_ceil(meta.BLOCK),))?;
+//! relu(&mut x).run(&device)?;
 //! assert_eq!(x.to_vec()?, [0.0, 2.0]);
 //! # Ok::<(), tile_kernel::Error>(())
 //! ```
@@ -53,7 +53,7 @@ pub use cudarc;
 pub use device::{Device, Event, Graph, Lowerings, Timing};
 pub use element::{Element, Float, Int, Num, bf16, f8e4m3, f8e5m2, f16};
 pub use error::{Error, ErrorKind};
-pub use kernel::{Kernel, Lowering, Shape, Supports, Variant};
+pub use kernel::{HasGrid, Kernel, Lowering, Shape, Supports, Variant};
 pub use lang::{Tensor, Tile};
 pub use launch::{Candidate, Grid, Launch, Outcome, Report, Resources, Tuning};
 pub use memory::{Buffer, CudarcView, CudarcViewMut, IntoView, IntoViewMut, View, ViewMut};
@@ -68,7 +68,7 @@ pub mod __private {
     pub use crate::kernel::{
         Argument, Entry, FaultSite, Flag, Kernel, KernelTable, Need, Selector,
     };
-    pub use crate::kernel::{HEADERS, Header, TensorMap, Untuned, shape_buckets};
+    pub use crate::kernel::{Failure, Guard, HEADERS, Header, Inputs, TensorMap, Untuned};
     pub use crate::launch::CpuCall;
     pub use tile_kernel_macros::__resume as resume;
 

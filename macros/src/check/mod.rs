@@ -108,6 +108,9 @@ impl Checker<'_> {
         for (pattern, ty) in &function.parameters {
             self.pattern(pattern, ty)?;
         }
+        for axis in &function.axes {
+            self.locals[axis.local] = Ty::USIZE;
+        }
         self.targets[BODY] = Some(function.result.clone());
         let ty = self.expr(&function.body)?;
         self.result(&function.body, &ty)

@@ -14,6 +14,7 @@ use syn::Ident;
 
 use crate::check::Checked;
 use crate::grouping::parenthesize;
+use crate::shapes::without_shape;
 use crate::tree::*;
 
 /// The item that the launcher nests in its CPU entry.
@@ -62,7 +63,8 @@ pub(crate) fn draft(signature: &Checked, item: &syn::ItemFn) -> TokenStream {
         quote!(#pattern: #ty)
     });
     let (result, clause) = (writer.ty(writer.result, ident.span()), &generics.where_clause);
-    quote!(#vis fn #ident #generics(#(#parameters),*) -> #result #clause #block)
+    let axes = writer.named_axes();
+    quote!(#vis fn #ident #generics(#(#parameters),*) -> #result #clause { #axes #block })
 }
 
 fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenStream {
@@ -86,8 +88,8 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
     }
     for ((pattern, ty), input) in function.parameters.iter().zip(&item.sig.inputs) {
         let attributes = match input {
-            syn::FnArg::Typed(input) => &input.attrs[..],
-            syn::FnArg::Receiver(_) => &[],
+            syn::FnArg::Typed(input) => without_shape(&input.attrs),
+            syn::FnArg::Receiver(_) => Vec::new(),
         };
         let ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
         let pattern = writer.pattern(pattern, false);
@@ -96,7 +98,7 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
     let result = writer.ty_in(&function.result, &lifetime, span);
     let clause = &written.where_clause;
     let mentions = function.mentions.iter().map(|(path, mention)| ty::confirm(path, *mention));
-    let body = writer.expr(&function.body);
+    let (axes, body) = (writer.named_axes(), writer.expr(&function.body));
     let quiet = quote! {
         #[allow(unused_parens, unused_braces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     };
@@ -104,6 +106,7 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
         #quiet
         #head<#(#generics),*>(#(#parameters),*) -> #result #clause {
             #(#mentions)*
+            #axes
             #body
         }
     }
@@ -127,6 +130,29 @@ impl Writer<'_> {
         let mut name = name.clone();
         name.set_span(name.span().located_at(at));
         name
+    }
+
+    /// Binds the names of a kernel's `#[shape]`s.
+    fn named_axes(self) -> TokenStream {
+        let Function { axes, parameters, locals, .. } = &self.checked.function;
+        let binding = |NamedAxis { local, sources }: &NamedAxis| {
+            let lengths = sources.iter().filter_map(|source| {
+                let (Pattern { kind: PatternKind::Bind(id), site }, ty) =
+                    &parameters[source.argument]
+                else {
+                    return None;
+                };
+                let (argument, axis) = (self.local(*id, site.focus), source.axis);
+                Some(match ty {
+                    Ty::Option(_) => quote!(#argument.unwrap_or_default().dim(#axis)),
+                    _ => quote!(#argument.dim(#axis)),
+                })
+            });
+            let length = lengths.reduce(|a, b| quote!(::core::cmp::max(#a, #b)));
+            let name = &locals[*local].name;
+            quote!(#[allow(unused_variables)] let #name: ::core::primitive::usize = #length;)
+        };
+        axes.iter().map(binding).collect()
     }
 
     /// Leaves the function after a fault, which makes what it returns irrelevant.

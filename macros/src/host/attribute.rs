@@ -45,7 +45,7 @@ fn entries(input: ParseStream<'_>) -> syn::Result<Vec<Entry>> {
             return Err(input.error("expected a name, as in `BLOCK = 1024`"));
         }
         let name = Ident::parse_any(input)?;
-        if entries.iter().any(|earlier| earlier.name == name) {
+        if name != "requires" && entries.iter().any(|earlier| earlier.name == name) {
             return refuse(&name, format!("`{name}` is given twice; remove one"));
         }
         let value = if input.is_empty() || input.peek(Token![,]) {

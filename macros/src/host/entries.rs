@@ -3,29 +3,35 @@
 use syn::{Expr, Ident};
 
 use super::attribute::{Entry, Row, Value};
-use super::host_expr::HostExpr;
+use super::conditions::Condition;
+use super::host_expr::{HostExpr, Scope, Variable};
 use super::signature::TypeParameter;
 use super::space::{Assignment, Rule, Space};
 use super::{list, refuse};
-use crate::declaration::{Argument, Primitive};
+use crate::declaration::{ElementType, Primitive};
 use crate::tree::Bound;
 
 const MAX_STAGES: usize = 16;
 
 impl Space {
     /// Takes in an attribute's entries, which replace those of an earlier call.
-    pub(super) fn apply(&mut self, entries: Vec<Entry>, arguments: &[Argument]) -> syn::Result<()> {
+    pub(super) fn apply(&mut self, entries: Vec<Entry>, scope: &Scope<'_>) -> syn::Result<()> {
         for entry in &entries {
             let name = &entry.name;
             if let Some((parameter, types)) = self.types.iter_mut().find(|(t, _)| t.name == *name) {
                 *types = list::types(entry.expr()?)?;
                 check_bounds(parameter, types, entry.expr()?)?;
             } else if self.takes_number(name) {
-                self.set_rule(name, entry.expr()?, arguments)?;
+                self.set_rule(name, entry.expr()?, scope)?;
             } else if let Value::Rows(rows) = &entry.value {
                 self.set_configs(rows, &entries)?;
             } else if name == "key" {
-                self.key = Some(HostExpr::new(entry.expr()?, &self.constants, arguments)?);
+                self.key = Some(HostExpr::without_constants(entry.expr()?, scope)?);
+            } else if name == "requires" {
+                let expr = HostExpr::new(entry.expr()?, scope)?;
+                self.conditions.push(Condition { expr, axis: None });
+            } else if name == "grid" {
+                self.grid = Some(grid(entry.expr()?, scope)?);
             } else if name == "fast_math" {
                 self.options.fast_math = switch(entry)?;
             } else if name == "keep_ir" {
@@ -62,13 +68,14 @@ impl Space {
                 let own: String = generics.map(|name| format!("`{name}`, ")).collect();
                 format!(
                     "`{name}` is neither a generic parameter of this kernel nor an option; expected \
-                     {own}`warps`, `stages`, `configs`, `key`, `fast_math`, `min_arch` or `keep_ir`"
+                     {own}`grid`, `requires`, `warps`, `stages`, `configs`, `key`, `fast_math`, \
+                     `min_arch` or `keep_ir`"
                 )
             }
         }
     }
 
-    fn set_rule(&mut self, name: &Ident, expr: &Expr, arguments: &[Argument]) -> syn::Result<()> {
+    fn set_rule(&mut self, name: &Ident, expr: &Expr, scope: &Scope<'_>) -> syn::Result<()> {
         let earlier = self.rules.iter().position(|(known, _)| known == name);
         let earlier = earlier.map(|position| self.rules.remove(position).1);
         let call = list::call(expr);
@@ -89,7 +96,7 @@ impl Space {
             },
             Some(("tune", [values])) => Rule::Tuned(list::numbers(values)?),
             Some((function @ ("at_least" | "exactly"), [by, values])) => Rule::Selected {
-                by: Box::new(HostExpr::new(by, &self.constants, arguments)?),
+                by: Box::new(HostExpr::without_constants(by, scope)?),
                 exact: function == "exactly",
                 values: list::numbers(values)?,
             },
@@ -161,6 +168,29 @@ impl Space {
         }
         Ok(())
     }
+}
+
+fn grid(expr: &Expr, scope: &Scope<'_>) -> syn::Result<HostExpr> {
+    if !matches!(list::ungrouped(expr), Expr::Tuple(axes) if (1..=3).contains(&axes.elems.len())) {
+        return refuse(
+            expr,
+            "a grid is a tuple of one to three sizes; write `(x,)` with its comma, `(x, y)` or \
+             `(x, y, z)`",
+        );
+    }
+    let grid = HostExpr::new(list::ungrouped(expr), scope)?;
+    for (name, variable) in &grid.variables {
+        if let &Variable::Argument(position) = variable
+            && let argument = &scope.arguments[position]
+            && let (0, ElementType::Generic(_)) = (argument.kind.rank(), &argument.element)
+        {
+            return refuse(
+                name,
+                format!("a grid is the same for all types; give `{name}` a type such as `usize`"),
+            );
+        }
+    }
+    Ok(grid)
 }
 
 fn switch(entry: &Entry) -> syn::Result<bool> {

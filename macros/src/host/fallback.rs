@@ -1,12 +1,13 @@
 //! A launcher for a kernel whose declaration is wrong, so that its callers add no errors.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::Ident;
 
 use super::{Head, launcher, signature};
+use crate::shapes::Shapes;
 
-pub(crate) fn fallback(item: &syn::ItemFn) -> TokenStream {
+pub(crate) fn fallback(attribute: &TokenStream, item: &syn::ItemFn) -> TokenStream {
     let (vis, name, generics) = (&item.vis, &item.sig.ident, &item.sig.generics);
     let types: Vec<Ident> = generics.type_params().map(|t| t.ident.clone()).collect();
     let constants: Vec<Ident> = generics.const_params().map(|c| c.ident.clone()).collect();
@@ -23,7 +24,18 @@ pub(crate) fn fallback(item: &syn::ItemFn) -> TokenStream {
         }
     }
     let head = Head { attrs: Vec::new(), vis: vis.clone(), name: name.clone() };
-    let structure = launcher::structure(&head, &constants, &arguments);
+    let names = Shapes::parse(&item.sig).map(|shapes| shapes.names).unwrap_or_default();
+    let structure = launcher::structure(&head, &constants, &names, &arguments);
+    let programs = quote!(::core::result::Result<[usize; 3], ::tile_kernel::Error>);
+    // Without `grid = ..`, the user may have written a method of that name.
+    let is_grid = |token| matches!(token, TokenTree::Ident(entry) if entry == "grid");
+    let grid = (attribute.clone().into_iter().any(is_grid)).then(|| {
+        quote!(
+            pub fn grid(&self) -> (usize,) {
+                loop {}
+            }
+        )
+    });
     quote! {
         #structure
 
@@ -39,12 +51,18 @@ pub(crate) fn fallback(item: &syn::ItemFn) -> TokenStream {
             use ::tile_kernel::__private as __tk;
             impl #name {
                 pub const VARIANTS: &'static [::tile_kernel::Variant] = &[];
+                #grid
             }
             impl __tk::Kernel for #name {
                 fn table() -> &'static __tk::KernelTable {
                     loop {}
                 }
                 fn meta(_: &[usize], _: &[__tk::Argument<'_>]) -> Self {
+                    loop {}
+                }
+            }
+            impl ::tile_kernel::HasGrid for #name {
+                fn __programs(&self) -> #programs {
                     loop {}
                 }
             }

@@ -1,31 +1,34 @@
 //! The launcher function, and the struct of the same name.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
 use syn::Ident;
 use tile_kernel_compiler::ir::ArgumentKind;
 
-use super::host_expr::HostExpr;
-use super::space::Rule;
-use super::{Declaration, Head, plain};
+use super::{Declaration, Head, functions, plain};
 use crate::declaration::{Argument, ElementType, Primitive};
+use crate::shapes::{Name, Position};
 
 pub(super) fn emit(
     declaration: &Declaration,
     table: TokenStream,
     cpu_body: Option<TokenStream>,
 ) -> TokenStream {
-    let Declaration { head, arguments, space, .. } = declaration;
+    let Declaration { head, arguments, names, space, .. } = declaration;
     let name = &head.name;
-    let structure = structure(head, &space.constants, arguments);
+    let structure = structure(head, &space.constants, names, arguments);
     let function = function(declaration);
     let cpu = declaration.original.is_none().then(|| cpu_function(declaration, cpu_body));
-    let host_functions = host_functions(declaration);
+    let (host_functions, grid) = (functions::emit(declaration), functions::grid(declaration));
     let supports = supports(declaration);
     let untuned = (!space.is_tuned()).then(|| quote!(impl __tk::Untuned for #name {}));
 
     let (values, inputs) = (local("values"), local("arguments"));
     let constants = space.constants.iter().enumerate().map(|(i, name)| quote!(#name: #values[#i]));
+    let axes = names.iter().map(|name| {
+        let (name, length) = (&name.ident, axis_length(name, arguments));
+        quote!(#name: #length)
+    });
     let fields = arguments.iter().enumerate().filter(|(_, a)| meta_type(a).is_some());
     let fields = fields.map(|(position, argument)| {
         let (name, value) = (&argument.name, host_value(argument, position));
@@ -48,10 +51,11 @@ pub(super) fn emit(
                     &__TILE_KERNEL
                 }
                 fn meta(#values: &[usize], #inputs: &[__tk::Argument<'_>]) -> Self {
-                    Self { #(#constants,)* #(#fields,)* }
+                    Self { #(#constants,)* #(#axes,)* #(#fields,)* }
                 }
             }
             #untuned
+            #grid
             #supports
         };
         #cpu
@@ -59,12 +63,18 @@ pub(super) fn emit(
 }
 
 /// The type of the grid lambda's argument.
-pub(super) fn structure(head: &Head, constants: &[Ident], arguments: &[Argument]) -> TokenStream {
+pub(super) fn structure(
+    head: &Head,
+    constants: &[Ident],
+    names: &[Name],
+    arguments: &[Argument],
+) -> TokenStream {
     let Head { vis, name, .. } = head;
     let doc = format!(
-        "What the grid lambda of [`{0}()`] sees: the constants, and the arguments' shapes.",
+        "What the grid lambda of [`{0}()`] sees: the constants, the named axes and the arguments' shapes.",
         plain(name)
     );
+    let names = names.iter().map(|name| &name.ident);
     let fields = arguments.iter().filter_map(|argument| {
         let (name, ty) = (&argument.name, meta_type(argument)?);
         Some(quote!(#[doc = "The argument of this name."] pub #name: #ty))
@@ -76,6 +86,7 @@ pub(super) fn structure(head: &Head, constants: &[Ident], arguments: &[Argument]
         #[non_exhaustive]
         #vis struct #name {
             #(#[doc = "The constant of this name."] pub #constants: usize,)*
+            #(#[doc = "The length of the axes of this name."] pub #names: usize,)*
             #(#fields,)*
         }
     }
@@ -149,90 +160,22 @@ pub(super) fn parameter(argument: &Argument) -> TokenStream {
 /// the CPU body is instantiated only for the types that a program launches.
 fn supports(declaration: &Declaration) -> TokenStream {
     let name = &declaration.head.name;
-    let original = declaration.original.as_ref();
-    let owner = |inherited: bool| match original {
-        Some(original) if inherited => original.to_token_stream(),
-        _ => name.to_token_stream(),
-    };
     let implement = |(position, choice): (usize, Vec<(Ident, Primitive)>)| {
         let types: Vec<_> = choice.iter().map(|&(_, ty)| ty.path(Span::call_site())).collect();
-        let function = |name: Ident, expr: &HostExpr| {
-            let owner = owner(expr.inherited);
-            quote!(#owner::#name::<#(#types),*>)
-        };
-        let sizes = selectors(declaration).map(|(name, by)| function(size_function(name), by));
-        let key = match &declaration.space.key {
-            Some(key) => function(format_ident!("__key"), key),
-            None => quote!(__tk::shape_buckets),
-        };
-        let (cpu, choice) = (owner(true), type_choice(types.iter().cloned()));
+        let host = functions::entry_fields(declaration, &types);
+        let (cpu, choice) = (declaration.owner(true), type_choice(types.iter().cloned()));
         quote! {
             // SAFETY: the entry's functions are those of this kernel, for these types.
             unsafe impl ::tile_kernel::Supports<#choice> for #name {
                 const ENTRY: __tk::Entry = __tk::Entry {
                     types: #position,
-                    sizes: &[#(#sizes),*],
-                    key: #key,
+                    #host
                     cpu: #cpu::__cpu::<#(#types),*>,
                 };
             }
         }
     };
     declaration.space.type_choices().into_iter().enumerate().map(implement).collect()
-}
-
-fn selectors(declaration: &Declaration) -> impl Iterator<Item = (&Ident, &HostExpr)> {
-    declaration.space.rules.iter().filter_map(|(name, rule)| match rule {
-        Rule::Selected { by, .. } => Some((name, &**by)),
-        _ => None,
-    })
-}
-
-fn size_function(constant: &Ident) -> Ident {
-    format_ident!("__size_{}", constant, span = Span::call_site())
-}
-
-/// The attribute's expressions as functions, which a specialisation can call from any module.
-fn host_functions(declaration: &Declaration) -> TokenStream {
-    let (types, inputs) = (type_names(declaration), local("arguments"));
-    let function = |name: Ident, output: TokenStream, body: TokenStream| {
-        let used = declaration.arguments.iter().enumerate();
-        let bindings = used.filter_map(|(position, argument)| {
-            // The expression's own token, since an override is written in another macro's scope.
-            let name = find_ident(body.clone(), &argument.name)?;
-            let value = host_value(argument, position);
-            Some(quote!(let #name = #value;))
-        });
-        quote! {
-            #[doc(hidden)]
-            pub fn #name<#(#types: ::tile_kernel::Element),*>(
-                #inputs: &[__tk::Argument<'_>],
-            ) -> #output {
-                #(#bindings)*
-                #body
-            }
-        }
-    };
-    let sizes = selectors(declaration).filter(|(_, by)| !by.inherited);
-    let sizes = sizes
-        .map(|(name, by)| function(size_function(name), quote!(usize), by.expr.to_token_stream()));
-    let key = declaration.space.key.iter().filter(|key| !key.inherited).map(|key| {
-        let parts = match &key.expr {
-            syn::Expr::Tuple(tuple) => tuple.elems.iter().collect(),
-            syn::Expr::Paren(paren) => vec![&*paren.expr],
-            part => vec![part],
-        };
-        function(format_ident!("__key"), quote!(u64), quote!(__tk::hash_key(&(#(&(#parts),)*))))
-    });
-    sizes.chain(key).collect()
-}
-
-fn find_ident(tokens: TokenStream, name: &Ident) -> Option<Ident> {
-    tokens.into_iter().find_map(|token| match token {
-        TokenTree::Ident(ident) if ident == *name => Some(ident),
-        TokenTree::Group(group) => find_ident(group.stream(), name),
-        _ => None,
-    })
 }
 
 /// The entry of the CPU device. It stands outside the launcher's `allow`s, so that the body gets
@@ -279,7 +222,7 @@ fn cpu_function(declaration: &Declaration, body: Option<TokenStream>) -> TokenSt
 }
 
 /// An argument as the host sees it: a scalar's value, or the shape of memory.
-fn host_value(argument: &Argument, position: usize) -> TokenStream {
+pub(super) fn host_value(argument: &Argument, position: usize) -> TokenStream {
     let inputs = local("arguments");
     let value = match argument.kind.rank() {
         0 => {
@@ -291,8 +234,16 @@ fn host_value(argument: &Argument, position: usize) -> TokenStream {
     if argument.optional { quote!(#inputs[#position].is_some().then(|| #value)) } else { value }
 }
 
+/// The value of a name that `#[shape]` binds.
+pub(super) fn axis_length(name: &Name, arguments: &[Argument]) -> TokenStream {
+    let inputs = local("arguments");
+    let sources = name.sources(|argument| arguments[argument].optional).into_iter();
+    let lengths = sources.map(|Position { argument, axis }| quote!(#inputs[#argument].dim(#axis)));
+    lengths.reduce(|a, b| quote!(::core::cmp::max(#a, #b))).unwrap_or_default()
+}
+
 /// The struct is not generic, so it leaves out scalars of a generic type.
-fn meta_type(argument: &Argument) -> Option<TokenStream> {
+pub(super) fn meta_type(argument: &Argument) -> Option<TokenStream> {
     let ty = match (argument.kind.rank(), &argument.element) {
         (0, ElementType::Generic(_)) => return None,
         (0, element) => element_type(element),
@@ -329,6 +280,6 @@ fn is_lint(attr: &syn::Attribute) -> bool {
 }
 
 /// A variable that the user's code cannot name.
-fn local(name: &str) -> Ident {
+pub(super) fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }

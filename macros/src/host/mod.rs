@@ -1,8 +1,11 @@
 //! The host side of a kernel: its attribute and signature in, its launcher out.
 
+mod arithmetic;
 mod attribute;
+mod conditions;
 mod entries;
 mod fallback;
+mod functions;
 mod host_expr;
 mod launcher;
 mod list;
@@ -11,14 +14,16 @@ mod space;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 mod variants;
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::Ident;
 use tile_kernel_compiler::ir;
 
 use crate::declaration::{Argument, Variant};
+use crate::shapes::{Name, Shapes};
 pub(crate) use fallback::fallback;
 use space::Space;
 pub(crate) use table::headers;
@@ -36,6 +41,8 @@ pub(crate) struct Declaration {
     pub(crate) arguments: Vec<Argument>,
     /// Types vary slowest, then what the arguments choose, then what the tuner chooses.
     pub(crate) variants: Vec<Variant>,
+    /// What its `#[shape]`s bind.
+    names: Vec<Name>,
     head: Head,
     generics: syn::Generics,
     space: Space,
@@ -48,10 +55,15 @@ impl Declaration {
         let signature = signature::parse(&item.sig)?;
         let mut space = Space::new(signature.types, signature.constants);
         let name = item.sig.ident.clone();
-        space.apply(attribute::parse(attribute)?, &signature.arguments)?;
+        let Shapes { names, written } = Shapes::parse(&item.sig)?;
+        let scope = space.scope(&signature.arguments, &names);
+        let axes = conditions::of_axes(&written, &scope)?;
+        space.apply(attribute::parse(attribute)?, &scope)?;
+        space.conditions.extend(axes);
         Ok(Self {
             variants: space.variants(&name)?,
             arguments: signature.arguments,
+            names,
             head: Head { attrs: item.attrs.clone(), vis: item.vis.clone(), name },
             generics: item.sig.generics.clone(),
             space,
@@ -67,9 +79,18 @@ impl Declaration {
         overrides: TokenStream,
     ) -> syn::Result<Self> {
         self.space.inherit();
-        self.space.apply(attribute::parse(overrides)?, &self.arguments)?;
+        let scope = self.space.scope(&self.arguments, &self.names);
+        self.space.apply(attribute::parse(overrides)?, &scope)?;
         let variants = self.space.variants(&head.name)?;
         Ok(Self { variants, head, original: Some(original), ..self })
+    }
+
+    /// The struct that has a generated function: the original's, if the function is inherited.
+    fn owner(&self, inherited: bool) -> TokenStream {
+        match &self.original {
+            Some(original) if inherited => original.to_token_stream(),
+            _ => self.head.name.to_token_stream(),
+        }
     }
 }
 
@@ -103,7 +124,7 @@ pub(crate) fn in_rust_analyzer() -> bool {
     })
 }
 
-fn refuse<T>(tokens: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
+fn refuse<T>(tokens: impl ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
     Err(syn::Error::new_spanned(tokens, message))
 }
 

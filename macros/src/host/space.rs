@@ -3,11 +3,14 @@
 use syn::Ident;
 use tile_kernel_compiler::ir;
 
-use super::host_expr::HostExpr;
+use super::conditions::Condition;
+use super::host_expr::{HostExpr, Scope};
 use super::refuse;
 use super::signature::TypeParameter;
-use crate::declaration::{Primitive, Variant};
+use crate::declaration::{Argument, Primitive, Variant};
+use crate::shapes::Name;
 
+/// The runtime has a bit for each when it filters candidates.
 const MAX_VARIANTS: usize = 1024;
 
 /// How a constant, `warps` or `stages` gets its value.
@@ -40,6 +43,9 @@ pub(super) struct Space {
     pub(super) rules: Vec<(Ident, Rule)>,
     pub(super) configs: Vec<Assignment>,
     pub(super) key: Option<HostExpr>,
+    /// In the order in which they are checked.
+    pub(super) conditions: Vec<Condition>,
+    pub(super) grid: Option<HostExpr>,
     pub(super) keep_ir: bool,
     pub(super) options: ir::Options,
 }
@@ -52,6 +58,8 @@ impl Space {
             rules: Vec::new(),
             configs: Vec::new(),
             key: None,
+            conditions: Vec::new(),
+            grid: None,
             keep_ir: false,
             options: ir::Options::default(),
         }
@@ -64,9 +72,28 @@ impl Space {
                 by.inherited = true;
             }
         }
-        if let Some(key) = &mut self.key {
-            key.inherited = true;
+        let conditions = self.conditions.iter_mut().map(|condition| &mut condition.expr);
+        for expr in conditions.chain(&mut self.key).chain(&mut self.grid) {
+            expr.inherited = true;
         }
+    }
+
+    pub(super) fn scope<'a>(&self, arguments: &'a [Argument], names: &'a [Name]) -> Scope<'a> {
+        Scope { constants: self.constants.clone(), arguments, names }
+    }
+
+    /// Whether the tuner chooses this constant.
+    pub(super) fn tunes(&self, constant: &Ident) -> bool {
+        self.configs.iter().flatten().any(|(name, _)| name == constant)
+            || self.rules.iter().any(|(n, rule)| n == constant && matches!(rule, Rule::Tuned(_)))
+    }
+
+    /// Each `at_least` and `exactly`.
+    pub(super) fn selectors(&self) -> impl Iterator<Item = (&Ident, &HostExpr)> {
+        self.rules.iter().filter_map(|(name, rule)| match rule {
+            Rule::Selected { by, .. } => Some((name, &**by)),
+            _ => None,
+        })
     }
 
     pub(super) fn is_tuned(&self) -> bool {

@@ -1,10 +1,11 @@
 //! The static data that describes a kernel's variants to the runtime.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::quote;
 use tile_kernel_compiler::output::TensorMap;
 use tile_kernel_compiler::{HEADERS, Lowering, Need, ir};
 
+use super::host_expr::Variable;
 use super::space::Rule;
 use super::variants::Compiled;
 use super::{Declaration, plain};
@@ -33,8 +34,22 @@ pub(super) fn emit(declaration: &Declaration, groups: &[Vec<Compiled<'_>>]) -> T
     let constants = space.constants.iter().map(plain);
     let selectors = space.rules.iter().filter_map(|(name, rule)| {
         let Rule::Selected { by, exact, values } = rule else { return None };
-        let (name, text) = (plain(name), source_text(&by.expr));
-        Some(quote!(__tk::Selector { name: #name, text: #text, exact: #exact, values: &[#(#values),*] }))
+        let (name, text) = (plain(name), by.text());
+        let origin = match &by.variables[..] {
+            [(only, Variable::Name(position))] if *only == text => {
+                declaration.names[*position].origin(&declaration.arguments)
+            }
+            _ => format!("`{text}`"),
+        };
+        Some(quote! {
+            __tk::Selector {
+                name: #name,
+                text: #text,
+                origin: #origin,
+                exact: #exact,
+                values: &[#(#values),*],
+            }
+        })
     });
     let flags = flags(declaration);
     let faults = faults.iter().map(|(fault, at)| fault_site(declaration, fault, at));
@@ -197,9 +212,4 @@ fn flags(declaration: &Declaration) -> Vec<TokenStream> {
         }
     }
     flags
-}
-
-fn source_text(expr: &syn::Expr) -> String {
-    let text = expr.to_token_stream().to_string();
-    text.replace(" . ", ".")
 }

@@ -77,6 +77,18 @@ impl<'a> Lowerer<'a> {
         Value::group(Kind::View(Memory { argument, fixed: 0 }), axes)
     }
 
+    /// `arguments` are the kernel's.
+    pub(super) fn named_axis(&mut self, named: &NamedAxis, arguments: &[Value]) -> Operand {
+        let lengths = named.sources.iter().map(|source| {
+            let view = match &arguments[source.argument] {
+                Value::Group(Kind::Option, parts) => &parts[1],
+                view => view,
+            };
+            Region::of(view).axes[source.axis].len
+        });
+        lengths.reduce(|a, b| self.map(ElementOp::Max, &[a, b])).unwrap_or(Operand::usize(0))
+    }
+
     /// A negative number becomes a huge one, and so is out of range.
     fn position(&mut self, position: &Value) -> Operand {
         self.cast(position.operand(), Element::U64)

@@ -65,10 +65,14 @@ pub(crate) fn lower(
         size: 0,
     };
     lowerer.locate(&kernel.body);
-    for (position, (argument, (pattern, _))) in arguments.iter().zip(&kernel.parameters).enumerate()
-    {
-        let value = lowerer.argument(position, argument);
-        lowerer.bind(pattern, &value);
+    let values: Vec<_> = (arguments.iter().enumerate())
+        .map(|(position, argument)| lowerer.argument(position, argument))
+        .collect();
+    for ((pattern, _), value) in kernel.parameters.iter().zip(&values) {
+        lowerer.bind(pattern, value);
+    }
+    for axis in &kernel.axes {
+        lowerer.frame.locals[axis.local] = lowerer.named_axis(axis, &values).into();
     }
     match lowerer.expr(&kernel.body) {
         Err(Stop::Error(error)) => Err(error),

@@ -147,7 +147,10 @@ pub(super) fn unsupported(expr: &syn::Expr) -> syn::Error {
 }
 
 /// The candidate that a slip of the fingers would explain.
-fn closest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(
+    name: &str,
+    candidates: impl Iterator<Item = &'a str>,
+) -> Option<&'a str> {
     let most = (name.len() / 3).min(2);
     let near =
         candidates.filter(|other| other.len().abs_diff(name.len()) <= most && name.len() < 64);

@@ -5,7 +5,7 @@ use syn::punctuated::Punctuated;
 use tile_kernel_compiler::ir::ElementOp;
 
 use super::ty::last_name;
-use super::{Parser, advice, bare, check_attributes, path_text};
+use super::{Parser, advice, bare, check_attributes, is_constant_name, path_text};
 use crate::declaration::Primitive;
 use crate::grouping::bare_ty;
 use crate::limits::{EXPRESSION_DEPTH, TOO_DEEP};
@@ -141,7 +141,7 @@ impl Parser {
                 site,
                 "`{name}` is a type; for a value of it, write `{name}::ZERO` or a number"
             );
-        } else if name.contains(char::is_lowercase) {
+        } else if !is_constant_name(&name) {
             let variables = self.visible.keys().map(String::as_str);
             refuse!(site, "{}", advice::unknown_variable(&path_text(path), variables));
         } else {

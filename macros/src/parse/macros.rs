@@ -76,14 +76,7 @@ impl Parser {
     }
 
     fn matches(&mut self, site: Site, call: &syn::Macro) -> Result<Expr> {
-        let (subject, pattern, guard) = call.parse_body_with(|input: ParseStream| {
-            let subject: syn::Expr = input.parse()?;
-            input.parse::<Token![,]>()?;
-            let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
-            let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
-            input.parse::<Option<Token![,]>>()?;
-            Ok((subject, pattern, guard))
-        })?;
+        let (subject, pattern, guard) = matches_arguments(call)?;
         let answer = |value: bool| {
             move |this: &mut Self| {
                 Ok(this.node(site, ExprKind::Literal(Literal::Bool(value), Elem::BOOL)))
@@ -140,6 +133,20 @@ impl Parser {
         }
         Ok(ExprKind::Print(pieces, values))
     }
+}
+
+/// The subject, pattern and guard of a `matches!`.
+pub(crate) fn matches_arguments(
+    call: &syn::Macro,
+) -> Result<(syn::Expr, syn::Pat, Option<syn::Expr>)> {
+    call.parse_body_with(|input: ParseStream| {
+        let subject = input.parse()?;
+        input.parse::<Token![,]>()?;
+        let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+        let guard = input.parse::<Option<Token![if]>>()?.map(|_| input.parse()).transpose()?;
+        input.parse::<Option<Token![,]>>()?;
+        Ok((subject, pattern, guard))
+    })
 }
 
 fn string(expr: &syn::Expr) -> Result<&syn::LitStr> {

@@ -16,13 +16,14 @@ use syn::ext::IdentExt;
 use syn::{Ident, Result};
 
 use crate::tree::*;
-pub(crate) use advice::not_a_helper;
+pub(crate) use advice::{closest, not_a_helper};
+pub(crate) use macros::matches_arguments;
 
 /// Parses a kernel or a helper.
 pub(crate) fn function(item: &syn::ItemFn, role: Role) -> Result<Function> {
     let mut parser = Parser::new();
     parser.generics(&item.sig, role)?;
-    let (parameters, result) = parser.signature(&item.sig)?;
+    let (parameters, result) = parser.signature(&item.sig, role)?;
     let body = parser.block(&item.block)?;
     let name = item.sig.ident.to_string();
     let is_self = |callee: &&Callee| callee.name.trim_start_matches("self::") == name;
@@ -46,6 +47,7 @@ pub(crate) fn constant(item: &syn::ItemConst) -> Result<Function> {
 #[derive(Default)]
 struct Parser {
     generics: Vec<Generic>,
+    axes: Vec<NamedAxis>,
     locals: Vec<Local>,
     targets: Vec<Target>,
     callees: Vec<Callee>,
@@ -97,13 +99,14 @@ impl Parser {
         result: Ty,
         body: Expr,
     ) -> Function {
-        let Self { generics, locals, targets, callees, mentions, spans, .. } = self;
+        let Self { generics, axes, locals, targets, callees, mentions, spans, .. } = self;
         let name = name.clone();
         Function {
             name,
             role,
             generics,
             parameters,
+            axes,
             result,
             body,
             locals,
@@ -166,6 +169,12 @@ fn check_attributes(attributes: &[syn::Attribute]) -> Result<()> {
         let Some(first) = attribute.path().segments.first() else { continue };
         if first.ident == "unroll" {
             refuse!(Site::of(attribute), "`#[unroll]` takes no arguments and goes on a `for` loop");
+        } else if first.ident == "shape" {
+            refuse!(
+                Site::of(attribute),
+                "`#[shape]` goes on a kernel's argument, which the host checks; here, `assert!` on \
+                 `dim(axis)`"
+            );
         } else if !INERT.iter().any(|name| first.ident == name) {
             refuse!(
                 Site::of(attribute),
@@ -184,6 +193,11 @@ pub(crate) fn path_text(path: &syn::Path) -> String {
     format!("{}{}", if path.leading_colon.is_some() { "::" } else { "" }, names.join("::"))
 }
 
+/// A macro cannot look a name up, so it goes by Rust's convention that constants are in capitals.
+pub(crate) fn is_constant_name(name: &str) -> bool {
+    !name.contains(char::is_lowercase)
+}
+
 fn without_generics(path: &syn::Path) -> syn::Path {
     let mut path = path.clone();
     path.segments.iter_mut().for_each(|part| part.arguments = syn::PathArguments::None);
@@ -191,7 +205,7 @@ fn without_generics(path: &syn::Path) -> syn::Path {
 }
 
 /// Looks through parentheses, and the invisible ones that `macro_rules!` leaves.
-fn bare(mut expr: &syn::Expr) -> &syn::Expr {
+pub(crate) fn bare(mut expr: &syn::Expr) -> &syn::Expr {
     while let syn::Expr::Paren(syn::ExprParen { expr: inner, .. })
     | syn::Expr::Group(syn::ExprGroup { expr: inner, .. }) = expr
     {

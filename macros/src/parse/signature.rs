@@ -4,6 +4,7 @@ use syn::visit::Visit;
 use syn::{Ident, Result};
 
 use super::{Parser, check_attributes};
+use crate::shapes::{Shapes, without_shape};
 use crate::tree::*;
 
 impl Parser {
@@ -37,15 +38,24 @@ impl Parser {
     pub(super) fn signature(
         &mut self,
         signature: &syn::Signature,
+        role: Role,
     ) -> Result<(Vec<(Pattern, Ty)>, Ty)> {
         let mut parameters = Vec::new();
         for input in &signature.inputs {
             let syn::FnArg::Typed(input) = input else {
                 refuse!(Site::of(input), "a helper is a free function; it cannot take `self`");
             };
-            check_attributes(&input.attrs)?;
+            match role {
+                Role::Kernel => check_attributes(&without_shape(&input.attrs))?,
+                _ => check_attributes(&input.attrs)?,
+            }
             let ty = self.written_ty(&input.ty)?;
             parameters.push((self.pattern(&input.pat)?, ty));
+        }
+        for name in Shapes::parse(signature)?.names {
+            let sources = name.sources(|argument| matches!(parameters[argument].1, Ty::Option(_)));
+            let local = self.declare(&name.ident, LocalKind::Immutable);
+            self.axes.push(NamedAxis { local, sources });
         }
         let result = match &signature.output {
             syn::ReturnType::Default => Ty::unit(),

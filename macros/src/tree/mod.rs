@@ -37,6 +37,8 @@ pub(crate) struct Function {
     pub(crate) role: Role,
     pub(crate) generics: Vec<Generic>,
     pub(crate) parameters: Vec<(Pattern, Ty)>,
+    /// The names that a kernel's `#[shape]`s bind.
+    pub(crate) axes: Vec<NamedAxis>,
     pub(crate) result: Ty,
     pub(crate) body: Expr,
     pub(crate) locals: Vec<Local>,
@@ -47,6 +49,12 @@ pub(crate) struct Function {
     pub(crate) mentions: Vec<(syn::Path, Mention)>,
     /// Where each expression is, by its id.
     pub(crate) spans: Vec<Span>,
+}
+
+pub(crate) struct NamedAxis {
+    pub(crate) local: LocalId,
+    /// It is the longest of these, where an absent argument's axes are 0.
+    pub(crate) sources: Vec<crate::shapes::Position>,
 }
 
 pub(crate) struct Generic {

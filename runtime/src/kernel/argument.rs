@@ -89,6 +89,7 @@ impl<'a> Argument<'a> {
         Self::memory(view.into_view_mut().into_view(), Kind::Tensor, true)
     }
 
+    #[inline]
     pub fn is_some(&self) -> bool {
         self.is_some
     }
@@ -97,8 +98,14 @@ impl<'a> Argument<'a> {
         T::from_word(self.words[0])
     }
 
+    /// 0 for a `None`.
+    #[inline]
+    pub fn dim(&self, axis: usize) -> usize {
+        self.words[1 + axis] as usize
+    }
+
     pub fn shape<const RANK: usize>(&self) -> Shape<RANK> {
-        Shape(std::array::from_fn(|axis| self.words[1 + axis] as usize))
+        Shape(std::array::from_fn(|axis| self.dim(axis)))
     }
 }
 

@@ -1,22 +1,28 @@
 //! A kernel as the macro describes it.
 
 mod argument;
+mod arithmetic;
 mod flags;
+mod host;
 mod lowering;
+mod selection;
 mod shape;
 mod tensor_map;
 mod variant;
 
 pub use argument::Argument;
 pub(crate) use argument::VECTOR_BYTES;
+pub use arithmetic::Guard;
 pub(crate) use flags::Flags;
+pub use host::{Failure, HostFunction, Inputs};
 pub use lowering::{HEADERS, Header, Lowering, Need};
+pub(crate) use selection::Selection;
 pub use shape::Shape;
 pub use tensor_map::TensorMap;
 pub(crate) use tensor_map::{Geometry, MAX_TENSOR_MAPS, Unmappable};
 pub use variant::Variant;
 
-use crate::error::{ErrorKind, Result, fail};
+use crate::error::{ErrorKind, Result};
 use crate::hash::mix;
 use crate::launch::CpuCall;
 
@@ -69,11 +75,25 @@ pub trait Kernel {
     fn meta(constants: &[usize], arguments: &[Argument<'_>]) -> Self;
 }
 
+/// A kernel whose attribute has `grid = ..`, which [`Launch::run`](crate::Launch::run) needs.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not declare its grid",
+    label = "this needs the kernel's own grid",
+    note = "add one to its attribute, as in `#[tile_kernel(grid = (n.div_ceil(BLOCK),))]`, or \
+            give one here with `.launch_with(&device, |meta| ..)`"
+)]
+pub trait HasGrid: Kernel {
+    /// The programs on each axis.
+    #[doc(hidden)]
+    fn __programs(&self) -> Result<[usize; 3]>;
+}
+
 /// A kernel whose constants follow from its arguments.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is tuned, so its grid depends on what the tuner chooses",
     label = "this takes a fixed grid",
-    note = "compute the grid from the constants: `.launch_with(&device, |meta| (n.div_ceil(meta.BLOCK),))`"
+    note = "declare `grid = ..` and call `.run(&device)`, or compute the grid from the constants: \
+            `.launch_with(&device, |meta| (n.div_ceil(meta.BLOCK),))`"
 )]
 pub trait Untuned {}
 
@@ -99,6 +119,8 @@ pub struct Selector {
     pub name: &'static str,
     /// The expression that gives the size.
     pub text: &'static str,
+    /// The same for a message: the axis that it names, or else the expression in backquotes.
+    pub origin: &'static str,
     pub exact: bool,
     /// In rising order.
     pub values: &'static [usize],
@@ -126,47 +148,22 @@ pub struct FaultSite {
 pub struct Entry {
     /// The position of that choice.
     pub types: usize,
+    /// The shapes and requirements that come before any that mentions a constant.
+    pub check_arguments: HostFunction<()>,
     /// The expression of each selector.
-    pub sizes: &'static [fn(&[Argument<'_>]) -> usize],
-    /// A hash of what a tuning result depends on.
-    pub key: fn(&[Argument<'_>]) -> u64,
+    pub sizes: &'static [HostFunction<usize>],
+    /// The other shapes and requirements.
+    pub check_constants: HostFunction<()>,
+    /// Whether those may differ among the tuner's candidates.
+    pub checks_tuned_constants: bool,
+    /// A hash of what a tuning result depends on, if the attribute says.
+    pub key: Option<HostFunction<u64>>,
     /// The body as plain Rust. The call must have the kernel's arguments, with live host memory.
     pub cpu: unsafe fn(&CpuCall<'_>) -> Result<()>,
 }
 
-impl KernelTable {
-    /// The variants that suit these arguments.
-    pub(crate) fn candidates(
-        &self,
-        entry: &Entry,
-        arguments: &[Argument<'_>],
-    ) -> Result<&'static [Variant]> {
-        let mut group = entry.types;
-        for (selector, size) in self.selectors.iter().zip(entry.sizes) {
-            group = group * selector.values.len() + selector.choose(self.name, size(arguments))?;
-        }
-        Ok(&self.variants[self.groups[group]..self.groups[group + 1]])
-    }
-}
-
-impl Selector {
-    fn choose(&self, kernel: &str, size: usize) -> Result<usize> {
-        let Self { name, text, exact, values } = self;
-        match values.binary_search(&size) {
-            Ok(position) => Ok(position),
-            Err(position) if !exact && position < values.len() => Ok(position),
-            Err(_) => fail!(
-                NoVariant,
-                "kernel `{kernel}` needs {name} {} {text} = {size}, but has only {values:?}; \
-                 add a value to the list in its attribute, or with `specialize!`",
-                if *exact { "=" } else { "of at least" },
-            ),
-        }
-    }
-}
-
 /// The default tuning key: each axis of each argument, rounded up to a power of two.
-pub fn shape_buckets(arguments: &[Argument<'_>]) -> u64 {
+pub(crate) fn shape_buckets(arguments: &[Argument<'_>]) -> u64 {
     let bucket = |dim: &u64| u64::from(dim.wrapping_sub(1).leading_zeros());
     arguments.iter().flat_map(Argument::dims).map(bucket).fold(1, mix)
 }

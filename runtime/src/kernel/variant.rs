@@ -65,7 +65,9 @@ impl Variant {
 
 impl PartialEq for Variant {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
+        // A filtered list of candidates holds copies.
+        let choices = |v: &Self| (v.constants, v.warps, v.stages, v.types);
+        std::ptr::eq(self.table, other.table) && choices(self) == choices(other)
     }
 }
 

@@ -7,7 +7,8 @@ const MAX_PROGRAMS: usize = i32::MAX as usize;
 
 /// The number of programs on each axis: `(x,)`, `(x, y)` or `(x, y, z)`.
 ///
-/// Each is at most 2³¹ − 1, and a grid with a 0 runs nothing.
+/// Each is at most 2³¹ − 1, and a grid with a 0 runs nothing. A `Result` of a grid is a grid too,
+/// whose error the launch returns.
 #[diagnostic::on_unimplemented(
     message = "a grid is a tuple of one to three `usize`s, not `{Self}`",
     label = "not a grid",
@@ -15,7 +16,7 @@ const MAX_PROGRAMS: usize = i32::MAX as usize;
 )]
 pub trait Grid: Sealed {
     #[doc(hidden)]
-    fn programs(&self) -> [usize; 3];
+    fn programs(&self) -> Result<[usize; 3]>;
 }
 
 pub trait Sealed {}
@@ -23,28 +24,37 @@ pub trait Sealed {}
 impl Sealed for (usize,) {}
 impl Sealed for (usize, usize) {}
 impl Sealed for (usize, usize, usize) {}
+impl<G: Grid> Sealed for Result<G> {}
 
 impl Grid for (usize,) {
-    fn programs(&self) -> [usize; 3] {
-        [self.0, 1, 1]
+    fn programs(&self) -> Result<[usize; 3]> {
+        Ok([self.0, 1, 1])
     }
 }
 
 impl Grid for (usize, usize) {
-    fn programs(&self) -> [usize; 3] {
-        [self.0, self.1, 1]
+    fn programs(&self) -> Result<[usize; 3]> {
+        Ok([self.0, self.1, 1])
     }
 }
 
 impl Grid for (usize, usize, usize) {
-    fn programs(&self) -> [usize; 3] {
-        [self.0, self.1, self.2]
+    fn programs(&self) -> Result<[usize; 3]> {
+        Ok([self.0, self.1, self.2])
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<G: Grid> Grid for Result<G> {
+    fn programs(&self) -> Result<[usize; 3]> {
+        self.as_ref().map_err(Clone::clone)?.programs()
     }
 }
 
 /// The grid, or `None` if it is empty.
 #[inline]
-pub(super) fn check(kernel: &str, programs: [usize; 3]) -> Result<Option<[u32; 3]>> {
+pub(super) fn check(kernel: &str, programs: Result<[usize; 3]>) -> Result<Option<[u32; 3]>> {
+    let programs = programs?;
     if programs.contains(&0) {
         return Ok(None);
     }

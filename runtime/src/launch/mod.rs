@@ -24,14 +24,14 @@ pub use tuning::{Candidate, Outcome, Tuning};
 
 use crate::Device;
 use crate::error::{Error, Result, fail};
-use crate::kernel::{Argument, Entry, Kernel, Untuned, Variant};
+use crate::kernel::{Argument, Entry, HasGrid, Kernel, Selection, Untuned, Variant};
 
 /// The kernel `K` with its `N` arguments, as calling it by name gives it.
-#[must_use = "a kernel does nothing until `.launch(&device, grid)` or `.launch_with(..)`"]
+#[must_use = "a kernel does nothing until `.run(&device)`, `.launch(..)` or `.launch_with(..)`"]
 pub struct Launch<'a, K, const N: usize> {
     arguments: [Argument<'a>; N],
     entry: &'static Entry,
-    candidates: Result<&'static [Variant]>,
+    selection: Result<Selection>,
     kernel: PhantomData<K>,
 }
 
@@ -41,11 +41,23 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
     #[doc(hidden)]
     #[inline]
     pub unsafe fn new(arguments: [Argument<'a>; N], entry: &'static Entry) -> Self {
-        let candidates = K::table().candidates(entry, &arguments);
-        Self { arguments, entry, candidates, kernel: PhantomData }
+        let selection = Selection::new(K::table(), entry, &arguments);
+        Self { arguments, entry, selection, kernel: PhantomData }
+    }
+
+    /// As [`launch_with`](Self::launch_with), on the grid that the kernel's attribute declares.
+    #[inline]
+    pub fn run(self, device: &Device) -> Result<()>
+    where
+        K: HasGrid,
+    {
+        self.request(device)?.launch(&|variant| self.meta(variant).__programs())
     }
 
     /// Runs one program for each point of the grid, a tuple of one to three sizes.
+    ///
+    /// Arguments that do not have the kernel's shapes or fail its `requires` are an error, and
+    /// nothing runs.
     ///
     /// On a GPU it returns before the kernel has run, and a fault is reported by the next read or
     /// [`Device::synchronize`]. The first launch compiles the kernel, unless the cache has it.
@@ -66,7 +78,7 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
 
     /// The variants among which the tuner chooses for these arguments; one if nothing is tuned.
     pub fn candidates(&self) -> Result<&'static [Variant]> {
-        self.candidates.clone()
+        self.selection.clone().map(|selection| selection.candidates)
     }
 
     /// Takes one of the [`candidates`](Self::candidates) rather than tune.
@@ -93,27 +105,33 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
     }
 
     fn pin_where(mut self, matches: impl Fn(&Variant) -> bool, wanted: &dyn fmt::Debug) -> Self {
-        self.candidates = self.candidates.and_then(|candidates| {
-            match candidates.iter().find(|candidate| matches(candidate)) {
-                Some(pinned) => Ok(std::slice::from_ref(pinned)),
-                None => fail!(
-                    NoVariant,
-                    "{wanted:?} is no candidate for these arguments; pin one of {candidates:?}"
-                ),
-            }
+        self.selection = self.selection.and_then(|Selection { candidates, key }| match candidates
+            .iter()
+            .find(|candidate| matches(candidate))
+        {
+            Some(pinned) => Ok(Selection { candidates: std::slice::from_ref(pinned), key }),
+            None => fail!(
+                NoVariant,
+                "{wanted:?} is no candidate for these arguments; pin one of {candidates:?}"
+            ),
         });
         self
     }
 
     #[inline]
     fn request<'r>(&'r self, device: &'r Device) -> Result<Request<'r>> {
-        let candidates = *self.candidates.as_ref().map_err(Error::clone)?;
-        Request::new(device, K::table(), self.entry, candidates, &self.arguments)
+        let selection = *self.selection.as_ref().map_err(Error::clone)?;
+        Request::new(device, K::table(), self.entry, selection, &self.arguments)
     }
 
     #[inline]
-    fn grid_of<G: Grid>(&self, grid: impl Fn(&K) -> G) -> impl Fn(&Variant) -> [usize; 3] {
-        move |variant| grid(&K::meta(variant.constants, &self.arguments)).programs()
+    fn grid_of<G: Grid>(&self, grid: impl Fn(&K) -> G) -> impl Fn(&Variant) -> Result<[usize; 3]> {
+        move |variant| grid(&self.meta(variant)).programs()
+    }
+
+    #[inline]
+    fn meta(&self, variant: &Variant) -> K {
+        K::meta(variant.constants, &self.arguments)
     }
 }
 

@@ -4,10 +4,10 @@ use super::choice::Chooser;
 use super::{CpuLaunch, Dispatch, grid};
 use crate::device::{Device, FaultWord, Work};
 use crate::error::{Result, fail};
-use crate::kernel::{Argument, Entry, Flags, KernelTable, Lowering, Variant};
+use crate::kernel::{Argument, Entry, Flags, KernelTable, Lowering, Selection, Variant};
 
 /// The grid that a variant would have.
-pub(super) type GridOf<'a> = &'a dyn Fn(&Variant) -> [usize; 3];
+pub(super) type GridOf<'a> = &'a dyn Fn(&Variant) -> Result<[usize; 3]>;
 
 /// A variant, with the lowering that it would run in.
 pub(super) type Choice = (&'static Variant, &'static Lowering);
@@ -19,6 +19,8 @@ pub(super) struct Request<'a> {
     pub(super) entry: &'static Entry,
     /// Never empty.
     pub(super) candidates: &'static [Variant],
+    /// As [`Selection::key`].
+    pub(super) declared_key: Option<u64>,
     pub(super) arguments: &'a [Argument<'a>],
     pub(super) flags: Flags,
 }
@@ -28,7 +30,7 @@ impl<'a> Request<'a> {
         device: &'a Device,
         table: &'static KernelTable,
         entry: &'static Entry,
-        candidates: &'static [Variant],
+        Selection { candidates, key: declared_key }: Selection,
         arguments: &'a [Argument<'a>],
     ) -> Result<Self> {
         for (argument, name) in arguments.iter().zip(table.arguments) {
@@ -45,7 +47,8 @@ impl<'a> Request<'a> {
         }
         let first = device.settings.first_candidate;
         let candidates = if first < candidates.len() { &candidates[first..] } else { candidates };
-        Ok(Self { device, table, entry, candidates, arguments, flags: Flags::of(table, arguments) })
+        let flags = Flags::of(table, arguments);
+        Ok(Self { device, table, entry, candidates, declared_key, arguments, flags })
     }
 
     pub(super) fn launch(&self, grid_of: GridOf<'_>) -> Result<()> {

@@ -9,7 +9,7 @@ use super::request::{Choice, GridOf, Request};
 use super::{grid, tuner};
 use crate::cache;
 use crate::error::{Result, fail};
-use crate::kernel::Variant;
+use crate::kernel::{Variant, shape_buckets};
 use crate::nvrtc::Job;
 use crate::sync::{OnceMap, lock};
 
@@ -208,10 +208,15 @@ impl<'a> Request<'a> {
         Ok(bytes.and_then(|bytes| Tuning::from_text(self.candidates, str::from_utf8(&bytes).ok()?)))
     }
 
+    #[inline]
+    fn size_key(&self) -> u64 {
+        self.declared_key.unwrap_or_else(|| shape_buckets(self.arguments))
+    }
+
     /// The lowering of the first candidate that fits stands for the layout of the arguments.
     #[inline]
     fn key(&self, chooser: Chooser<'_>, (_, lowering): Choice) -> [u64; 6] {
-        let ([low, high], declared) = (self.flags.words(), (self.entry.key)(self.arguments));
+        let ([low, high], declared) = (self.flags.words(), self.size_key());
         let candidates = self.candidates.as_ptr().addr() as u64;
         [candidates, lowering.identity(), chooser.allowed as u64, low, high, declared]
     }
@@ -230,8 +235,7 @@ impl<'a> Request<'a> {
             )
         };
         let candidates: Vec<_> = self.candidates.iter().map(code).collect();
-        let (first, declared) =
-            (Job::new(first, self.flags, arch)?, (self.entry.key)(self.arguments));
+        let (first, declared) = (Job::new(first, self.flags, arch)?, self.size_key());
         let card = (&card.name, card.multiprocessors, card.shared_memory);
         Ok(Some(cache::Key::new("tuning", &(candidates, first, chooser.allowed, declared, card))))
     }

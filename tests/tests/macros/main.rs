@@ -4,6 +4,8 @@
 mod constants;
 mod linking;
 mod options;
+mod shapes;
+mod signatures;
 
 /// What a kernel's one program leaves in `len` zeros.
 macro_rules! outputs {
