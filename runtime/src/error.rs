@@ -81,6 +81,12 @@ impl Error {
         Self(Box::new(Details { kind, message, location: Some((file, line)) }))
     }
 
+    /// The same error, with one more sentence.
+    pub(crate) fn with_note(&self, note: &str) -> Self {
+        let message = format!("{}. {note}", self.0.message.trim_end_matches('.'));
+        Self(Box::new(Details { message, ..*self.0 }))
+    }
+
     /// The kind of error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -28,8 +28,13 @@ TK_FN u32 shuffle_word_xor(u32 word, i32 mask) { return __shfl_xor_sync(~0u, wor
 
 // ---- Faults.
 
-TK_FN void record_fault(u64* word, u64 fault) { atomicCAS(word, 0ull, fault); }
-TK_FN bool has_fault(const u64* word) { return *(const volatile u64*)word != 0; }
+// The atomic keeps this behind a branch: ptxas would predicate plain stores into the hot path.
+TK_FN void record_fault(const Launch& launch, u64 fault) {
+  atomicExch(launch.stop, launch.number);
+  *(volatile u64*)launch.report = fault;
+  asm volatile("st.release.sys.u64 [%0], 1;" :: "l"(launch.alarm) : "memory");
+}
+TK_FN bool has_fault(const Launch& launch) { return *(const volatile u64*)launch.stop == launch.number; }
 
 // ---- Global memory: 1, 2, 4, 8 or 16 bytes, aligned to that size. Nothing happens unless `on`.
 

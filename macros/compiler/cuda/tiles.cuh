@@ -108,6 +108,6 @@ template <class T> TK_FN T shuffle_xor(T x, i32 mask) {
   return packed[0];
 }
 
-TK_FN void report(const Launch& launch, u32 fault) { record_fault(launch.fault, (u64)launch.kernel << 32 | fault); }
+TK_FN void report(const Launch& launch, u32 fault) { record_fault(launch, (u64)launch.kernel << 32 | fault); }
 
 }  // namespace tk

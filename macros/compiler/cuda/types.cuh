@@ -25,7 +25,10 @@ template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
 
 struct Launch {
-  u64* fault;
+  u64* report;
+  u64* alarm;
+  u64* stop;
+  u64 number;
   u32 kernel;
   u32 programs[3];
   u32 first[2];

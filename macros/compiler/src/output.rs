@@ -10,7 +10,10 @@
 //!
 //! | field | meaning |
 //! | --- | --- |
-//! | `u64* fault` | the device's fault word: 0, or `kernel << 32 \| n` for `faults[n - 1]`; the first fault stays |
+//! | `u64* report` | a word of the host's, to which a fault writes `kernel << 32 \| n` for `faults[n - 1]` |
+//! | `u64* alarm` | a word of the host's, which a fault then sets to 1 |
+//! | `u64* stop` | a word of the device's, to which a fault writes `number` |
+//! | `u64 number` | this launch's own; text that calls `tk::has_fault` ends its loops once `stop` holds it |
 //! | `u32 kernel` | any number by which the runtime knows this lowering |
 //! | `u32 programs[3]` | the logical grid, each axis at most 2³¹ − 1 |
 //! | `u32 first[2]` | added to `blockIdx.y` and `blockIdx.z`, so that several launches can cover one grid |

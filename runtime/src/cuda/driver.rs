@@ -41,10 +41,22 @@ pub(super) type ClusterLauncher = unsafe extern "C" fn(
     *mut *mut c_void,
 ) -> CUresult;
 
+/// `cuStreamGetCaptureInfo_v2`.
+pub(super) type CaptureQuery = unsafe extern "C" fn(
+    sys::CUstream,
+    *mut sys::CUstreamCaptureStatus,
+    *mut u64,
+    *mut sys::CUgraph,
+    *mut c_void,
+    *mut c_void,
+) -> CUresult;
+
 struct Driver {
     version: Version,
     /// cudarc's CUDA 13 bindings call a newer form, which drivers before 12.8 lack.
     elapsed: unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult,
+    /// No one form of this is in all of cudarc's bindings.
+    query_capture: CaptureQuery,
     hopper: Option<HopperCalls>,
     _library: Library,
 }
@@ -78,6 +90,7 @@ fn load() -> Result<Driver, libloading::Error> {
         );
         let version = (version as u32 / 1000, version as u32 % 1000 / 10);
         let elapsed = *library.get("cuEventElapsedTime")?;
+        let query_capture = *library.get("cuStreamGetCaptureInfo_v2")?;
         let hopper = match (library.get("cuTensorMapEncodeTiled"), library.get("cuLaunchKernelEx"))
         {
             (Ok(encode), Ok(launch)) => {
@@ -85,13 +98,17 @@ fn load() -> Result<Driver, libloading::Error> {
             }
             _ => None,
         };
-        Ok(Driver { version, elapsed, hopper, _library: library })
+        Ok(Driver { version, elapsed, query_capture, hopper, _library: library })
     }
 }
 
 /// The newest CUDA that the driver supports.
 pub(crate) fn version() -> Result<Version> {
     driver().map(|driver| driver.version)
+}
+
+pub(super) fn capture_query() -> Result<CaptureQuery> {
+    driver().map(|driver| driver.query_capture)
 }
 
 pub(super) fn hopper_calls() -> Result<&'static HopperCalls> {
@@ -140,6 +157,12 @@ pub(crate) fn bind(context: &CudaContext) -> Result<(), DriverError> {
         }
     }
     Ok(())
+}
+
+/// cudarc's form takes every error for "not ready", and some errors never go away.
+pub(crate) fn has_ended(event: &CudaEvent) -> bool {
+    // SAFETY: the event is alive.
+    unsafe { sys::cuEventQuery(event.cu_event()) != CUresult::CUDA_ERROR_NOT_READY }
 }
 
 /// Waits for two timed events, and measures from one to the other; zero if `end` came first.

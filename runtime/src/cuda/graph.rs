@@ -1,19 +1,57 @@
 //! Stream capture and executable graphs.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
-use cudarc::driver::CudaContext;
-use cudarc::driver::sys::{self, CUstreamCaptureMode};
+use cudarc::driver::sys::{self, CUstreamCaptureMode, CUstreamCaptureStatus};
+use cudarc::driver::{CudaContext, CudaStream};
 
-use super::Gpu;
-use super::driver::bind;
+use super::driver::{self, bind};
+use super::{Gpu, is_capturing};
 use crate::error::{Result, fail};
 use crate::sync::lock;
+
+/// A graph that a stream is recording.
+pub(crate) struct Capturing {
+    /// No other capture in this process has it.
+    pub(crate) id: u64,
+    graph: sys::CUgraph,
+}
+
+impl Capturing {
+    /// `None` if the stream is not recording, or its capture is broken and will give no graph.
+    pub(crate) fn of(stream: &CudaStream) -> Result<Option<Self>> {
+        bind(stream.context())?;
+        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let (mut id, mut graph, query) = (0, null_mut(), driver::capture_query()?);
+        // SAFETY: the stream is alive, and the pointers are to locals or may be null.
+        unsafe {
+            query(stream.cu_stream(), &mut status, &mut id, &mut graph, null_mut(), null_mut())
+        }
+        .result()?;
+        let is_active = status == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE;
+        Ok(is_active.then_some(Self { id, graph }))
+    }
+
+    /// Has the driver call `released` with this capture's id as its address, once the graph and all
+    /// that was made from it are destroyed and idle. `released` must not call the driver.
+    pub(crate) fn on_release(&self, released: extern "C" fn(*mut c_void)) -> Result<()> {
+        let (mut object, id) = (null_mut(), std::ptr::without_provenance_mut(self.id as usize));
+        let no_sync = sys::CUuserObject_flags::CU_USER_OBJECT_NO_DESTRUCTOR_SYNC as u32;
+        let moves = sys::CUuserObjectRetain_flags::CU_GRAPH_USER_OBJECT_MOVE as u32;
+        // SAFETY: the pointer is to a local, and the graph lives while its stream records.
+        unsafe {
+            sys::cuUserObjectCreate(&mut object, id, Some(released), 1, no_sync).result()?;
+            Ok(sys::cuGraphRetainUserObject(self.graph, object, 1, moves).result()?)
+        }
+    }
+}
 
 /// A stream of its own that records, so that other threads' work and frees stay out of the graph.
 pub(crate) struct Capture {
     pub(crate) gpu: Gpu,
+    id: Option<u64>,
 }
 
 impl Capture {
@@ -21,7 +59,16 @@ impl Capture {
         let stream = context.new_stream()?;
         // Relaxed, so that loading a kernel or allocating on another stream does not end it.
         stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED)?;
-        Ok(Self { gpu: Gpu { stream } })
+        let id = Capturing::of(&stream)?.map(|capturing| capturing.id);
+        Ok(Self { gpu: Gpu { stream }, id })
+    }
+
+    /// Whether other code has ended it, and so has the graph.
+    pub(crate) fn was_taken(&self) -> bool {
+        match Capturing::of(&self.gpu.stream) {
+            Ok(Some(capturing)) => Some(capturing.id) != self.id,
+            _ => !is_capturing(&self.gpu.stream).unwrap_or(false),
+        }
     }
 
     /// The graph, unless nothing was recorded.

@@ -4,10 +4,12 @@ mod cluster;
 pub(crate) mod driver;
 mod function;
 mod graph;
+mod mapped;
 mod stream;
 mod tensor_map;
 
 pub(crate) use function::Function;
-pub(crate) use graph::{Capture, Executable};
-pub(crate) use stream::Gpu;
+pub(crate) use graph::{Capture, Capturing, Executable};
+pub(crate) use mapped::map_words;
+pub(crate) use stream::{Gpu, is_capturing};
 pub(crate) use tensor_map::EncodedMap;

@@ -83,16 +83,23 @@ impl Gpu {
         self.finish()
     }
 
-    /// Whether other code is capturing a graph from this stream.
-    pub(crate) fn is_capturing(&self) -> Result<bool> {
-        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-        // SAFETY: the pointer is to a local, and the stream is alive.
-        unsafe { sys::cuStreamIsCapturing(self.handle()?, &mut status) }.result()?;
-        Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
-    }
-
-    fn finish(&self) -> Result<()> {
+    /// Waits for all work so far.
+    pub(crate) fn finish(&self) -> Result<()> {
         // SAFETY: the stream is alive.
         Ok(unsafe { sys::cuStreamSynchronize(self.handle()?) }.result()?)
     }
+}
+
+/// Whether a graph is being captured from this stream.
+#[inline]
+pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool> {
+    let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    // SAFETY: the pointer is to a local, and the stream is alive.
+    let mut ask = || unsafe { sys::cuStreamIsCapturing(stream.cu_stream(), &mut status) }.result();
+    // The default stream cannot capture. Binding the context costs a call, and is seldom needed.
+    if !stream.cu_stream().is_null() && ask().is_err() {
+        bind(stream.context())?;
+        ask()?;
+    }
+    Ok(status != CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }

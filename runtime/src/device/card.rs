@@ -1,12 +1,13 @@
-//! What all streams of one GPU share: its limits, its loaded kernels and its tuning results.
+//! What all streams of one GPU share: its limits, loaded kernels, tuning results and faults.
 
 use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
+use super::faults::{Ledger, Words};
 use crate::cache::Cubin;
-use crate::cuda::Function;
+use crate::cuda::{Function, map_words};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::kernel::{Flags, Lowering};
 use crate::launch::Tunings;
@@ -33,6 +34,7 @@ pub(crate) struct Card {
     /// `None` for an emulator.
     pub(crate) context: Option<Arc<CudaContext>>,
     pub(crate) tunings: Tunings,
+    pub(crate) ledger: Ledger,
     programs: OnceMap<3, Program>,
 }
 
@@ -41,8 +43,10 @@ pub(crate) struct Card {
 pub(crate) struct Program {
     pub(crate) lowering: &'static Lowering,
     pub(crate) flags: Flags,
-    /// What it writes to the high half of a fault word.
+    /// What it writes to the high half of a report.
     pub(crate) id: u32,
+    /// Whether it has a loop that a fault of its launch ends.
+    pub(crate) can_stop: bool,
     /// `None` for an emulator.
     pub(crate) function: Option<Function>,
     /// The most blocks to launch, if each can run many programs.
@@ -71,6 +75,7 @@ impl Card {
         }
         let get = |attribute| context.attribute(attribute).map(|value| value as u32);
         let shared_memory = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let (alarm, address) = map_words(context, 1)?;
         let card = Arc::new(Self {
             multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             threads_per_multiprocessor: get(
@@ -78,14 +83,14 @@ impl Card {
             )?,
             l2_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
             context: Some(context.clone()),
-            ..Self::new(name, arch, shared_memory)
+            ..Self::new(name, arch, shared_memory, Words::Mapped(alarm, address))
         });
         cards.push(card.clone());
         Ok(card)
     }
 
     /// A card with no context, as an emulator is.
-    pub(super) fn new(name: String, arch: u32, shared_memory: u32) -> Self {
+    pub(super) fn new(name: String, arch: u32, shared_memory: u32, alarm: Words) -> Self {
         Self {
             name,
             arch,
@@ -96,6 +101,7 @@ impl Card {
             l2_bytes: 0,
             context: None,
             tunings: Tunings::new(),
+            ledger: Ledger::new(alarm),
             programs: OnceMap::new(),
         }
     }
@@ -121,13 +127,21 @@ impl Card {
             }
             _ => Some(self.multiprocessors),
         };
+        let can_stop = !lowering.faults.is_empty() && lowering.cuda.contains("tk::has_fault");
         let mut loaded = lock(&LOADED);
         loaded.push(lowering);
-        Ok(Program { lowering, flags, id: loaded.len() as u32 - 1, function, most_blocks })
+        Ok(Program {
+            lowering,
+            flags,
+            id: loaded.len() as u32 - 1,
+            can_stop,
+            function,
+            most_blocks,
+        })
     }
 }
 
-/// What a fault word other than 0 means.
+/// What a report other than 0 means.
 pub(super) fn decode_fault(word: u64) -> Error {
     let lowering = lock(&LOADED).get((word >> 32) as usize).copied();
     let known = lowering.and_then(|lowering| {
@@ -136,7 +150,7 @@ pub(super) fn decode_fault(word: u64) -> Error {
         Some(Error::fault(site.kind, lowering.table.name, (site.file, site.line), site.message))
     });
     known.unwrap_or_else(|| {
-        let message = format!("unsafe code overwrote the device's fault word with {word:#x}");
+        let message = format!("unsafe code overwrote a kernel's fault report with {word:#x}");
         Error::new(ErrorKind::Driver, message)
     })
 }

@@ -4,14 +4,22 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::faults::{LANE_WORDS, STOP_WORDS, Words};
 use super::settings::Settings;
 use super::{Card, Device, Program, Queue};
 use crate::kernel::{Argument, Header, Lowering};
 
 /// A device whose launches go to an emulator. It tunes only if asked to, so that tests repeat.
 pub fn emulated_device(emulator: Arc<dyn Emulator>) -> Device {
-    let card = Card::new("emulator".to_owned(), emulator.arch(), emulator.shared_memory());
-    let queue = Queue::Emulated { card: Arc::new(card), emulator, faults: Default::default() };
+    let card = Card::new(
+        "emulator".to_owned(),
+        emulator.arch(),
+        emulator.shared_memory(),
+        Words::plain(1),
+    );
+    let stops = Words::plain(STOP_WORDS);
+    let lane = card.ledger.open(stops.address(), Words::plain(LANE_WORDS));
+    let queue = Queue::Emulated { card: Arc::new(card), emulator, lane, _stops: stops };
     let settings = Settings { tuning: false, ..Settings::from_environment().unwrap_or_default() };
     Device::new(Arc::new(queue), settings)
 }
@@ -25,7 +33,7 @@ pub trait Emulator: Send + Sync {
     fn shared_memory(&self) -> u32;
 
     /// Runs a launch to its end. An error is a defect in the generated code; the kernel's own
-    /// faults go to the fault word, as on a GPU.
+    /// faults go where its first parameter says, as on a GPU.
     ///
     /// # Safety
     /// The parameters must be those that the kernel takes, and their memory must be live.

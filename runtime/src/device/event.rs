@@ -51,11 +51,12 @@ impl Event {
         }
     }
 
-    /// Whether the work before it is done.
+    /// Whether the work before it has ended. After a failure that stops the GPU it has, and
+    /// [`synchronize`](Self::synchronize) gives the error.
     pub fn is_complete(&self) -> bool {
         match &self.0 {
             Point::Host(_) => true,
-            Point::Cuda(event) => event.is_complete(),
+            Point::Cuda(event) => driver::has_ended(event),
         }
     }
 

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use cudarc::driver::CudaStream;
 
+use super::faults::Script;
 use super::work::own_host_memory;
-use super::{Device, Queue, Work};
-use crate::cuda::{Capture, Executable};
+use super::{Device, Queue, Ticket, Use, Work};
+use crate::cuda::{Capture, Executable, is_capturing};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::kernel::Argument;
 use crate::memory::{Allocation, Owner};
@@ -22,12 +24,16 @@ pub struct Graph {
     // Declared first, so that it is destroyed before the memory is freed.
     executable: Option<Executable>,
     notes: Notes,
+    script: Arc<Script>,
     queue: Arc<Queue>,
 }
 
 pub(crate) struct Recording {
     /// `None` on the host.
     capture: Option<Capture>,
+    /// The one that runs the closure.
+    thread: ThreadId,
+    queue: Arc<Queue>,
     /// `None` once the capture has ended.
     notes: Mutex<Option<Notes>>,
 }
@@ -37,8 +43,9 @@ struct Notes {
     /// By address, each with whether the graph writes to it.
     buffers: BTreeMap<usize, (Arc<Allocation>, bool)>,
     /// On the host, the work itself.
-    steps: Vec<(Work, Vec<Argument<'static>>)>,
-    /// What cudarc was lent that the graph cannot keep.
+    steps: Vec<(Work, Ticket, Vec<Argument<'static>>)>,
+    script: Script,
+    /// What cudarc did in the capture that the graph cannot have.
     refusal: Option<Error>,
 }
 
@@ -48,6 +55,9 @@ impl Device {
     /// Scalars and grids are fixed as recorded; buffers are read and written afresh by each replay.
     /// A tuned kernel must have been tuned before. An error inside `record` leaves the capture as
     /// it was, so `record` may go on.
+    ///
+    /// cuBLAS and NCCL are recorded if their handles are made from the passed device's
+    /// [`stream`](Self::stream). Giving a buffer to a handle of another stream fails the capture.
     ///
     /// ```
     /// # use tile_kernel::prelude::*;
@@ -66,7 +76,8 @@ impl Device {
     pub fn capture(&self, record: impl FnOnce(&Device) -> Result<()>) -> Result<Graph> {
         self.refuse_in_capture("another capture")?;
         let capture = self.queue.stream().map(|own| Capture::begin(own.context())).transpose()?;
-        let recording = Arc::new(Recording { capture, notes: Mutex::new(Some(Notes::default())) });
+        let (thread, notes) = (thread::current().id(), Mutex::new(Some(Notes::default())));
+        let recording = Arc::new(Recording { capture, thread, queue: self.queue.clone(), notes });
         lock(&CAPTURING).push(recording.clone());
         let ending = EndOnDrop(&recording);
         record(&Self { recording: Some(recording.clone()), ..self.clone() })?;
@@ -77,7 +88,8 @@ impl Device {
         if executable.is_none() && notes.steps.is_empty() {
             fail!(Capture, "nothing was recorded; launch on the device that the closure is passed");
         }
-        Ok(Graph { executable, notes, queue: self.queue.clone() })
+        let script = Arc::new(std::mem::take(&mut notes.script));
+        Ok(Graph { executable, notes, script, queue: self.queue.clone() })
     }
 
     pub(crate) fn outside_capture(&self) -> Self {
@@ -87,7 +99,7 @@ impl Device {
     /// Whether work is being recorded, by us or by other code that has the stream.
     pub(crate) fn is_capturing(&self) -> Result<bool> {
         Ok(self.recording.is_some()
-            || self.queue.gpu().map_or(Ok(false), |gpu| gpu.is_capturing())?)
+            || self.queue.stream().map_or(Ok(false), |stream| is_capturing(stream))?)
     }
 
     pub(super) fn refuse_in_capture(&self, what: &str) -> Result<()> {
@@ -115,34 +127,55 @@ impl Recording {
 
     /// # Safety
     /// As for [`Device::submit`].
-    pub(super) unsafe fn record(
-        &self,
-        queue: &Queue,
-        work: &Work,
-        arguments: &[Argument<'_>],
-    ) -> Result<()> {
+    pub(super) unsafe fn record(&self, work: &Work, arguments: &[Argument<'_>]) -> Result<()> {
         let mut notes = lock(&self.notes);
         let notes = notes.as_mut().ok_or_else(ended)?;
         arguments.iter().try_for_each(|argument| notes.keep(argument.owner, argument.writable))?;
+        let lane = self.queue.lane().filter(|_| matches!(work, Work::Program(_)));
+        let (ticket, slot) = lane.map(|lane| self.queue.ledger().node_ticket(lane)).unzip();
+        let ticket = ticket.unwrap_or_default();
         match &self.capture {
             // SAFETY: the caller's promise; the graph keeps the memory, and fences each replay.
-            Some(capture) => unsafe { work.run(queue, Some(&capture.gpu), arguments)? },
-            None => notes.steps.push((*work, arguments.iter().map(Argument::detached).collect())),
+            Some(capture) => unsafe {
+                work.run_as_node(&self.queue, Some(&capture.gpu), ticket, arguments)?;
+            },
+            None => notes.steps.push((
+                *work,
+                ticket,
+                arguments.iter().map(Argument::detached).collect(),
+            )),
         }
+        notes.script.push(slot, work.uses(arguments).collect());
         Ok(())
     }
 
-    /// Whether the stream is one of our captures', which then answers for this use of memory.
-    pub(crate) fn keep_if_capturing(stream: &CudaStream, owner: Owner<'_>, writes: bool) -> bool {
+    /// Takes note of cudarc's use of memory on a stream. Returns whether the stream is one of our
+    /// captures', which then answers for it. If not, a capture on this thread would lack it.
+    pub(crate) fn answers_for(stream: &CudaStream, owner: Owner<'_>, memory: Use) -> bool {
         let capturing = lock(&CAPTURING);
         let recording = capturing.iter().find(|each| each.stream().is_some_and(|s| **s == *stream));
-        let Some(recording) = recording else { return false };
-        let mut notes = lock(&recording.notes);
-        let Some(notes) = notes.as_mut() else { return false };
-        if let Err(error) = notes.keep(owner, writes) {
-            notes.refusal = Some(error);
+        if let Some(recording) = recording
+            && let Some(notes) = &mut *lock(&recording.notes)
+        {
+            match notes.keep(owner, memory.writes()) {
+                Ok(()) => notes.script.push(None, vec![memory]),
+                Err(error) => notes.refusal = Some(error),
+            }
+            return true;
         }
-        true
+        let is_bypassed = |each: &&Arc<Recording>| {
+            each.thread == thread::current().id()
+                && each.stream().is_some_and(|own| own.context() == stream.context())
+        };
+        for recording in capturing.iter().filter(is_bypassed) {
+            if let Some(notes) = &mut *lock(&recording.notes) {
+                let message = "cuBLAS or another cudarc call used a buffer on a stream that is not \
+                    the capture's, so it ran at once and no replay would repeat it; make its handle \
+                    inside the closure, from the `stream()` of the device that the closure is passed";
+                notes.refusal.get_or_insert_with(|| Error::new(ErrorKind::Capture, message));
+            }
+        }
+        false
     }
 
     /// Whether a capture in progress has recorded a write to this memory.
@@ -155,6 +188,14 @@ impl Recording {
 
     fn end(&self) -> Result<(Notes, Option<Executable>)> {
         let notes = lock(&self.notes).take().ok_or_else(ended)?;
+        if self.capture.as_ref().is_some_and(Capture::was_taken) {
+            std::mem::forget((notes, self.queue.clone()));
+            fail!(
+                Capture,
+                "other code ended this capture, so its buffers can never be freed; \
+                 let `device.capture` end it, or capture `device.stream()` outside one"
+            );
+        }
         Ok((notes, self.capture.as_ref().map_or(Ok(None), Capture::end)?))
     }
 }
@@ -183,19 +224,39 @@ impl Notes {
 }
 
 impl Graph {
-    /// Replays the work on the device that captured it.
+    /// Replays the work on the device that captured it. Faults are reported as a launch's are.
     pub fn launch(&self) -> Result<()> {
-        if let (Some(executable), Some(gpu)) = (&self.executable, self.queue.gpu()) {
-            let uses = self.notes.buffers.values();
-            let uses = uses.map(|(allocation, writes)| (Owner::Buffer(allocation), *writes));
-            // SAFETY: the graph holds its buffers, whose frees are fenced after this replay.
-            return self.queue.fenced(uses, || unsafe { executable.launch(gpu) });
+        let (queue, buffers) = (&self.queue, self.notes.buffers.values());
+        let _alone = queue.gpu().is_none().then(own_host_memory);
+        let Some(lane) = queue.lane() else { return self.replay_on_cpu() };
+        if queue.foreign_capture()?.is_some() {
+            fail!(Capture, "other code is capturing this stream; replay the graph outside that");
         }
-        let _alone = own_host_memory();
-        // SAFETY: each step was sound when recorded, its buffers are held, and nothing else runs.
-        let run =
-            |(work, arguments): &(Work, Vec<_>)| unsafe { work.run(&self.queue, None, arguments) };
-        self.notes.steps.iter().try_for_each(run)
+        let outputs = buffers.clone().filter(|(_, writes)| *writes);
+        let exposed = outputs.filter_map(|(allocation, _)| allocation.exposure());
+        // SAFETY: each step was sound when recorded, and the graph holds its buffers. On a GPU
+        // their frees are fenced after this replay, and on the host nothing else runs.
+        let enqueue = || unsafe {
+            match (&self.executable, queue.gpu()) {
+                (Some(executable), Some(gpu)) => executable.launch(gpu),
+                _ => self.notes.steps.iter().try_for_each(|(work, ticket, arguments)| {
+                    work.run_as_node(queue, None, *ticket, arguments)
+                }),
+            }
+        };
+        let uses = buffers.map(|(allocation, writes)| (Owner::Buffer(allocation), *writes));
+        queue.fenced(uses, || queue.ledger().replay(lane, &self.script, exposed, enqueue))
+    }
+
+    /// Runs every step, as a GPU would, and returns the first fault.
+    fn replay_on_cpu(&self) -> Result<()> {
+        let mut first = Ok(());
+        for ((work, _, arguments), node) in self.notes.steps.iter().zip(&self.script.nodes) {
+            // SAFETY: each step was sound when recorded, its buffers are held, and nothing else runs.
+            let run = |ticket| unsafe { work.run(&self.queue, None, ticket, arguments) };
+            first = first.and(self.queue.run_without_ticket(node.uses.iter().copied(), run));
+        }
+        first.inspect_err(|_| self.queue.ledger().report_on_cpu())
     }
 }
 

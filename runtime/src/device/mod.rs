@@ -3,6 +3,8 @@
 mod card;
 mod emulator;
 mod event;
+mod faults;
+mod foreign;
 mod graph;
 mod queue;
 mod settings;
@@ -17,9 +19,11 @@ pub(crate) use card::{Card, Program};
 use cudarc::driver::CudaStream;
 pub use emulator::{EmulatedLaunch, EmulatedMemory, Emulator, emulated_device};
 pub use event::Event;
+pub(crate) use faults::{Access, Sharing, Ticket, Use};
+pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
 pub use graph::Graph;
 pub(crate) use graph::Recording;
-pub(crate) use queue::{FaultWord, Queue};
+pub(crate) use queue::Queue;
 pub use settings::Lowerings;
 use settings::Settings;
 pub(crate) use timing::Stopwatch;
@@ -100,6 +104,7 @@ impl Device {
     pub fn from_stream(stream: Arc<CudaStream>) -> Result<Self> {
         let settings = Settings::from_environment()?;
         driver::start()?;
+        note_shared_stream();
         let context = stream.context();
         let stream =
             if stream == context.per_thread_stream() { context.default_stream() } else { stream };
@@ -122,15 +127,16 @@ impl Device {
         Self { queue, settings, recording: None }
     }
 
-    /// Waits for all work so far, and reports the first fault of a kernel since the last report.
-    /// The device stays usable after one.
+    /// Waits for all work so far, and reports the first fault on this stream that no call has
+    /// reported, or that this thread caused and has not heard of. The device stays usable.
     pub fn synchronize(&self) -> Result<()> {
         self.refuse_in_capture("`synchronize`")?;
-        self.queue.finish(FaultWord::Launches)
+        self.queue.synchronize()
     }
 
     /// The stream, for use with cudarc; `None` on the CPU.
     pub fn stream(&self) -> Option<&Arc<CudaStream>> {
+        note_shared_stream();
         self.recording.as_ref().and_then(|recording| recording.stream()).or(self.queue.stream())
     }
 

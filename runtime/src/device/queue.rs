@@ -1,29 +1,23 @@
-//! The sequence of work behind a device, and the faults that it has met.
+//! The sequence of work behind a device.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use cudarc::driver::CudaStream;
 
-use super::Emulator;
-use super::card::{Card, decode_fault};
-use crate::cuda::Gpu;
+use super::card::Card;
+use super::faults::{LANE_WORDS, Lane, Ledger, STOP_WORDS, Words};
+use super::foreign::release_leftovers;
+use super::{Emulator, ForeignCapture};
+use crate::cuda::{Gpu, is_capturing, map_words};
 use crate::error::{Result, fail};
 use crate::memory::Owner;
 use crate::sync::lock;
 
 pub(crate) enum Queue {
     Cpu,
-    Emulated { card: Arc<Card>, emulator: Arc<dyn Emulator>, faults: [AtomicU64; 2] },
-    Cuda { card: Arc<Card>, gpu: Gpu, faults: u64 },
-}
-
-/// A queue has two, so that the tuner neither hides a launch's fault nor reports its own as one.
-#[derive(Clone, Copy)]
-pub(crate) enum FaultWord {
-    Launches,
-    Trials,
+    Emulated { card: Arc<Card>, emulator: Arc<dyn Emulator>, lane: Lane, _stops: Words },
+    Cuda { card: Arc<Card>, gpu: Gpu, lane: Lane },
 }
 
 impl Queue {
@@ -36,14 +30,21 @@ impl Queue {
         if let Some(queue) = known.find(|queue| queue.stream() == Some(&stream)) {
             return Ok(queue);
         }
-        let (card, gpu) = (Card::of(stream.context())?, Gpu { stream });
-        if gpu.is_capturing()? {
+        if is_capturing(&stream)? {
             fail!(Capture, "this stream is capturing a graph; make its device before the capture");
         }
-        let faults = gpu.allocate(16)?;
+        let (card, gpu) = (Card::of(stream.context())?, Gpu { stream });
+        let stops = gpu.allocate(8 * STOP_WORDS)?;
         // SAFETY: those bytes were just allocated, and `drop` frees them on this stream.
-        unsafe { gpu.clear(faults, 16) }?;
-        let queue = Arc::new(Self::Cuda { card, gpu, faults });
+        unsafe { gpu.clear(stops, 8 * STOP_WORDS) }?;
+        let lane = match card.ledger.reopen(stops) {
+            Some(lane) => lane,
+            None => {
+                let (reports, address) = map_words(gpu.stream.context(), LANE_WORDS)?;
+                card.ledger.open(stops, Words::Mapped(reports, address))
+            }
+        };
+        let queue = Arc::new(Self::Cuda { card, gpu, lane });
         queues.push(Arc::downgrade(&queue));
         Ok(queue)
     }
@@ -71,34 +72,64 @@ impl Queue {
         self.card().map(std::ptr::from_ref) == other.card().map(std::ptr::from_ref)
     }
 
-    pub(crate) fn fault_address(&self, word: FaultWord) -> u64 {
+    #[inline]
+    pub(crate) fn ledger(&self) -> &Ledger {
+        static ON_CPU: LazyLock<Ledger> = LazyLock::new(|| Ledger::new(Words::plain(1)));
+        self.card().map_or_else(|| &*ON_CPU, |card| &card.ledger)
+    }
+
+    /// `None` on the CPU, whose launches return their own faults.
+    #[inline]
+    pub(super) fn lane(&self) -> Option<&Lane> {
         match self {
-            Self::Cpu => 0,
-            Self::Emulated { faults, .. } => {
-                faults[word as usize].as_ptr().expose_provenance() as u64
-            }
-            Self::Cuda { faults, .. } => faults + 8 * word as u64,
+            Self::Cpu => None,
+            Self::Emulated { lane, .. } | Self::Cuda { lane, .. } => Some(lane),
         }
     }
 
-    /// Waits for all work so far, and takes the fault that the word holds.
-    pub(crate) fn finish(&self, word: FaultWord) -> Result<()> {
-        let value = match self {
-            Self::Cpu => 0,
-            Self::Emulated { faults, .. } => faults[word as usize].swap(0, Ordering::SeqCst),
-            Self::Cuda { gpu, .. } => {
-                let (address, mut value) = (self.fault_address(word), 0_u64);
-                // SAFETY: the word is eight bytes of the GPU's that live as long as this queue.
-                unsafe {
-                    gpu.download(address, (&raw mut value).cast(), 8)?;
-                    if value != 0 {
-                        gpu.clear(address, 8)?;
-                    }
-                }
-                value
-            }
-        };
-        if value == 0 { Ok(()) } else { Err(decode_fault(value)) }
+    #[inline]
+    pub(crate) fn foreign_capture(&self) -> Result<Option<ForeignCapture<'_>>> {
+        self.stream().map_or(Ok(None), |stream| ForeignCapture::of(stream))
+    }
+
+    /// Readies the queue for a new buffer.
+    pub(crate) fn before_allocating(&self) -> Result<()> {
+        if self.foreign_capture()?.is_some() {
+            fail!(
+                Capture,
+                "other code is capturing this stream, and its graph would own a new buffer; \
+                 make the buffer before the capture, or record with `device.capture`"
+            );
+        }
+        if self.gpu().is_some() {
+            release_leftovers();
+        }
+        Ok(())
+    }
+
+    /// Runs a copy that waits for all work so far, which the ledger can then take as finished.
+    pub(super) fn waiting(&self, copy: impl FnOnce() -> Result<()>) -> Result<()> {
+        match self.lane() {
+            Some(lane) => self.ledger().wait(lane, copy),
+            None => copy(),
+        }
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.waiting(|| self.gpu().map_or(Ok(()), Gpu::finish))
+    }
+
+    pub(super) fn synchronize(&self) -> Result<()> {
+        let Some(lane) = self.lane() else { return Ok(()) };
+        self.wait()?;
+        release_leftovers();
+        self.ledger().report_to_synchronize(lane)
+    }
+
+    /// Waits for all work so far, and takes the fault of a trial among it.
+    pub(crate) fn finish_trial(&self) -> Result<()> {
+        self.wait()?;
+        self.lane().map_or(Ok(()), |lane| self.ledger().report_to_trial(lane))
     }
 
     /// Runs `enqueue` in order with other streams' uses of this memory. Each use says whether it
@@ -127,13 +158,14 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if let Err(error) = self.finish(FaultWord::Launches) {
+        let Some(lane) = self.lane() else { return };
+        if let Err(error) = self.wait().and_then(|()| self.ledger().close(lane)) {
             log::error!("{self} was dropped with an error that nothing had read: {error}");
         }
-        if let Self::Cuda { gpu, faults, .. } = self {
+        if let Some(gpu) = self.gpu() {
             // SAFETY: `on_stream` allocated the words, and only this stream uses them. If the
-            // driver fails, so did `finish`, which has been logged.
-            let _ = unsafe { gpu.free(*faults) };
+            // driver fails, so did the wait, which has been logged.
+            let _ = unsafe { gpu.free(lane.stops) };
         }
     }
 }

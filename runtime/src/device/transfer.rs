@@ -1,11 +1,10 @@
 //! Making buffers, and moving elements to, from and within a device.
 
-use std::sync::Arc;
-
-use super::{Device, FaultWord, Recording, Work};
+use super::{Access, Device, Recording, Work};
+use crate::cuda::Gpu;
 use crate::error::{Result, fail};
 use crate::kernel::Argument;
-use crate::memory::{Buffer, IntoView, IntoViewMut, Owner};
+use crate::memory::{Buffer, IntoView, IntoViewMut};
 use crate::{Element, View};
 
 impl Device {
@@ -68,31 +67,41 @@ impl Device {
         values: &[T],
     ) -> Result<()> {
         self.refuse_in_capture("a copy from the host")?;
-        let mut view = to.into_view_mut();
+        let view = to.into_view_mut();
         view.as_view().require_contiguous("a copy from the host")?;
         if view.len() != values.len() {
             let (from, to) = (values.len(), view.len());
             fail!(InvalidView, "cannot copy {from} values to {to} elements; slice the longer one");
         }
-        let (pointer, to) = (view.as_mut_ptr(), Argument::tensor_mut(view));
+        let to = Argument::tensor_mut(view);
         self.reach(&to, || "the destination of the copy".into())?;
-        self.with_memory(&[to], || {
-            // SAFETY: the view is contiguous, exclusive, this device's, and as long as `values`.
-            unsafe {
-                match self.queue.gpu() {
-                    _ if values.is_empty() => {}
-                    Some(gpu) => {
-                        gpu.upload(values.as_ptr().cast(), to.address(), size_of_val(values))?
-                    }
-                    None => pointer.copy_from(values.as_ptr(), values.len()),
-                }
+        if values.is_empty() {
+            return Ok(());
+        }
+        let (address, bytes) = (to.address(), size_of_val(values));
+        // SAFETY: the view is contiguous, exclusive, this device's, and as long as `values`.
+        let copy = || unsafe {
+            match self.queue.gpu() {
+                Some(gpu) => gpu.upload(values.as_ptr().cast(), address, bytes)?,
+                None => std::ptr::with_exposed_provenance_mut::<T>(address as usize)
+                    .copy_from(values.as_ptr(), values.len()),
             }
+            Ok(())
+        };
+        self.with_memory(&[to], || {
+            self.queue.waiting(copy)?;
+            self.queue
+                .ledger()
+                .note([to.owner.use_of(address, bytes, Access::Overwrite)].into_iter());
             Ok(())
         })
     }
 
     /// Waits for the work that writes to the memory, and copies its elements to the host in
-    /// row-major order. Like [`synchronize`](Self::synchronize), it reports a kernel's fault.
+    /// row-major order.
+    ///
+    /// If a launch that had a fault could write to them, or to what they were computed from, this
+    /// is an error, once for each thread.
     pub fn download<'a, T: Element, const RANK: usize>(
         &self,
         memory: impl IntoView<'a, T, RANK>,
@@ -108,17 +117,12 @@ impl Device {
             );
         }
         let mut values = reserve::<T>(view.len())?;
+        let bytes = from.span_bytes();
         self.with_memory(&[from], || {
             // SAFETY: the view is this device's, nothing writes to it, and there is room.
-            unsafe { self.read(view, from.span_bytes(), values.as_mut_ptr()) }
+            self.queue.waiting(|| unsafe { self.read(view, bytes, values.as_mut_ptr()) })?;
+            self.queue.ledger().report_to_read(view.owner.use_of(view.address, bytes, Access::Read))
         })?;
-        self.queue.finish(FaultWord::Launches)?;
-        if let Owner::Buffer(allocation) = view.owner {
-            let writers = [Some(allocation.queue.clone()), allocation.take_writer()];
-            for writer in writers.iter().flatten().filter(|each| !Arc::ptr_eq(each, &self.queue)) {
-                writer.finish(FaultWord::Launches)?;
-            }
-        }
         // SAFETY: `read` wrote every element. Any bits are an element of any type but `bool`, whose
         // bytes are first made 0 or 1.
         unsafe {
@@ -132,7 +136,7 @@ impl Device {
         Ok(values)
     }
 
-    /// Copies a view's elements as bytes, without looking at them.
+    /// Copies a view's elements as bytes, without looking at them, once all work so far is done.
     ///
     /// # Safety
     /// The view must be readable on this device now, and `to` must have room for its elements.
@@ -146,14 +150,14 @@ impl Device {
         // SAFETY: the caller's promise, and each offset of a view is within its span.
         unsafe {
             let first = match (self.queue.gpu(), view.is_contiguous()) {
-                _ if view.is_empty() => return Ok(()),
+                (gpu, _) if view.is_empty() => return gpu.map_or(Ok(()), Gpu::finish),
                 (Some(gpu), true) => return gpu.download(view.address, to.cast(), span_bytes),
                 (Some(gpu), false) => {
                     span = reserve::<T>(span_bytes / size_of::<T>())?;
                     gpu.download(view.address, span.as_mut_ptr().cast(), span_bytes)?;
                     span.as_ptr()
                 }
-                (None, _) => view.as_ptr(),
+                (None, _) => std::ptr::with_exposed_provenance(view.address as usize),
             };
             if view.is_contiguous() {
                 to.copy_from(first, view.len());

@@ -1,9 +1,10 @@
 //! The operations that a device runs, or a graph records.
 
 use std::ptr::with_exposed_provenance_mut as host_pointer;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Device, Queue};
+use super::{Access, Device, Queue, Ticket, Use};
 use crate::cuda::Gpu;
 use crate::error::{Result, fail};
 use crate::kernel::Argument;
@@ -14,6 +15,8 @@ use crate::launch::{CpuLaunch, Dispatch};
 pub(crate) enum Work {
     Cpu(CpuLaunch),
     Program(Dispatch),
+    /// A launch of the tuner's, whose fault only the tuner hears of.
+    Trial(Dispatch),
     /// Zeroes the span of the one argument.
     Clear,
     /// Copies the span of the first argument to that of the second.
@@ -32,6 +35,17 @@ pub(super) fn own_host_memory() -> RwLockWriteGuard<'static, ()> {
 }
 
 impl Work {
+    /// The memory that it reads and writes.
+    #[inline]
+    pub(super) fn uses(&self, arguments: &[Argument<'_>]) -> impl Iterator<Item = Use> + Clone {
+        let write =
+            if let Self::Clear | Self::Copy = self { Access::Overwrite } else { Access::Write };
+        arguments.iter().filter(|argument| argument.has_elements()).map(move |argument| {
+            let access = if argument.writable { write } else { Access::Read };
+            argument.owner.use_of(argument.address(), argument.span_bytes(), access)
+        })
+    }
+
     /// Gives the work to `gpu`, which is `queue`'s or records for it; with none, does it now.
     ///
     /// # Safety
@@ -42,13 +56,16 @@ impl Work {
         &self,
         queue: &Queue,
         gpu: Option<&Gpu>,
+        ticket: Ticket,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             match (self, arguments, gpu) {
                 (Self::Cpu(launch), ..) => return launch.run(arguments),
-                (Self::Program(dispatch), ..) => return dispatch.run(queue, gpu, arguments),
+                (Self::Program(dispatch) | Self::Trial(dispatch), ..) => {
+                    return dispatch.run(queue, gpu, ticket, arguments);
+                }
                 (_, [first, ..], _) if !first.has_elements() => {}
                 (Self::Clear, [to], Some(gpu)) => gpu.clear(to.address(), to.span_bytes())?,
                 (Self::Clear, [to], None) => {
@@ -64,6 +81,73 @@ impl Work {
         }
         Ok(())
     }
+
+    /// As [`run`](Self::run), for a node of a graph, whose replays all have one ticket.
+    ///
+    /// # Safety
+    /// The same, and the ticket must be of this queue.
+    pub(super) unsafe fn run_as_node(
+        &self,
+        queue: &Queue,
+        gpu: Option<&Gpu>,
+        ticket: Ticket,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise, and a queue's stop words last as long as it does.
+        unsafe {
+            // The fault of one replay must not stop the next.
+            if matches!(self, Self::Program(dispatch) if dispatch.program.can_stop) {
+                match gpu {
+                    Some(gpu) => gpu.clear(ticket.stop, 8)?,
+                    None => AtomicU64::from_ptr(host_pointer(ticket.stop as usize))
+                        .store(0, Ordering::Relaxed),
+                }
+            }
+            self.run(queue, gpu, ticket, arguments)
+        }
+    }
+
+    /// Logs the work and gives it to the queue, or to the graph that other code is capturing there.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline]
+    unsafe fn enqueue(&self, queue: &Arc<Queue>, arguments: &[Argument<'_>]) -> Result<()> {
+        let (ledger, gpu, uses) = (queue.ledger(), queue.gpu(), self.uses(arguments));
+        // SAFETY: the caller's promise.
+        let run = |ticket| unsafe { self.run(queue, gpu, ticket, arguments) };
+        match (self, queue.lane(), queue.foreign_capture()?) {
+            (Self::Program(_), Some(lane), None) => ledger.launch(lane, uses, run),
+            (_, Some(lane), Some(capture)) => {
+                capture
+                    .keep(Some(queue), arguments.iter().map(|each| (each.owner, each.writable)))?;
+                // SAFETY: the caller's promise, and the graph keeps the buffers and the queue.
+                unsafe { self.run_as_node(queue, gpu, ledger.foreign_ticket(lane), arguments) }
+            }
+            (Self::Trial(_), Some(lane), None) => run(ledger.trial_ticket(lane)),
+            _ => queue.run_without_ticket(uses, run).inspect_err(|error| {
+                if error.location().is_some() {
+                    ledger.report_on_cpu();
+                }
+            }),
+        }
+    }
+}
+
+impl Queue {
+    /// Logs and runs a copy, or a launch on the CPU, which returns its own fault.
+    pub(super) fn run_without_ticket(
+        &self,
+        uses: impl Iterator<Item = Use> + Clone,
+        run: impl FnOnce(Ticket) -> Result<()>,
+    ) -> Result<()> {
+        self.ledger().note(uses.clone());
+        run(Ticket::default()).inspect_err(|error| {
+            if error.location().is_some() {
+                self.ledger().fail_on_cpu(error.clone(), uses);
+            }
+        })
+    }
 }
 
 impl Device {
@@ -76,11 +160,10 @@ impl Device {
     pub(crate) unsafe fn submit(&self, work: &Work, arguments: &[Argument<'_>]) -> Result<()> {
         if let Some(recording) = &self.recording {
             // SAFETY: the caller's promise.
-            return unsafe { recording.record(&self.queue, work, arguments) };
+            return unsafe { recording.record(work, arguments) };
         }
-        let gpu = self.queue.gpu();
         // SAFETY: the caller's promise; the arguments borrow their memory, and frees are fenced too.
-        self.with_memory(arguments, || unsafe { work.run(&self.queue, gpu, arguments) })
+        self.with_memory(arguments, || unsafe { work.enqueue(&self.queue, arguments) })
     }
 
     /// Calls `enqueue` when what it enqueues will conflict with no other use of the memory.

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use crate::cuda::{EncodedMap, Function, Gpu};
-use crate::device::{EmulatedLaunch, FaultWord, Program, Queue};
+use crate::device::{EmulatedLaunch, Program, Queue, Ticket};
 use crate::error::{Result, fail};
 use crate::kernel::{Argument, Lowering, MAX_TENSOR_MAPS};
 
@@ -17,7 +17,7 @@ const MAX_BLOCKS: u32 = 65_535;
 /// `tk::Launch`, every kernel's first parameter.
 #[repr(C)]
 struct Header {
-    fault: u64,
+    ticket: Ticket,
     kernel: u32,
     programs: [u32; 3],
     first: [u32; 2],
@@ -26,9 +26,8 @@ struct Header {
 /// A loaded kernel with its grid.
 #[derive(Clone, Copy)]
 pub(crate) struct Dispatch {
-    pub(super) program: Program,
+    pub(crate) program: Program,
     pub(super) programs: [u32; 3],
-    pub(super) fault_word: FaultWord,
 }
 
 impl Dispatch {
@@ -39,17 +38,17 @@ impl Dispatch {
         &self,
         queue: &Queue,
         gpu: Option<&Gpu>,
+        ticket: Ticket,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
-        let Self { program, programs, fault_word } = self;
+        let Self { program, programs } = self;
         let is_plain = program.lowering.tensor_maps.is_empty() && program.most_blocks.is_none();
         let fits = programs[1].max(programs[2]) <= MAX_BLOCKS && arguments.len() < FEW_PARAMETERS;
         let (Some(function), Some(gpu), true) = (program.function, gpu, is_plain && fits) else {
             // SAFETY: the caller's promise.
-            return unsafe { self.run_in_general(queue, gpu, arguments) };
+            return unsafe { self.run_in_general(queue, gpu, ticket, arguments) };
         };
-        let fault = queue.fault_address(*fault_word);
-        let header = Header { fault, kernel: program.id, programs: *programs, first: [0; 2] };
+        let header = Header { ticket, kernel: program.id, programs: *programs, first: [0; 2] };
         let mut room = [const { MaybeUninit::uninit() }; FEW_PARAMETERS];
         let parameters = pack(&mut room, &header, arguments, None);
         // SAFETY: the caller's promise, and `pack` follows the calling convention.
@@ -65,10 +64,10 @@ impl Dispatch {
         &self,
         queue: &Queue,
         gpu: Option<&Gpu>,
+        ticket: Ticket,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
-        let Self { program, programs, fault_word } = self;
-        let fault = queue.fault_address(*fault_word);
+        let Self { program, programs } = self;
         let mut maps = None;
         if !program.lowering.tensor_maps.is_empty() {
             maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
@@ -77,7 +76,7 @@ impl Dispatch {
         for_each_part(*programs, program.most_blocks, |first, [x, y, z]| {
             let in_pairs = shares && x > 1;
             let blocks = [if in_pairs { x.next_multiple_of(2) } else { x }, y, z];
-            let header = Header { fault, kernel: program.id, programs: *programs, first };
+            let header = Header { ticket, kernel: program.id, programs: *programs, first };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
             let parameters = pack(&mut room, &header, arguments, maps.as_ref());
             match (program.function, gpu, queue) {

@@ -2,7 +2,7 @@
 
 use super::choice::Chooser;
 use super::{CpuLaunch, Dispatch, grid};
-use crate::device::{Device, FaultWord, Work};
+use crate::device::{Device, Work};
 use crate::error::{Result, fail};
 use crate::kernel::{Argument, Entry, Flags, KernelTable, Lowering, Selection, Variant};
 
@@ -62,7 +62,7 @@ impl<'a> Request<'a> {
         let Some(programs) = grid::check(self.table.name, grid_of(variant))? else { return Ok(()) };
         log::trace!("launching {variant:?}, `{}`, on a grid of {programs:?}", lowering.name);
         let program = *chooser.card.program(lowering, self.flags)?;
-        let work = Work::Program(Dispatch { program, programs, fault_word: FaultWord::Launches });
+        let work = Work::Program(Dispatch { program, programs });
         // SAFETY: the arguments are the kernel's, within the device's reach, and suit the lowering.
         unsafe { self.device.submit(&work, self.arguments) }
     }

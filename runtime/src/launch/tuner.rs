@@ -9,7 +9,7 @@ use super::choice::Chooser;
 use super::progress::Progress;
 use super::request::Request;
 use super::{Candidate, Dispatch, Outcome, Tuning};
-use crate::device::{FaultWord, Stopwatch, Timing, Work};
+use crate::device::{Stopwatch, Timing, Work};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::Argument;
 use crate::memory::{Allocation, Owner};
@@ -83,7 +83,7 @@ fn load(
         let program = *chooser.card.program(lowering, request.flags)?;
         let done = loaded.fetch_add(1, Ordering::Relaxed) + 1;
         progress.show(format_args!("compiled {done} of {}", candidates.len()));
-        Ok(Dispatch { program, programs, fault_word: FaultWord::Trials })
+        Ok(Dispatch { program, programs })
     });
     let runner = |dispatch: Result<Dispatch>| {
         let state = match dispatch {
@@ -124,10 +124,10 @@ fn race(request: &Request<'_>, runners: &mut [Runner], progress: &Progress) -> R
             // arguments still suit the lowering, and all are within the device's reach.
             let time = unsafe {
                 refills.iter().try_for_each(|pair| device.submit(&Work::Copy, pair))?;
-                stopwatch.sample(|| device.submit(&Work::Program(dispatch), &arguments))?
+                stopwatch.sample(|| device.submit(&Work::Trial(dispatch), &arguments))?
             };
             runner.samples.push(time);
-            match device.queue.finish(FaultWord::Trials) {
+            match device.queue.finish_trial() {
                 Err(fault) if fault.location().is_some() => {
                     log::warn!("dropping {:?}: {fault}", request.candidates[position]);
                     runner.state = State::Dropped(fault);

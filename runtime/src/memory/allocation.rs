@@ -5,12 +5,13 @@
 //! for it. So streams that share weights never wait for each other.
 
 use std::alloc::{self, Layout};
+use std::mem::take;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use cudarc::driver::{CudaStream, DriverError};
 
-use crate::device::Queue;
+use crate::device::{Access, Queue, Sharing, Use, release_later};
 use crate::error::{ErrorKind, Result, fail};
 use crate::sync::lock;
 
@@ -23,6 +24,10 @@ pub(crate) struct Allocation {
     pub(crate) queue: Arc<Queue>,
     pub(crate) address: u64,
     bytes: usize,
+    /// Its number in the ledger of faults.
+    pub(super) block: u32,
+    /// Whether other code has been given its address.
+    exposed: AtomicBool,
     /// What the host's allocator returned, if this is host memory.
     host_block: Option<(usize, Layout)>,
     /// Whether another stream has ever used it. Until then no use takes the lock.
@@ -33,8 +38,6 @@ pub(crate) struct Allocation {
 #[derive(Default)]
 struct Visits {
     visitors: Vec<Visitor>,
-    /// The last other stream to write, whose fault a reader of this memory must hear of.
-    writer: Option<Arc<Queue>>,
 }
 
 struct Visitor {
@@ -55,6 +58,7 @@ impl Allocation {
                 "{queue} has no room for {bytes} bytes; drop other buffers, or work in smaller parts"
             )
         };
+        queue.before_allocating()?;
         // Aligning by hand lets the allocator hand out untouched pages.
         let Ok(layout) = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)) else {
             return out_of_memory();
@@ -71,8 +75,31 @@ impl Allocation {
                 block => (block.next_multiple_of(ALIGNMENT) as u64, Some((block, layout))),
             },
         };
-        let (visited, visits) = Default::default();
-        Ok(Arc::new(Self { queue: queue.clone(), address, bytes, host_block, visited, visits }))
+        let block = queue.ledger().add_block(address..address + bytes as u64);
+        let (queue, (exposed, visited, visits)) = (queue.clone(), Default::default());
+        Ok(Arc::new(Self { queue, address, bytes, block, exposed, host_block, visited, visits }))
+    }
+
+    #[inline]
+    pub(super) fn sharing(&self) -> Sharing {
+        if self.exposed.load(Ordering::Relaxed) { Sharing::Exposed } else { Sharing::Private }
+    }
+
+    /// What other code may read of it at any time, if that has its address.
+    pub(crate) fn exposure(&self) -> Option<Use> {
+        let (start, end, block) = (self.address, self.address + self.bytes as u64, self.block);
+        let (access, sharing) = (Access::Read, self.sharing());
+        (sharing == Sharing::Exposed).then_some(Use { start, end, block, access, sharing })
+    }
+
+    /// Notes that other code has been given its address.
+    pub(crate) fn expose(&self, for_writing: bool) {
+        if !self.exposed.swap(true, Ordering::Relaxed) {
+            self.queue.ledger().note(self.exposure().into_iter());
+        }
+        if for_writing {
+            self.queue.ledger().lose_track_of(self.block);
+        }
     }
 
     /// Makes `stream` wait for the work that a use must follow.
@@ -99,7 +126,6 @@ impl Allocation {
         };
         if home != stream && writes {
             home.join(stream)?;
-            self.visit().writer = Some(queue.clone());
         } else if home != stream {
             self.visit().visitor(stream).reading = true;
         }
@@ -128,10 +154,6 @@ impl Allocation {
         }
     }
 
-    pub(crate) fn take_writer(&self) -> Option<Arc<Queue>> {
-        lock(&self.visits).writer.take()
-    }
-
     #[inline]
     pub(super) fn is_visited(&self) -> bool {
         self.visited.load(Ordering::Acquire)
@@ -158,6 +180,12 @@ impl Visits {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if let Ok(Some(_)) = self.queue.foreign_capture() {
+            let (queue, exposed) = (self.queue.clone(), AtomicBool::new(false));
+            let (visited, visits) = (take(&mut self.visited), take(&mut self.visits));
+            return release_later(Self { queue, exposed, visited, visits, ..*self });
+        }
+        self.queue.ledger().remove_block(self.block);
         if let Some((block, layout)) = self.host_block {
             // SAFETY: `new` got this block with this layout, and host work is never in flight.
             unsafe { alloc::dealloc(std::ptr::with_exposed_provenance_mut(block), layout) };

@@ -43,7 +43,7 @@ impl<T: Element> Buffer<T> {
 
     /// Waits for the work that writes to it, and copies it to the host.
     ///
-    /// This is where a fault of an earlier launch on a GPU is reported.
+    /// As [`Device::download`] does, it reports a fault that the elements depend on.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.device.download(self)
     }

@@ -7,9 +7,9 @@ use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaEvent, CudaSlice, CudaStream, CudaView, CudaViewMut, DriverError};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use super::{IntoView, IntoViewMut, Owner, View, ViewMut};
+use super::{Allocation, IntoView, IntoViewMut, Owner, View, ViewMut};
 use crate::Element;
-use crate::device::Recording;
+use crate::device::{Access, ForeignCapture, Recording, Use, note_shared_stream};
 use crate::error::{Result, fail};
 
 /// The event that the guard would record now, though the use that it must follow comes later.
@@ -24,6 +24,7 @@ macro_rules! from_cudarc {
     (shared $($type:ty),*) => {$(
         impl<'a, T: Element> IntoView<'a, T, 1> for &'a $type {
             fn into_view(self) -> View<'a, T> {
+                note_shared_stream();
                 let stream = DeviceSlice::stream(self);
                 let (address, guard) = self.device_ptr(stream);
                 View::flat(address, self.len(), Owner::Cudarc { stream, event: defer(guard) })
@@ -33,6 +34,7 @@ macro_rules! from_cudarc {
     (mutable $($type:ty),*) => {$(
         impl<'a, T: Element> IntoViewMut<'a, T, 1> for &'a mut $type {
             fn into_view_mut(self) -> ViewMut<'a, T> {
+                note_shared_stream();
                 let (len, stream) = (self.len(), DeviceSlice::stream(self).clone());
                 let (address, guard) = self.device_ptr_mut(&stream);
                 let event = defer(guard).map(std::ptr::from_ref);
@@ -71,6 +73,7 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
         let Some(home) = owner.home() else {
             fail!(WrongDevice, "cudarc takes only a GPU's memory; make this buffer on a GPU");
         };
+        note_shared_stream();
         Ok(CudarcView { address, len: self.len(), owner, home, element: PhantomData })
     }
 }
@@ -85,8 +88,14 @@ impl<'a, T: Element, const RANK: usize> ViewMut<'a, T, RANK> {
 impl<T> CudarcView<'_, T> {
     fn lend<'s>(&'s self, stream: &'s CudaStream, writes: bool) -> (CUdeviceptr, SyncOnDrop<'s>) {
         let at_home = **self.home == *stream;
-        if !at_home && Recording::keep_if_capturing(stream, self.owner, writes) {
+        self.owner.expose(false);
+        let access = if writes { Access::Write } else { Access::Read };
+        let memory = self.owner.use_of(self.address, self.len * size_of::<T>(), access);
+        if Recording::answers_for(stream, self.owner, memory) {
             return (self.address, SyncOnDrop::Sync(None));
+        }
+        if let Owner::Buffer(allocation) = self.owner {
+            log_or_keep(allocation, stream, memory);
         }
         // The trait cannot fail, so cudarc reports an error from its next call.
         stream.context().record_err(self.order(stream, writes));
@@ -104,6 +113,21 @@ impl<T> CudarcView<'_, T> {
             allocation.outdate_visitors();
         }
         if **self.home == *stream { Ok(()) } else { stream.join(self.home) }
+    }
+}
+
+/// Logs cudarc's use of a buffer, or leaves the buffer with the graph that records that use.
+fn log_or_keep(allocation: &Arc<Allocation>, stream: &CudaStream, memory: Use) {
+    let uses = [(Owner::Buffer(allocation), memory.writes())].into_iter();
+    let kept = ForeignCapture::of(stream)
+        .and_then(|capture| capture.map(|capture| capture.keep(None, uses)).transpose());
+    match kept {
+        Ok(None) => allocation.queue.ledger().note([memory].into_iter()),
+        Ok(Some(())) => {}
+        Err(error) => {
+            log::error!("a buffer will never be freed, since a graph may use it: {error}");
+            std::mem::forget(allocation.clone());
+        }
     }
 }
 

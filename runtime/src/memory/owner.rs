@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
 use super::Allocation;
-use crate::device::Queue;
+use crate::device::{Access, Queue, Sharing, Use};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Owner<'a> {
@@ -30,6 +30,23 @@ impl<'a> Owner<'a> {
             Self::Buffer(allocation) => allocation.queue.stream(),
             Self::Foreign(queue) => queue.stream(),
             Self::Cudarc { stream, .. } => Some(stream),
+        }
+    }
+
+    /// A use of these bytes of its memory, as the ledger of faults knows it.
+    #[inline]
+    pub(crate) fn use_of(self, start: u64, bytes: usize, access: Access) -> Use {
+        let (block, sharing) = match self {
+            Self::Buffer(allocation) => (allocation.block, allocation.sharing()),
+            _ => (0, Sharing::Foreign),
+        };
+        Use { start, end: start.saturating_add(bytes as u64), block, access, sharing }
+    }
+
+    /// Notes that other code has been given its address, and may use it at any time.
+    pub(super) fn expose(self, for_writing: bool) {
+        if let Self::Buffer(allocation) = self {
+            allocation.expose(for_writing);
         }
     }
 

@@ -95,6 +95,7 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
 
     /// The device's address of the first element.
     pub fn as_ptr(&self) -> *const T {
+        self.owner.expose(false);
         std::ptr::with_exposed_provenance(self.address as usize)
     }
 
@@ -160,7 +161,7 @@ index_axis!(2 3 4 5 6 7 8);
 impl<T: Element, const RANK: usize> fmt::Debug for View<'_, T, RANK> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Layout { dims, strides } = self.layout;
-        write!(f, "{}{dims:?} with strides {strides:?} at {:p}", T::NAME, self.as_ptr())
+        write!(f, "{}{dims:?} with strides {strides:?} at {:#x}", T::NAME, self.address)
     }
 }
 

@@ -75,6 +75,7 @@ impl<'a, T: Element, const RANK: usize> ViewMut<'a, T, RANK> {
 
     /// The device's address of the first element.
     pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.0.owner.expose(true);
         self.0.as_ptr().cast_mut()
     }
 

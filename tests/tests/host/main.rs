@@ -3,6 +3,8 @@
 
 mod cache;
 mod costs;
+mod faults;
+mod foreign_graphs;
 mod graphs;
 mod interop;
 mod kernels;

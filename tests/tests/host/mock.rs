@@ -44,6 +44,8 @@ pub struct Counters {
     pub bytes: Counter,
     /// The fault that the next launch reports.
     pub fault_next: Counter,
+    /// What events report, as they do once a kernel has stopped the GPU.
+    pub sticky_error: Counter,
     pub memory_limit: Counter,
 }
 

@@ -7,20 +7,33 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 namespace {
 
 using u64 = uint64_t;
-enum Status { OK, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200, BROKEN_CAPTURE = 901 };
+enum Status { OK, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
+              ILLEGAL_STATE = 401, BROKEN_CAPTURE = 901 };
 
 struct Stream;
 struct Context;
 using Clock = std::map<int, u64>;
-using Graph = std::vector<std::function<void(Stream&)>>;
+struct UserObject {
+  void* pointer;
+  void (*destroy)(void*);
+  ~UserObject() { destroy(pointer); }
+};
+u64 graphs_made;
+struct Graph : std::vector<std::function<void(Stream&)>> {
+  u64 id = ++graphs_made;
+  std::vector<std::shared_ptr<UserObject>> kept;
+};
 
 int streams_made;
+std::set<Stream*> streams;
 struct Stream {
   Context* context;
   int id = streams_made++;
@@ -33,13 +46,13 @@ struct Context { Stream standard{this}; } contexts[2];
 struct Event { Clock clock; double milliseconds = 0; };
 struct Function { Context* context; unsigned shared_bytes = 48 << 10; };
 struct Block { u64 bytes; Clock reads, writes; };
-struct Header { u64* fault; unsigned kernel; };
+struct Header { u64 *report, *alarm, *stop, number; unsigned kernel; };
 
 std::recursive_mutex mutex;
 thread_local Context* current;
 std::map<u64, Block> blocks;
 Clock host;  // What the host has waited for.
-struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, memory_limit; };
+struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, memory_limit; };
 
 u64 setting(const char* name, u64 otherwise) {
   const char* value = getenv(name);
@@ -93,7 +106,7 @@ template <class Work> Status enqueue(Stream* handle, Work work) {
 
 extern "C" {
 
-Counters mock_counters = {0, 0, 0, 0, 0, 0, u64(1) << 30};
+Counters mock_counters = {0, 0, 0, 0, 0, 0, 0, u64(1) << 30};
 
 int cuDriverGetVersion(int* version) { *version = setting("MOCK_VERSION", 13000); return OK; }
 int cuInit(unsigned) { return setting("MOCK_INIT", OK); }
@@ -117,10 +130,16 @@ int cuDevicePrimaryCtxRetain(Context** context, int device) { *context = &contex
 int cuDevicePrimaryCtxRelease_v2(int) { return OK; }
 int cuCtxGetCurrent(Context** context) { *context = current; return OK; }
 int cuCtxSetCurrent(Context* context) { current = context; return OK; }
-int cuCtxSynchronize() { LOCKED; merge(host, resolve(nullptr).clock); return OK; }
+int cuCtxSynchronize() {
+  LOCKED;
+  merge(host, resolve(nullptr).clock);
+  for (Stream* stream : streams)
+    if (stream->context == current) merge(host, stream->clock);
+  return OK;
+}
 
-int cuStreamCreate(Stream** stream, unsigned) { LOCKED; mock_counters.objects++; *stream = new Stream{current}; return OK; }
-int cuStreamDestroy_v2(Stream* stream) { LOCKED; mock_counters.objects--; delete stream; return OK; }
+int cuStreamCreate(Stream** stream, unsigned) { LOCKED; mock_counters.objects++; streams.insert(*stream = new Stream{current}); return OK; }
+int cuStreamDestroy_v2(Stream* stream) { LOCKED; mock_counters.objects--; streams.erase(stream); delete stream; return OK; }
 int cuStreamSynchronize(Stream* handle) {
   LOCKED;
   Stream& stream = resolve(handle);
@@ -140,7 +159,7 @@ int cuStreamWaitEvent(Stream* handle, Event* event, unsigned) {
 int cuEventCreate(Event** event, unsigned) { LOCKED; mock_counters.objects++; *event = new Event; return OK; }
 int cuEventDestroy_v2(Event* event) { LOCKED; mock_counters.objects--; delete event; return OK; }
 int cuEventRecord(Event* event, Stream* handle) { LOCKED; *event = {resolve(handle).clock, resolve(handle).milliseconds}; return OK; }
-int cuEventSynchronize(Event* event) { LOCKED; merge(host, event->clock); return OK; }
+int cuEventSynchronize(Event* event) { LOCKED; merge(host, event->clock); return mock_counters.sticky_error; }
 int cuEventQuery(Event* event) { return cuEventSynchronize(event); }
 int cuEventElapsedTime(float* time, Event* start, Event* end) { *time = end->milliseconds - start->milliseconds; return OK; }
 
@@ -169,6 +188,9 @@ int cuMemFreeAsync(u64 address, Stream* handle) {
   return OK;
 }
 int cuMemFree_v2(u64 address) { LOCKED; Stream idle{current}; return cuMemFreeAsync(address, &idle); }
+
+int cuMemHostAlloc(void** block, size_t bytes, unsigned) { *block = memset(malloc(bytes), 0xAB, bytes); return OK; }
+int cuMemHostGetDevicePointer_v2(u64* address, void* block, unsigned) { *address = u64(block); return OK; }
 
 int cuMemsetD8Async(u64 to, unsigned char value, size_t bytes, Stream* handle) {
   LOCKED;
@@ -223,7 +245,10 @@ int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsig
   return enqueue(handle, [=, header = *(Header*)parameters[0]](Stream& stream) {
     mock_counters.launches++;
     stream.milliseconds += 0.01 * x * y * z;
-    if (mock_counters.fault_next && !*header.fault) *header.fault = u64(header.kernel) << 32 | mock_counters.fault_next;
+    if (!mock_counters.fault_next) return;
+    *header.stop = header.number;
+    *header.report = u64(header.kernel) << 32 | mock_counters.fault_next;
+    *header.alarm = 1;
     mock_counters.fault_next = 0;
   });
 }
@@ -236,11 +261,28 @@ int cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** para
 }
 
 int cuStreamBeginCapture_v2(Stream* handle, int) { LOCKED; mock_counters.objects++; resolve(handle).capture = new Graph; return OK; }
-int cuStreamIsCapturing(Stream* handle, int* status) { LOCKED; *status = resolve(handle).capture != nullptr; return OK; }
+int cuStreamIsCapturing(Stream* handle, int* status) {
+  LOCKED;
+  if (!current || (uintptr_t(handle) > 2 && handle->context != current)) return INVALID_CONTEXT;
+  Stream& stream = resolve(handle);
+  *status = stream.capture ? 1 + stream.broken : 0;
+  return OK;
+}
+int cuStreamGetCaptureInfo_v2(Stream* handle, int* status, u64* id, Graph** graph, void*, void*) {
+  LOCKED;
+  if ((*graph = resolve(handle).capture)) *id = (*graph)->id;
+  return cuStreamIsCapturing(handle, status);
+}
+int cuUserObjectCreate(UserObject** object, void* pointer, void (*destroy)(void*), unsigned, unsigned) {
+  *object = new UserObject{pointer, destroy};
+  return OK;
+}
+int cuGraphRetainUserObject(Graph* graph, UserObject* object, unsigned, unsigned) { LOCKED; graph->kept.emplace_back(object); return OK; }
 int cuGraphDestroy(Graph* graph) { LOCKED; mock_counters.objects--; delete graph; return OK; }
 int cuStreamEndCapture(Stream* handle, Graph** graph) {
   LOCKED;
   Stream& stream = resolve(handle);
+  if (!stream.capture) return ILLEGAL_STATE;
   *graph = stream.capture;
   stream.capture = nullptr;
   return stream.broken ? cuGraphDestroy(*graph), BROKEN_CAPTURE : OK;

@@ -174,3 +174,17 @@ fn all_is_given_back_with_or_without_memory_pools() {
     sandbox.step("").run();
     sandbox.step("").env("MOCK_POOLS", "0").run();
 }
+
+#[test]
+fn an_event_ends_when_the_gpu_stops() {
+    let sandbox = Sandbox::mocked(|_| {
+        let event = Device::cuda(0)?.record_event()?;
+        mock::counters().sticky_error.set(600);
+        assert!(!event.is_complete(), "600 means that the work goes on");
+        mock::counters().sticky_error.set(700);
+        assert!(event.is_complete());
+        refused(event.synchronize(), Driver, &["ILLEGAL_ADDRESS"]);
+        Ok(())
+    });
+    sandbox.step("").run();
+}

@@ -73,7 +73,8 @@ fn per_launch(
 /// `tk::Launch` of the compiler's calling convention.
 #[repr(C)]
 struct Header {
-    fault: u64,
+    /// `add` has no faults, so it never looks at where to report them.
+    ticket: [u64; 4],
     kernel: u32,
     programs: [u32; 3],
     first: [u32; 2],
@@ -88,7 +89,6 @@ struct Bare {
     header: Header,
     /// The address and length of each.
     slices: [[u64; 2]; 3],
-    _fault: Buffer<u64>,
 }
 
 impl Bare {
@@ -110,17 +110,14 @@ impl Bare {
             let module = result::module::load_data(compiled.cubin.as_ptr().cast())?;
             result::module::get_function(module, CString::new(lowering.entry())?)?
         };
-        let mut fault = device.zeros::<u64>(1)?;
-        let fault_address = fault.as_view_mut().as_mut_ptr() as u64;
         let addresses = [x.as_view().as_ptr(), y.as_view().as_ptr(), out.as_view().as_ptr()];
         Ok(Self {
             function,
             stream: stream.cu_stream(),
             threads: lowering.threads(),
             shared_bytes: lowering.shared_bytes(),
-            header: Header { fault: fault_address, kernel: 0, programs: [1; 3], first: [0; 2] },
+            header: Header { ticket: [0; 4], kernel: 0, programs: [1; 3], first: [0; 2] },
             slices: addresses.map(|address| [address as u64, LEN as u64]),
-            _fault: fault,
         })
     }
 

@@ -6,7 +6,7 @@ use super::registers::Registers;
 use super::writer::emit;
 use crate::ir::*;
 
-/// How often a loop of unknown length looks for a fault, which may be why it does not end.
+/// How often a loop of unknown length looks for a fault of its launch, which may be why it goes on.
 const POLL_PERIOD: u32 = 1024;
 
 impl<'a> Emitter<'a> {
@@ -183,7 +183,7 @@ impl<'a> Emitter<'a> {
         self.out.line("TK_ROLLED for (u32 turn = 1;; turn++) {");
         emit!(
             self,
-            "if (turn % {POLL_PERIOD} == 0 && tk::barrier_any(tk::has_fault(launch.fault))) {{ {}return; }}",
+            "if (turn % {POLL_PERIOD} == 0 && tk::barrier_any(tk::has_fault(launch))) {{ {}return; }}",
             self.epilogue
         );
         self.loop_body(op, label);

@@ -36,8 +36,12 @@ inline u32 shuffle_word_xor(u32 word, i32 mask) { return machine::shuffle(word, 
 
 // ---- Faults.
 
-inline void record_fault(u64* word, u64 fault) { if (*word == 0) *word = fault; }
-inline bool has_fault(const u64* word) { return *word != 0; }
+inline void record_fault(const Launch& launch, u64 fault) {
+  __atomic_store_n(launch.stop, launch.number, __ATOMIC_RELAXED);
+  __atomic_store_n(launch.report, fault, __ATOMIC_RELAXED);
+  __atomic_store_n(launch.alarm, 1, __ATOMIC_RELEASE);
+}
+inline bool has_fault(const Launch& launch) { return __atomic_load_n(launch.stop, __ATOMIC_RELAXED) == launch.number; }
 
 // ---- Memory. A narrow load clears the rest of its word.
 

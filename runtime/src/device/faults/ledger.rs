@@ -1,0 +1,291 @@
+//! A card's record of work and faults, which all its streams share.
+
+mod trace;
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use super::fault::Fault;
+use super::known::Known;
+use super::lane::{FOREIGN_SLOT, LaneState, NODE_SLOTS, STOP_WORDS, TRIAL_SLOT};
+use super::log::{self, Log, STEPS};
+use super::step::Thread;
+use super::{Access, Lane, Script, Sharing, Ticket, Use, Words};
+use crate::device::card::decode_fault;
+use crate::error::{Error, Result};
+use crate::sync::lock;
+
+/// The numbers of launches that are not steps of the log start here.
+const FIRST_UNLOGGED: u64 = 1 << 63;
+
+pub(crate) struct Ledger(Mutex<State>);
+
+struct State {
+    /// One word, which a kernel sets after it has written its report.
+    alarm: Words,
+    known: Known,
+    log: Log,
+    lanes: Vec<LaneState>,
+    blocks: Vec<Block>,
+    spare_blocks: Vec<u32>,
+    /// The last step to use memory that other code can reach.
+    last_shared: u64,
+    /// How many tickets have gone to launches that are not steps.
+    unlogged: u64,
+}
+
+/// A buffer.
+struct Block {
+    range: Range<u64>,
+    /// The last step that may have computed part of it: 0 if none, and the most if other code can.
+    written: u64,
+}
+
+impl Ledger {
+    pub(crate) fn new(alarm: Words) -> Self {
+        let (known, lanes, blocks, spare_blocks) = Default::default();
+        let (log, last_shared, unlogged) = (Log::new(), 0, 0);
+        let state = State { alarm, known, log, lanes, blocks, spare_blocks, last_shared, unlogged };
+        Self(Mutex::new(state))
+    }
+
+    /// A new lane, which reports in these [`LANE_WORDS`](super::LANE_WORDS) words.
+    pub(crate) fn open(&self, stops: u64, reports: Words) -> Lane {
+        let state = &mut *lock(&self.0);
+        state.lanes.push(LaneState::new(reports, state.log.next));
+        Lane::new(state.lanes.len() - 1, stops)
+    }
+
+    /// A lane with the words of one that has closed, since pinning memory is slow.
+    pub(crate) fn reopen(&self, stops: u64) -> Option<Lane> {
+        let state = &mut *lock(&self.0);
+        let index = state.lanes.iter().position(|lane| !lane.is_open)?;
+        let reports = std::mem::replace(&mut state.lanes[index].reports, Words::plain(0));
+        state.lanes[index] = LaneState::new(reports, state.log.next);
+        Some(Lane::new(index, stops))
+    }
+
+    /// Ends a lane whose work has finished, and gives a fault that nobody has heard of.
+    pub(crate) fn close(&self, lane: &Lane) -> Result<()> {
+        let mut state = lock(&self.0);
+        state.collect();
+        state.lanes[lane.index].is_open = false;
+        state.known.close(lane.index)
+    }
+
+    /// Notes a new buffer, and gives its number.
+    pub(crate) fn add_block(&self, range: Range<u64>) -> u32 {
+        let state = &mut *lock(&self.0);
+        let block = state.spare_blocks.pop().unwrap_or_else(|| {
+            state.blocks.push(Block { range: 0..0, written: 0 });
+            state.blocks.len() as u32 - 1
+        });
+        state.blocks[block as usize] = Block { range, written: 0 };
+        state.renew(block);
+        block
+    }
+
+    /// This must come before the free, after which another buffer may have the addresses.
+    pub(crate) fn remove_block(&self, block: u32) {
+        let state = &mut *lock(&self.0);
+        state.renew(block);
+        state.blocks[block as usize] = Block { range: 0..0, written: 0 };
+        state.spare_blocks.push(block);
+    }
+
+    /// Notes that other code may write to a buffer at any time.
+    pub(crate) fn lose_track_of(&self, block: u32) {
+        lock(&self.0).blocks[block as usize].written = u64::MAX;
+    }
+
+    /// Logs work that reports no fault through a lane.
+    pub(crate) fn note(&self, uses: impl Iterator<Item = Use> + Clone) {
+        lock(&self.0).push(None, uses);
+    }
+
+    /// Logs a launch, has `enqueue` give it to the stream, and reports what a launch reports.
+    #[inline]
+    pub(crate) fn launch(
+        &self,
+        lane: &Lane,
+        uses: impl Iterator<Item = Use> + Clone,
+        enqueue: impl FnOnce(Ticket) -> Result<()>,
+    ) -> Result<()> {
+        let mut state = lock(&self.0);
+        let number = state.begin(lane);
+        state.push(Some(lane.index as u32), uses);
+        let ticket = state.ticket(lane, log::slot(number), number);
+        let has_faults = !state.known.is_empty();
+        drop(state);
+        self.end(lane, has_faults, enqueue(ticket))
+    }
+
+    /// The same for a graph's replay. `exposed` are its outputs that other code can now read.
+    pub(crate) fn replay(
+        &self,
+        lane: &Lane,
+        script: &Arc<Script>,
+        exposed: impl Iterator<Item = Use>,
+        enqueue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut state = lock(&self.0);
+        state.begin(lane);
+        state.push_replay(lane, script);
+        exposed.for_each(|each| state.push(None, [each].into_iter()));
+        let has_faults = !state.known.is_empty();
+        drop(state);
+        self.end(lane, has_faults, enqueue())
+    }
+
+    #[inline]
+    fn end(&self, lane: &Lane, has_faults: bool, enqueued: Result<()>) -> Result<()> {
+        lane.enqueued.fetch_add(1, Ordering::Release);
+        if has_faults && enqueued.is_ok() {
+            return lock(&self.0).known.report_to_launch(Thread::current(), lane.index);
+        }
+        enqueued
+    }
+
+    /// For a launch that one of our graphs records, with the word in which it reports.
+    pub(crate) fn node_ticket(&self, lane: &Lane) -> (Ticket, usize) {
+        let mut state = lock(&self.0);
+        let slot = STEPS + state.unlogged as usize % NODE_SLOTS;
+        (state.unlogged_ticket(lane, slot), slot)
+    }
+
+    /// For a launch that other code's graph records, whose replays we do not see.
+    pub(crate) fn foreign_ticket(&self, lane: &Lane) -> Ticket {
+        lock(&self.0).unlogged_ticket(lane, FOREIGN_SLOT)
+    }
+
+    pub(crate) fn trial_ticket(&self, lane: &Lane) -> Ticket {
+        lock(&self.0).unlogged_ticket(lane, TRIAL_SLOT)
+    }
+
+    /// Takes the fault of the trials that have finished.
+    pub(crate) fn report_to_trial(&self, lane: &Lane) -> Result<()> {
+        let state = lock(&self.0);
+        match state.lanes[lane.index].reports.on_host()[TRIAL_SLOT].swap(0, Ordering::Acquire) {
+            0 => Ok(()),
+            word => Err(decode_fault(word)),
+        }
+    }
+
+    /// Calls `wait`, which must return only when the lane's work so far has finished.
+    pub(crate) fn wait(&self, lane: &Lane, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        let state = lock(&self.0);
+        let (next, logged) = (state.log.next, state.lanes[lane.index].logged);
+        // Work that another thread has logged, but not yet enqueued, would not be waited for.
+        let covers_all = lane.enqueued.load(Ordering::Acquire) == logged;
+        drop(state);
+        wait()?;
+        let mut state = lock(&self.0);
+        state.collect();
+        let own = &mut state.lanes[lane.index];
+        if covers_all && own.finished <= next {
+            own.finished = next;
+            own.pending = own.pending.filter(|_| own.logged > logged).map(|from| from.max(next));
+            own.collected.retain(|&(number, _)| number >= next);
+        }
+        Ok(())
+    }
+
+    /// Reports a fault that this memory depends on. The work that wrote it must have finished.
+    pub(crate) fn report_to_read(&self, memory: Use) -> Result<()> {
+        let mut state = lock(&self.0);
+        state.collect();
+        state.known.report_to_read(Thread::current(), memory)
+    }
+
+    pub(crate) fn report_to_synchronize(&self, lane: &Lane) -> Result<()> {
+        let is_own = |fault: &Fault| fault.lane == Some(lane.index);
+        lock(&self.0).known.report_to_wait(Thread::current(), is_own)
+    }
+
+    /// Notes the fault of a launch that has just run on the CPU, for [`Self::report_on_cpu`].
+    pub(crate) fn fail_on_cpu(&self, error: Error, uses: impl Iterator<Item = Use>) {
+        let mut fault = Fault::new(error, None);
+        fault.start(Thread::current(), uses);
+        // The launch itself returns the error, before other code can read anything.
+        fault.has_escaped = false;
+        lock(&self.0).known.add(fault);
+    }
+
+    /// Notes that this thread is being given the error of its launch or replay on the CPU.
+    pub(crate) fn report_on_cpu(&self) {
+        let thread = Thread::current();
+        let is_new = |fault: &Fault| fault.is_unreported() && fault.owners.contains(&thread);
+        let _ = lock(&self.0).known.report_to_wait(thread, is_new);
+    }
+}
+
+impl State {
+    /// Counts a step that can have a fault, and gives its number.
+    #[inline]
+    fn begin(&mut self, lane: &Lane) -> u64 {
+        self.collect();
+        let own = &mut self.lanes[lane.index];
+        own.logged += 1;
+        own.pending.get_or_insert(self.log.next);
+        self.log.next
+    }
+
+    #[inline]
+    fn push(&mut self, lane: Option<u32>, uses: impl Iterator<Item = Use> + Clone) {
+        let (thread, number) = (Thread::current(), self.log.next);
+        if !self.known.is_empty() {
+            self.known.follow(thread, uses.clone());
+        }
+        let mut has_inputs = false;
+        let stamp = |each: &Use| {
+            has_inputs |= each.access != Access::Overwrite;
+            if each.is_shared() {
+                self.last_shared = number;
+            }
+            if each.writes() && each.sharing != Sharing::Foreign && has_inputs {
+                let written = &mut self.blocks[each.block as usize].written;
+                *written = number.max(*written);
+            }
+        };
+        self.log.push(thread, lane, uses.inspect(stamp));
+    }
+
+    fn push_replay(&mut self, lane: &Lane, script: &Arc<Script>) {
+        let (thread, number) = (Thread::current(), self.log.next);
+        if !self.known.is_empty() {
+            let follow = |node| self.known.follow(thread, node);
+            script.nodes.iter().map(|node| node.uses.iter().copied()).for_each(follow);
+        }
+        if script.is_shared {
+            self.last_shared = number;
+        }
+        for &block in &script.written {
+            let written = &mut self.blocks[block as usize].written;
+            *written = number.max(*written);
+        }
+        self.log.push_replay(thread, Some(lane.index as u32), script);
+    }
+
+    /// Logs that a buffer's addresses hold nothing of what they held.
+    fn renew(&mut self, block: u32) {
+        let Range { start, end } = self.blocks[block as usize].range;
+        let (access, sharing) = (Access::Overwrite, Sharing::Private);
+        self.push(None, [Use { start, end, block, access, sharing }].into_iter());
+    }
+
+    #[inline]
+    fn ticket(&self, lane: &Lane, slot: usize, number: u64) -> Ticket {
+        Ticket {
+            report: self.lanes[lane.index].reports.address() + 8 * slot as u64,
+            alarm: self.alarm.address(),
+            stop: lane.stops + 8 * (number % STOP_WORDS as u64),
+            number,
+        }
+    }
+
+    fn unlogged_ticket(&mut self, lane: &Lane, slot: usize) -> Ticket {
+        self.unlogged += 1;
+        self.ticket(lane, slot, FIRST_UNLOGGED + self.unlogged)
+    }
+}

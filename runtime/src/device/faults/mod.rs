@@ -1,0 +1,18 @@
+//! Which launch had a fault, which memory that spoils, and which threads have yet to hear of it.
+//!
+//! A GPU reports a fault long after the host has given it more work. So each card has a [`Ledger`]
+//! with a log of the memory that recent work uses. When a launch reports, the log is replayed from
+//! that launch on, to find all that was computed from its outputs; later work is followed as it
+//! comes. If the log no longer reaches back far enough, all memory written since counts as spoiled.
+
+mod fault;
+mod known;
+mod lane;
+mod ledger;
+mod log;
+mod spoiled;
+mod step;
+
+pub(crate) use lane::{LANE_WORDS, Lane, STOP_WORDS, Ticket, Words};
+pub(crate) use ledger::Ledger;
+pub(crate) use step::{Access, Script, Sharing, Use};
