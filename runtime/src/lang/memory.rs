@@ -34,10 +34,15 @@ impl<'a, T, A> Memory<'a, T, A> {
     }
 
     /// Shows an access to the race detector, and says whether it may go ahead.
+    ///
+    /// # Safety
+    ///
+    /// `runs` must be elements of the view, which must be writable unless `action` is a read.
     #[track_caller]
-    pub(super) fn admits(&self, action: Action, runs: &[Run]) -> bool {
+    pub(super) unsafe fn admits(&self, action: Action, runs: &[Run]) -> bool {
         if self.can_race {
-            race::check(self.name, action, self.start.addr(), size_of::<T>(), runs);
+            // SAFETY: the caller's promise; and a view that can race outlives its launch.
+            unsafe { race::check(self.name, action, self.start, runs) };
         }
         !faulted()
     }
@@ -49,7 +54,8 @@ impl<T: Element, A> Memory<'_, T, A> {
     /// `offset` must be that of an element of the view.
     #[track_caller]
     pub(super) unsafe fn read(&self, offset: usize) -> T {
-        if !self.admits(Action::Read, &[Run { number: 0, offset, len: 1 }]) {
+        // SAFETY: the caller's promise.
+        if !unsafe { self.admits(Action::Read, &[Run { number: 0, offset, len: 1 }]) } {
             return T::ZERO;
         }
         // SAFETY: every element of a view is readable.
@@ -63,7 +69,8 @@ impl<T: Element> Memory<'_, T, Writable> {
     /// `offset` must be that of an element of the view.
     #[track_caller]
     pub(super) unsafe fn write(&self, offset: usize, value: T) {
-        if self.admits(Action::Write, &[Run { number: 0, offset, len: 1 }]) {
+        // SAFETY: the caller's promise.
+        if unsafe { self.admits(Action::Write, &[Run { number: 0, offset, len: 1 }]) } {
             // SAFETY: every element of a `Writable` view is writable.
             unsafe { self.start.add(offset).write(value) };
         }

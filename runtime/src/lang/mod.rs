@@ -21,7 +21,6 @@ mod dot;
 mod element_wise;
 mod fault;
 mod fold;
-mod happens_before;
 mod memory;
 pub mod ops;
 mod place;

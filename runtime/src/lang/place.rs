@@ -87,7 +87,9 @@ impl<'a, T: Element, A: Access> Place<'a, T, A> {
     fn begin(&self, action: Action, values: Shape) -> Option<(Shape, Vec<Run>)> {
         let shape = self.selection.shape(values)?;
         let runs = self.selection.runs(self.memory.name, shape);
-        Some((shape, if self.memory.admits(action, &runs) { runs } else { Vec::new() }))
+        // SAFETY: runs lie within the axes, and only a `Writable` place does more than read.
+        let is_admitted = unsafe { self.memory.admits(action, &runs) };
+        Some((shape, if is_admitted { runs } else { Vec::new() }))
     }
 }
 

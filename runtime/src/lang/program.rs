@@ -10,6 +10,18 @@ use super::race::{self, Detector};
 thread_local! {
     static PROGRAM: Cell<[usize; 3]> = const { Cell::new([0; 3]) };
     static GRID: Cell<[usize; 3]> = const { Cell::new([1; 3]) };
+    static PRINTS: Cell<Prints> = const { Cell::new(Prints::NONE) };
+}
+
+/// Counts a launch's prints, so that a run which the race checks repeat prints nothing twice.
+#[derive(Clone, Copy)]
+struct Prints {
+    in_this_run: u64,
+    written: u64,
+}
+
+impl Prints {
+    const NONE: Self = Self { in_this_run: 0, written: 0 };
 }
 
 /// This program's position on axis 0, 1 or 2 of the grid.
@@ -35,13 +47,20 @@ fn on_axis(values: [usize; 3], axis: usize) -> usize {
 
 /// Writes to standard output, unless the launch has had a fault.
 pub fn print(text: fmt::Arguments<'_>) {
-    if !faulted() {
+    if faulted() {
+        return;
+    }
+    let Prints { in_this_run, written } = PRINTS.get();
+    PRINTS.set(Prints { in_this_run: in_this_run + 1, written: written.max(in_this_run + 1) });
+    if in_this_run == written {
         // A closed output loses the text, as it does on a GPU.
         let _ = std::io::stdout().write_fmt(text);
     }
 }
 
 /// Calls `program` once for each point of the grid, and stops at the first fault.
+///
+/// To check races, this may undo the programs' writes and start again, up to three times.
 pub fn run(grid: [usize; 3], check_races: bool, program: &dyn Fn()) -> Result<(), Fault> {
     if grid.contains(&0) {
         return Ok(());
@@ -50,9 +69,20 @@ pub fn run(grid: [usize; 3], check_races: bool, program: &dyn Fn()) -> Result<()
     let _outer = Suspended {
         program: PROGRAM.get(),
         grid: GRID.replace(grid),
+        prints: PRINTS.replace(Prints::NONE),
         fault: fault::replace(None),
         detector: race::replace((check_races && can_race).then(Detector::default)),
     };
+    loop {
+        let outcome = run_once(grid, program);
+        if !race::rewind() {
+            return outcome;
+        }
+        PRINTS.set(Prints { in_this_run: 0, ..PRINTS.get() });
+    }
+}
+
+fn run_once(grid: [usize; 3], program: &dyn Fn()) -> Result<(), Fault> {
     for z in 0..grid[2] {
         for y in 0..grid[1] {
             for x in 0..grid[0] {
@@ -76,6 +106,7 @@ pub(super) fn current_program() -> [usize; 3] {
 struct Suspended {
     program: [usize; 3],
     grid: [usize; 3],
+    prints: Prints,
     fault: Option<Fault>,
     detector: Option<Detector>,
 }
@@ -84,6 +115,7 @@ impl Drop for Suspended {
     fn drop(&mut self) {
         PROGRAM.set(self.program);
         GRID.set(self.grid);
+        PRINTS.set(self.prints);
         fault::replace(self.fault.take());
         race::replace(self.detector.take());
     }

@@ -1,4 +1,4 @@
-//! What kernels cannot reach: mistakes that the macro refuses, and the race detector's internals.
+//! What kernels cannot reach: mistakes that the macro refuses.
 
 use super::*;
 
@@ -6,7 +6,7 @@ fn fault_of(program: impl Fn()) -> Fault {
     run([1; 3], true, &program).expect_err("the program has a fault")
 }
 
-fn view_of<const RANK: usize>(
+pub(super) fn view_of<const RANK: usize>(
     cells: &mut [i32],
     dims: [usize; RANK],
 ) -> View<'_, i32, RANK, Writable> {
@@ -79,86 +79,4 @@ fn a_launch_inside_a_program_leaves_it_as_it_was() {
         assert_eq!((program_id(0), num_programs(0), faulted()), (before, 2, false));
     };
     assert_eq!(run([2, 1, 1], true, &outer), Ok(()));
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Step {
-    action: race::Action,
-    start: usize,
-    len: usize,
-}
-
-/// The first program that races, by keeping each access's whole past as a set of bits.
-fn first_to_race(programs: &[Vec<Step>]) -> Option<usize> {
-    use race::Action::*;
-    let (mut earlier, mut released) = (Vec::<Step>::new(), [0u64; 16]);
-    for (program, steps) in programs.iter().enumerate() {
-        let mut past = 0u64;
-        for &step in steps {
-            let cells = step.start..step.start + step.len;
-            past |= 1 << earlier.len();
-            match step.action {
-                Atomic => {
-                    past = cells.clone().fold(past, |past, cell| past | released[cell]);
-                    released[cells.clone()].fill(past);
-                }
-                Write => released[cells.clone()].fill(0),
-                Read | RelaxedAtomic => {}
-            }
-            let races = |(number, other): (usize, &Step)| {
-                let are_alike = matches!(
-                    (step.action, other.action),
-                    (Read, Read) | (Atomic | RelaxedAtomic, Atomic | RelaxedAtomic)
-                );
-                let overlap = other.start < cells.end && cells.start < other.start + other.len;
-                overlap && !are_alike && past >> number & 1 == 0
-            };
-            if earlier.iter().enumerate().any(races) {
-                return Some(program);
-            }
-            earlier.push(step);
-        }
-    }
-    None
-}
-
-#[test]
-fn races_are_those_that_an_exhaustive_search_finds() {
-    use race::Action::*;
-    let mut state = 1u64;
-    let mut below = |limit: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 33) as usize % limit
-    };
-    let mut outcomes = [0; 7];
-    for _ in 0..5000 {
-        // The first cells serve as flags, so that long chains of order come about.
-        let mut step = |position| match below(if position == 0 { 9 } else { 16 }) {
-            0..8 => Step { action: Atomic, start: below(3), len: 1 },
-            8 => Step { action: RelaxedAtomic, start: below(16), len: 1 },
-            9 => Step { action: Atomic, start: below(16), len: 1 },
-            10..14 => Step { action: Read, start: 3 + below(9), len: 1 << below(3) },
-            _ => Step { action: Write, start: 2 + below(10), len: 1 << below(3) },
-        };
-        let programs: Vec<Vec<Step>> = (0..6).map(|_| (0..5).map(&mut step).collect()).collect();
-
-        let (mut cells, last) = ([0; 16], std::cell::Cell::new(0));
-        let view = view_of(&mut cells, [16]);
-        let outcome = run([6, 1, 1], true, &|| {
-            last.set(program_id(0));
-            for step in &programs[program_id(0)] {
-                let place = view.tile([step.start], [step.len]);
-                match step.action {
-                    Read => _ = place.load(),
-                    Write => place.store(0.into()),
-                    Atomic => _ = place.atomic_add(1.into()),
-                    RelaxedAtomic => _ = place.relaxed().atomic_add(1.into()),
-                }
-            }
-        });
-        let expected = first_to_race(&programs);
-        assert_eq!(outcome.err().map(|_| last.get()), expected, "{programs:#?}");
-        outcomes[expected.unwrap_or(6)] += 1;
-    }
-    assert!(outcomes[1..].iter().all(|&count| count > 20), "too few of some kind: {outcomes:?}");
 }

@@ -76,6 +76,7 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
     /// For all of `'a`, each index within `dims` must lead to an initialised `T` in one allocation.
     /// No other thread may write to it, and there may be no `&mut` to it in use. If `A` is
     /// [`Writable`], `data` must allow writes, and nothing but this thread's views may read it.
+    /// All this must then hold until the end of any [`run`](super::run) that uses the view.
     pub unsafe fn from_raw(
         name: &'static str,
         data: *mut T,
