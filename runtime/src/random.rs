@@ -102,7 +102,8 @@ fn fraction(word: Tile<u32>) -> Tile<f32> {
 
 #[tile_fn]
 fn box_muller(u: Tile<f32>, v: Tile<f32>) -> (Tile<f32>, Tile<f32>) {
-    let radius = ((1.0 - u).ln() * -2.0).sqrt();
+    // Under `fast_math`, the logarithm of a number just below 1 may come out just above 0.
+    let radius = ((1.0 - u).ln().abs() * 2.0).sqrt();
     let angle = v * std::f32::consts::TAU;
     (radius * angle.cos(), radius * angle.sin())
 }

@@ -1,7 +1,7 @@
 //! Sorts a tile along its last axis, inside a kernel.
 //!
-//! NaN comes last in both directions, so padding with NaN, or with the type's extreme, keeps masked
-//! elements out of the way. `-0.0` and `0.0` tie.
+//! NaN comes last in both directions, so padding with NaN, or with an integer type's extreme, keeps
+//! masked elements out of the way. `-0.0` and `0.0` tie.
 //!
 //! ```
 //! use tile_kernel::prelude::*;
@@ -55,7 +55,8 @@ pub fn descending_with_indices<T: Num>(x: Tile<T>) -> (Tile<T>, Tile<usize>) {
 #[tile_fn]
 pub fn top_k<T: Num>(x: Tile<T>, k: usize) -> (Tile<T>, Tile<usize>) {
     let axis = x.rank() - 1;
-    let positions = if T::PRECISION + x.dim(axis).trailing_zeros() <= f32::PRECISION {
+    require_k(k, x.dim(axis));
+    let positions = if fits_32_bits::<T>(x.dim(axis)) {
         top_positions::<i32>(x.cast::<f32>(), k)
     } else if T::PRECISION <= f32::PRECISION {
         top_positions::<i64>(x.cast::<f32>(), k)
@@ -66,32 +67,136 @@ pub fn top_k<T: Num>(x: Tile<T>, k: usize) -> (Tile<T>, Tile<usize>) {
 }
 
 #[tile_fn]
+fn require_k(k: usize, len: usize) {
+    const {
+        assert!(
+            k.is_power_of_two() && k <= len,
+            "`k` must be a power of two, and at most the length of a row"
+        )
+    };
+}
+
+/// Whether a `T`, as an `f32`, leaves enough low bits clear for a position below `len`.
+#[tile_fn]
+fn fits_32_bits<T: Num>(len: usize) -> bool {
+    T::PRECISION + len.trailing_zeros() <= f32::PRECISION
+}
+
+#[tile_fn]
 fn top_positions<Key: Int>(x: Tile<f32>, k: usize) -> Tile<u32> {
     let (axis, len) = (x.rank() - 1, x.dim(x.rank() - 1));
-    let best = greatest(pack::<Key>(x, arange(len), len).reshape([x.len() / len, len]), k);
+    let best = greatest(keys_of::<Key>(x, arange(len), len).reshape([x.len() / len, len]), k);
     unpack(best, len).1.cast::<u32>().reshape(x.gather(axis, arange(k)).shape())
 }
 
-/// Keys: integers that order elements as [`top_k`] does, for a search that spans several tiles.
+/// [`top_k`] of rows in memory, of any length. `shape` is `[rows, k]`, and the first row is `row`.
 ///
-/// `len` is a power of two above every position, and at most 2³². `Key` is `i64`. It may be `i32`
-/// if `x` was cast from a `T` with `T::PRECISION + len.trailing_zeros() <= 24`. Only the order
-/// of keys is promised, not their bits.
+/// `len` is a constant power of two, at most 2³², and a longer row is a fault; a small `len` is
+/// faster. Rows count as padded with NaN. Values come back as from [`unpack`].
+#[tile_fn]
+pub fn top_k_of_rows<T: Float>(
+    x: &Tensor<T, 2>,
+    row: usize,
+    shape: [usize; 2],
+    len: usize,
+) -> (Tile<f32>, Tile<usize>) {
+    const { assert!(T::PRECISION <= f32::PRECISION, "keys cannot hold an `f64`; use `sort::top_k`") };
+    const {
+        assert!(
+            len.is_power_of_two() && len <= 1 << 32,
+            "`len` must be a power of two, at most 2^32"
+        )
+    };
+    assert!(x.dim(1) <= len, "a row is longer than `len`; give `top_k_of_rows` a greater one");
+    let [rows, k] = shape;
+    let width = k.max(256 / rows);
+    require_k(k, width);
+    // Padding has positions too.
+    let len = len.max(width).max(64);
+    match fits_32_bits::<T>(len) {
+        true => search::<T, i32>(x, row, [rows, width], k, len),
+        false => search::<T, i64>(x, row, [rows, width], k, len),
+    }
+}
+
+/// Each run of `k` in a tile keeps its own best, so that threads seldom meet before the end.
+#[tile_fn]
+fn search<T: Float, Key: Int>(
+    x: &Tensor<T, 2>,
+    row: usize,
+    shape: [usize; 2],
+    k: usize,
+    len: usize,
+) -> (Tile<f32>, Tile<usize>) {
+    let ([rows, width], step) = (shape, shape[1].max(64));
+    let mut best = full([rows * width / k, k], Key::MIN);
+    for chunk in 0..if len == step { 1 } else { x.dim(1).max(1).div_ceil(step) } {
+        // Narrow tiles go several at a time, so that their loads wait together.
+        #[unroll]
+        for offset in (0..step).step_by(width) {
+            let start = chunk * step + offset;
+            let v = x.tile([row, start], shape).load_or(T::NAN).cast::<f32>();
+            let keys = keys_of::<Key>(v, start + arange(width), len);
+            best = merge_sorted(best, keys.reshape(best.shape()));
+        }
+    }
+    if width > k {
+        best = greatest(best.reshape(shape), k);
+    }
+    unpack(best, len)
+}
+
+/// Keys: integers that order elements as [`top_k`] does, for a search of your own. Only the order of
+/// keys is promised, not their bits.
+///
+/// `len` is a power of two above every position, and at most 2³². `Key` is `i64`, or else `i32` if
+/// each value leaves room for a position, as those cast from a `T` do when
+/// `T::PRECISION + len.trailing_zeros() <= 24`. Anything else is a fault.
 #[tile_fn]
 pub fn pack<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<Key> {
+    require_keys::<Key>(len);
+    assert!((positions < len).all(), "`pack` has a position that is not below `len`; raise `len`");
+    if Key::BITS == 32 {
+        let has_room = (magnitudes::<Key>(x, len) & (len - 1) as i32) == 0;
+        assert!(
+            has_room.all(),
+            "a value and its position do not fit an `i32` key; use `pack::<i64>`"
+        );
+    }
+    keys_of::<Key>(x, positions, len)
+}
+
+#[tile_fn]
+fn require_keys<Key: Int>(len: usize) {
     const { assert!(Key::PRECISION == 31 || Key::PRECISION == 63, "keys are `i32` or `i64`") };
-    // Every NaN gets the one magnitude just past infinity, and counts as negative.
-    let past_infinity = 0x7f80_0000 + if Key::BITS == 32 { len as i32 } else { 1 };
-    let magnitudes = (x.bit_cast::<i32>() & i32::MAX).min(past_infinity);
-    let ordinals = (x >= 0.0).select(magnitudes, -magnitudes).cast::<Key>();
+    let most = if Key::BITS == 32 { 1usize << 22 } else { 1 << 32 };
+    assert!(
+        len.is_power_of_two() && len <= most,
+        "`len` must be a power of two, at most 2^22 for `i32` keys and 2^32 for `i64`"
+    );
+}
+
+/// [`pack`], for callers whose types and shapes meet its conditions.
+#[tile_fn]
+fn keys_of<Key: Int>(x: Tile<f32>, positions: Tile<usize>, len: usize) -> Tile<Key> {
+    let sizes = magnitudes::<Key>(x, len);
+    let ordinals = (x >= 0.0).select(sizes, -sizes).cast::<Key>();
     let earliness = (len - 1) as u32 - positions.cast::<u32>();
     (ordinals << (Key::BITS - 32).cast::<Key>()) + earliness.cast::<Key>()
 }
 
-/// The values and positions that went into [`pack`], but for the sign of zero and the bits of NaN.
+/// Every NaN gets the one magnitude just past infinity, and its key counts it as negative.
+#[tile_fn]
+fn magnitudes<Key: Int>(x: Tile<f32>, len: usize) -> Tile<i32> {
+    let past_infinity = 0x7f80_0000 + if Key::BITS == 32 { len as i32 } else { 1 };
+    (x.bit_cast::<i32>() & i32::MAX).min(past_infinity)
+}
+
+/// The values and positions that went into [`pack`] with this `len`. Values that tie come back as one:
+/// both zeros as `0.0`, and every NaN as the same NaN.
 #[tile_fn]
 pub fn unpack<Key: Int>(keys: Tile<Key>, len: usize) -> (Tile<f32>, Tile<usize>) {
-    const { assert!(Key::PRECISION == 31 || Key::PRECISION == 63, "keys are `i32` or `i64`") };
+    require_keys::<Key>(len);
     let earliness = keys & (len - 1).cast::<Key>();
     let ordinals = ((keys - earliness) >> (Key::BITS - 32).cast::<Key>()).cast::<i32>();
     let values = (ordinals.abs() | ordinals & i32::MIN).bit_cast::<f32>();
@@ -101,6 +206,7 @@ pub fn unpack<Key: Int>(keys: Tile<Key>, len: usize) -> (Tile<f32>, Tile<usize>)
 /// The greatest `k` of each row of a matrix, in descending order. `k` is as for [`top_k`].
 #[tile_fn]
 pub fn greatest<Key: Int>(keys: Tile<Key>, k: usize) -> Tile<Key> {
+    require_k(k, keys.dim(1));
     let (rows, count) = (keys.dim(0), keys.dim(1) / k);
     let mut runs = sort_keys(keys.reshape([rows, count, k]), true);
     // The farthest runs meet first, since a thread is likeliest to hold both.
@@ -113,10 +219,22 @@ pub fn greatest<Key: Int>(keys: Tile<Key>, k: usize) -> Tile<Key> {
     runs.reshape([rows, k])
 }
 
-/// The greater half of each row of `best` and `fresh` together, in descending order. `best` must
-/// be in that order already.
+/// The greater half of each row of `best` and `fresh` together, in descending order. It is a fault
+/// if `best` is not in that order already.
 #[tile_fn]
 pub fn merge<Key: Int>(best: Tile<Key>, fresh: Tile<Key>) -> Tile<Key> {
+    let (axis, len) = (best.rank() - 1, best.dim(best.rank() - 1));
+    const { assert!(fresh.dim(fresh.rank() - 1) == len, "`merge` takes rows of one length") };
+    let followers = best.gather(axis, (arange(len) + 1).min(len - 1));
+    assert!(
+        (best >= followers).all(),
+        "`merge` has a `best` out of order; use `sort::descending` on it"
+    );
+    merge_sorted(best, fresh)
+}
+
+#[tile_fn]
+fn merge_sorted<Key: Int>(best: Tile<Key>, fresh: Tile<Key>) -> Tile<Key> {
     sort_bitonic(best.max(sort_keys(fresh, false)), best.dim(best.rank() - 1), true)
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use tile_kernel::prelude::*;
-use tile_kernel::{Error, sort};
+use tile_kernel::{Error, ErrorKind, sort};
 use tile_kernel_tests::on_every_device;
 
 use crate::samples::{self, constants, noise, tabulate};
@@ -47,6 +47,55 @@ fn precisions(out: &mut [u32]) {
     (out[0], out[1], out[2]) = (i8::PRECISION, u16::PRECISION, i64::PRECISION);
     (out[3], out[4], out[5], out[6]) =
         (bf16::PRECISION, f16::PRECISION, f32::PRECISION, f64::PRECISION);
+}
+
+/// The best 8 of 16, by keys. With `sorts_first` off, `merge` gets its `best` as it comes.
+#[tile_kernel(Key = [i32, i64], warps = 1)]
+fn by_keys<Key: Int>(
+    x: &[f32],
+    keys: &mut [Key],
+    found: &mut [usize],
+    len: usize,
+    sorts_first: u32,
+) {
+    let mut best = sort::pack::<Key>(x.tile([0], [8]).load(), arange(8), len);
+    if sorts_first == 1 {
+        best = sort::descending(best);
+    }
+    best = sort::merge(best, sort::pack::<Key>(x.tile([8], [8]).load(), 8 + arange(8), len));
+    keys.tile([0], [8]).store(best);
+    found.tile([0], [8]).store(sort::unpack(best, len).1);
+}
+
+fn best_by_keys<Key: Int>(
+    device: &Device,
+    x: &[f32],
+    len: usize,
+    sorts_first: u32,
+) -> Result<Vec<usize>, Error>
+where
+    by_keys: Supports<Key>,
+{
+    let (mut keys, mut found) = (device.zeros::<Key>(8)?, device.zeros(8)?);
+    by_keys(&device.upload(x)?, &mut keys, &mut found, len, sorts_first).launch(device, (1,))?;
+    found.to_vec()
+}
+
+#[tile_kernel(T = [f16], configs = [(M = 8, K = 4, LEN = 32), (M = 1, K = 8, LEN = 1 << 20)], warps = 1)]
+fn in_memory<T: Float, const M: usize, const K: usize, const LEN: usize>(
+    x: &Tensor<T, 2>,
+    values: &mut Tensor<f32, 2>,
+    positions: &mut Tensor<usize, 2>,
+) {
+    let (best, found) = sort::top_k_of_rows(x, 1, [M, K], LEN);
+    values.tile([0, 0], [M, K]).store(best);
+    positions.tile([0, 0], [M, K]).store(found);
+}
+
+#[track_caller]
+fn refused<T: std::fmt::Debug>(outcome: Result<T, Error>, reason: &str) {
+    let error = outcome.expect_err(reason);
+    assert!(error.kind() == ErrorKind::Assertion && error.to_string().contains(reason), "{error}");
 }
 
 /// The positions of each row's first `kept` elements, in order, with NaN last.
@@ -118,6 +167,48 @@ on_every_device! {
             expect_unstable(&mut values, order(&a, n, n, true));
             expect_stable(&mut values, &mut positions, order(&a, n, n, false));
             expect_stable(&mut values, &mut positions, order(&a, n, k, true));
+        }
+        Ok(())
+    }
+
+    fn keys_give_the_order_or_a_fault(device: &Device) -> Result<(), Error> {
+        let mut coarse = tabulate([16], |[i]| (noise(i) % 9) as f32 - 4.0);
+        (coarse[3], coarse[9]) = (f32::NAN, f32::INFINITY);
+        let fine = tabulate([16], |[i]| 1.0 + i as f32 * f32::EPSILON);
+        let expected = |x: &[f32]| Vec::from_iter(order(x, 16, 8, true).into_iter().map(|pair| pair.0));
+        for len in [16, 1 << 20] {
+            assert_eq!(best_by_keys::<i32>(device, &coarse, len, 1)?, expected(&coarse));
+        }
+        assert_eq!(best_by_keys::<i64>(device, &fine, 1 << 32, 1)?, expected(&fine));
+
+        refused(best_by_keys::<i32>(device, &fine, 16, 1), "use `pack::<i64>`");
+        refused(best_by_keys::<i32>(device, &[0.0; 16], 1 << 23, 1), "at most 2^22");
+        for len in [0, 24, 1 << 33] {
+            refused(best_by_keys::<i64>(device, &fine, len, 1), "`len` must be a power of two");
+        }
+        refused(best_by_keys::<i64>(device, &fine, 8, 1), "not below `len`");
+        refused(best_by_keys::<i64>(device, &fine, 16, 0), "`best` out of order");
+        Ok(())
+    }
+
+    fn rows_in_memory(device: &Device) -> Result<(), Error> {
+        let samples = samples::floats::<f16>();
+        for (variant, cols) in in_memory::VARIANTS.iter().flat_map(|v| [0, 3, 32, 300].map(|cols| (v, cols))) {
+            let [m, k, len] = constants(variant, ["M", "K", "LEN"]);
+            let a = tabulate([(m + 1) * cols], |[i]| samples[noise(i) as usize % 32]);
+            let (x, mut values, mut positions) = (device.upload(&a)?, device.zeros(m * k)?, device.zeros(m * k)?);
+            let outcome = in_memory(x.view([m + 1, cols])?, values.view_mut([m, k])?, positions.view_mut([m, k])?)
+                .pin(variant)
+                .launch_with(device, |_| (1,))
+                .and_then(|()| positions.to_vec());
+            if cols > len {
+                refused(outcome, "a row is longer than `len`");
+                continue;
+            }
+            let padded = tabulate([m, 512], |[i, j]| if j < cols { a[(i + 1) * cols + j].to_f32() + 0.0 } else { f32::NAN });
+            let (expected, best): (Vec<_>, Vec<_>) = order(&padded, 512, k, true).into_iter().unzip();
+            assert_eq!(outcome?, expected, "{variant} on {cols}");
+            assert_same("values", &values.to_vec()?, &best);
         }
         Ok(())
     }
