@@ -1,112 +1,151 @@
-//! Downloads a model from Hugging Face, once.
-//!
-//! The crate `hf-hub` does more, but its 1.0 takes 200 more crates to build, and the blocking
-//! client of its 0.5 does not trust the system's certificates.
+//! Downloads a model from Hugging Face, once, into the cache that its other clients use.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
-use std::{env, io};
+use std::{env, fs, panic, thread};
 
-use anyhow::{Context, Result, bail, ensure};
-use ureq::Agent;
-use ureq::tls::{RootCerts, TlsConfig};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError, HFRepository, RepoTypeModel};
 
-/// The folder that holds these files of the model `name`.
+const CHECK_NETWORK: &str = "check the network, or name a folder with the model";
+
+/// The folder that holds these files of the model `name`, all from one commit. The first file must
+/// be at the top of the model.
 pub fn fetch(name: &str, files: &[&str]) -> Result<PathBuf> {
-    ensure!(
-        is_model_name(name),
-        "there is no folder `{name}`; name one, or a model on Hugging Face as `owner/model`"
-    );
-    let home = home()?;
-    let cache = home.join("assets").join("tile-kernel");
-    let folder = cache.join(name.replace('/', "--"));
-    if folder.is_dir() {
-        return Ok(folder);
-    }
-    let offline = variable("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
-    ensure!(
-        !["1", "on", "yes", "true"].contains(&offline.as_str()),
-        "`{name}` is not a folder and has not been downloaded; unset HF_HUB_OFFLINE"
-    );
-
-    // The folder appears by a rename, so it is whole, whoever else is downloading or was killed.
-    let unwritable = || format!("cannot write to {}; set HF_HOME to elsewhere", cache.display());
-    let partial = fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
-    let (partial, client) = (partial.with_context(unwritable)?, Client::new(&home));
-    eprintln!("downloading {name} into {}", folder.display());
-    for file in files {
-        let path = partial.path().join(file);
-        let created = path.parent().map_or(Ok(()), fs::create_dir_all).and(File::create(&path));
-        client.download(name, file, created.with_context(unwritable)?)?;
-    }
-    match fs::rename(&partial, &folder) {
-        Err(error) if !folder.is_dir() => Err(error).with_context(unwritable),
-        _ => Ok(folder),
-    }
-}
-
-fn is_model_name(name: &str) -> bool {
-    let is_word = |part: &str| {
-        part.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && part.chars().all(|each| each.is_ascii_alphanumeric() || "-_.".contains(each))
+    let (id, revision) = name.split_once('@').unwrap_or((name, "main"));
+    let parts = id.split_once('/').filter(|&(owner, model)| {
+        is_word(owner) && is_word(model) && revision.split('/').all(is_word)
+    });
+    let Some((owner, model)) = parts else {
+        bail!("there is no folder `{name}`; name one, or a model on Hugging Face as `owner/model`");
     };
-    name.split_once('/').is_some_and(|(owner, model)| is_word(owner) && is_word(model))
+    let client = HFClient::new().context("cannot set up downloads; check HF_ENDPOINT")?;
+    let source = Source { name, repository: client.model(owner, model) };
+
+    // A runtime cannot start on a thread that has one, as the caller's may.
+    let work = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let folder = runtime.block_on(source.snapshot(revision, files));
+        // A stalled request must not hold up the error.
+        runtime.shutdown_background();
+        folder
+    };
+    thread::scope(|scope| scope.spawn(work).join())
+        .unwrap_or_else(|cause| panic::resume_unwind(cause))
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
+fn is_word(part: &str) -> bool {
+    part.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && part.chars().all(|each| each.is_ascii_alphanumeric() || "-_.".contains(each))
 }
 
-fn home() -> Result<PathBuf> {
-    let caches = variable("XDG_CACHE_HOME").map(PathBuf::from);
-    let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
-    let home = variable("HF_HOME").map(PathBuf::from).or(caches.map(|at| at.join("huggingface")));
-    home.context("there is no home folder to download into; set HF_HOME")
+struct Source<'a> {
+    name: &'a str,
+    repository: HFRepository<RepoTypeModel>,
 }
 
-struct Client {
-    agent: Agent,
-    endpoint: String,
-    token: Option<String>,
-}
-
-impl Client {
-    fn new(home: &Path) -> Self {
-        let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse().ok());
-        let patience = Some(Duration::from_secs(seconds.unwrap_or(30_u32).into()));
-        // If the program has chosen its cryptography already, that stays.
-        #[allow(deprecated, reason = "the post-quantum provider is far larger to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let settings = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-            .timeout_connect(patience)
-            .timeout_recv_response(patience);
-        Self {
-            agent: settings.build().into(),
-            endpoint: variable("HF_ENDPOINT").unwrap_or("https://huggingface.co".into()),
-            token: variable("HF_TOKEN").or_else(|| fs::read_to_string(home.join("token")).ok()),
+impl Source<'_> {
+    async fn snapshot(&self, revision: &str, files: &[&str]) -> Result<PathBuf> {
+        let (name, (first, rest)) = (self.name, files.split_first().context("no file is wanted")?);
+        // A file appears only once it is whole, but a snapshot may lack some.
+        let cached = self.repository.download_file().filename(*first).revision(revision);
+        if let Ok(mut folder) = cached.local_files_only(true).send().await
+            && folder.pop()
+            && rest.iter().all(|file| folder.join(file).is_file())
+        {
+            return Ok(folder);
         }
+        let offline = env::var("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
+        ensure!(
+            !["1", "on", "yes", "true"].contains(&offline.as_str()),
+            "`{name}` is not a folder and has not been downloaded; unset HF_HUB_OFFLINE"
+        );
+
+        eprintln!("downloading {name} into {}", hf_hub::resolve_cache_dir().display());
+        let mut folder = self.download(revision, first).await?;
+        folder.pop();
+        // A branch may move meanwhile. The snapshot is named after its commit, which cannot.
+        let commit = folder.file_name().unwrap_or_default().to_string_lossy();
+        for file in rest {
+            self.download(&commit, file).await?;
+        }
+        Ok(folder)
     }
 
-    fn download(&self, name: &str, file: &str, mut to: File) -> Result<()> {
-        let url = format!("{}/{name}/resolve/main/{file}", self.endpoint.trim_end_matches('/'));
-        let mut request = self.agent.get(&url);
-        if let Some(token) = &self.token {
-            request = request.header("Authorization", format!("Bearer {}", token.trim()));
-        }
-        let copy = |response: ureq::http::Response<ureq::Body>| {
-            Ok(io::copy(&mut response.into_body().into_reader(), &mut to)?)
+    async fn download(&self, revision: &str, file: &str) -> Result<PathBuf> {
+        let (name, watch) = (self.name, Arc::new(Watch::default()));
+        let path = loop {
+            let request = self.repository.download_file().filename(file).revision(revision);
+            match watch.unless_stalled(request.progress(watch.clone()).send()).await {
+                // Another process is downloading this file.
+                Ok(Err(HFError::CacheLockTimeout { .. })) => {}
+                Ok(outcome) => break outcome.map_err(|error| self.explain(file, error))?,
+                Err(stall) => bail!("cannot download {file} of `{name}`: {stall}"),
+            }
         };
-        match request.call().and_then(copy) {
-            Ok(_) => Ok(()),
-            Err(ureq::Error::StatusCode(status @ (401 | 403 | 404))) => bail!(
-                "there is no folder `{name}`, and {url} gives status {status}; check the name, \
-                 or set HF_TOKEN if the model is private"
+        // `hf-hub` caches the body of an error as if it were the file.
+        let (size, expected) = (fs::metadata(&path)?.len(), watch.size.load(Relaxed));
+        if expected != 0 && size != expected {
+            fs::remove_file(fs::canonicalize(&path)?)?;
+            bail!("{file} of `{name}` came as {size} bytes instead of {expected}; {CHECK_NETWORK}");
+        }
+        Ok(path)
+    }
+
+    fn explain(&self, file: &str, error: HFError) -> anyhow::Error {
+        let name = self.name;
+        match error {
+            HFError::AuthRequired { .. }
+            | HFError::Forbidden { .. }
+            | HFError::EntryNotFound { .. } => anyhow!(
+                "there is no folder `{name}`, and Hugging Face gives no {file} for it ({error}); \
+                 check the name, or set HF_TOKEN if the model is private"
             ),
-            Err(error) => bail!(
-                "cannot download {url}: {error}; check the network, or name a folder with the model"
+            HFError::Io(error) => anyhow!(
+                "cannot write to {}: {error}; set HF_HOME to elsewhere",
+                hf_hub::resolve_cache_dir().display()
             ),
+            error => {
+                anyhow!("cannot download {file} of `{name}`: {:#}; {CHECK_NETWORK}", anyhow!(error))
+            }
+        }
+    }
+}
+
+/// Follows one download, since `hf-hub` would wait for ever on a silent server.
+#[derive(Default)]
+struct Watch {
+    has_moved: AtomicBool,
+    /// What the server announced, or 0.
+    size: AtomicU64,
+}
+
+impl ProgressHandler for Watch {
+    fn on_progress(&self, event: &ProgressEvent) {
+        self.has_moved.store(true, Relaxed);
+        if let ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) = event {
+            self.size.store(*total_bytes, Relaxed);
+        }
+    }
+}
+
+impl Watch {
+    async fn unless_stalled<T>(&self, download: impl Future<Output = T>) -> Result<T> {
+        let seconds = env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|text| text.parse().ok());
+        let (patience, mut download, mut silence) = (seconds.unwrap_or(30_u32), pin!(download), 0);
+        loop {
+            if let Ok(outcome) = tokio::time::timeout(Duration::from_secs(1), &mut download).await {
+                return Ok(outcome);
+            }
+            silence = if self.has_moved.swap(false, Relaxed) { 0 } else { silence + 1 };
+            ensure!(
+                silence < patience.max(1),
+                "nothing came for {silence} s; check the network, or raise HF_HUB_DOWNLOAD_TIMEOUT"
+            );
         }
     }
 }

@@ -36,7 +36,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// Loads the folder `name` or, if there is none, the model of that name on Hugging Face.
+    /// Loads the folder `name` or, if there is none, the model of that name on Hugging Face:
+    /// `owner/model`, or `owner/model@revision` for a branch, tag or commit other than `main`.
     pub fn load(name: &str, device: &Device, precision: Precision) -> Result<Self> {
         let folder = if Path::new(name).is_dir() { name.into() } else { hub::fetch(name, &FILES)? };
         Self::load_folder(&folder, device, precision)

@@ -2,6 +2,8 @@
 
 mod downloads;
 mod folders;
+mod hub;
+mod input;
 mod program;
 mod real_model;
 mod toy;

@@ -11,6 +11,8 @@ use tile_kernel::Device;
 use tile_kernel_minilm::pretrained::Model;
 use tile_kernel_minilm::{Encoder, Precision};
 
+use crate::say;
+
 const SENTENCE: &str = "The quick brown fox jumps over the lazy dog, and then takes a nap.";
 const WARMUP: usize = 10;
 const SAMPLES: usize = 101;
@@ -40,6 +42,9 @@ fn measure(encoder: &mut Encoder, ids: &[Vec<u32>]) -> Result<Value> {
     }
     times[WARMUP..].sort_by(f64::total_cmp);
     let (id, median) = (format!("{}x{}", ids.len(), ids[0].len()), times[WARMUP + SAMPLES / 2]);
-    println!("{id:>8} tokens  {median:8.1} us; the first call took {:.2} s", times[0] / 1e6);
+    say(format_args!(
+        "{id:>8} tokens  {median:8.1} us; the first call took {:.2} s",
+        times[0] / 1e6
+    ))?;
     Ok(json!({ "id": id, "median_us": median, "ids": ids, "embeddings": embeddings }))
 }

@@ -9,6 +9,8 @@ use tile_kernel::Device;
 use tile_kernel_minilm::Precision;
 use tile_kernel_minilm::pretrained::Model;
 
+use crate::say;
+
 /// A line of what `minilm_reference.py` writes.
 #[derive(Deserialize)]
 pub struct Case {
@@ -42,7 +44,7 @@ pub fn run(cases: &[Case], mut model: Model, precision: Precision, device: &Devi
         ensure!(ours == *ids, "{text:?} has the tokens {ours:?}, not {ids:?}; {REMEDY}");
     }
 
-    println!("{precision:?} on {device}\ntokens      cosine  length ratio");
+    say(format_args!("{precision:?} on {device}\ntokens      cosine  length ratio"))?;
     let embeddings = model.embed(&Vec::from_iter(cases.iter().map(|case| &case.text)))?;
     let mut wrong = 0;
     for (case, ours) in cases.iter().zip(embeddings) {
@@ -50,7 +52,7 @@ pub fn run(cases: &[Case], mut model: Model, precision: Precision, device: &Devi
         let lengths = [&ours, theirs].map(|vector| inner_product(vector, vector).sqrt());
         let cosine = inner_product(&ours, theirs) / (lengths[0] * lengths[1]);
         let ratio = lengths[0] / lengths[1];
-        println!("{:6}  {cosine:.8}  {ratio:12.6}", case.ids.len());
+        say(format_args!("{:6}  {cosine:.8}  {ratio:12.6}", case.ids.len()))?;
         wrong += usize::from(!(cosine >= least && (ratio - 1.0).abs() < 0.01));
     }
     ensure!(

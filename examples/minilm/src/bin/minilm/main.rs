@@ -2,8 +2,10 @@
 
 mod bench;
 mod check;
+mod input;
 
-use std::io::{Write, stdin, stdout};
+use std::fmt::Display;
+use std::io::{self, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,7 +16,7 @@ use tile_kernel_minilm::Precision;
 use tile_kernel_minilm::pretrained::Model;
 
 const USAGE: &str = "\
-usage: minilm [--model NAME_OR_FOLDER] [--f16] [TEXT... | --check FILE | --bench FILE]
+usage: minilm [--model FOLDER_OR_NAME[@REVISION]] [--f16] [TEXT... | --check FILE | --bench FILE]
 
 Prints the embedding of each TEXT, or else of each line of the input, as a line of JSON.
   --model  by default sentence-transformers/all-MiniLM-L6-v2
@@ -44,6 +46,14 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// Writes a line. A reader that has seen enough, as `head` does, is no error.
+fn say(line: impl Display) -> Result<()> {
+    match writeln!(stdout(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write the output; check where it goes"),
+    }
+}
+
 fn parse_options() -> Result<Options> {
     let mut options = Options {
         model: "sentence-transformers/all-MiniLM-L6-v2".into(),
@@ -69,7 +79,7 @@ fn parse_options() -> Result<Options> {
 fn run(Options { model, precision, task }: Options) -> Result<()> {
     let load = |device: &Device| Model::load(&model, device, precision);
     match task {
-        Task::Help => Ok(writeln!(stdout(), "{USAGE}")?),
+        Task::Help => say(USAGE),
         Task::Embed(texts) => embed(load(&Device::auto()?)?, texts),
         Task::Check(path) => {
             let device = Device::auto()?;
@@ -87,10 +97,10 @@ fn run(Options { model, precision, task }: Options) -> Result<()> {
 
 fn embed(mut model: Model, mut texts: Vec<String>) -> Result<()> {
     if texts.is_empty() {
-        texts = stdin().lines().collect::<Result<_, _>>().context("cannot read the input")?;
+        texts = input::lines()?;
     }
     for embedding in model.embed(&texts)? {
-        writeln!(stdout(), "{}", serde_json::to_string(&embedding)?)?;
+        say(serde_json::to_string(&embedding)?)?;
     }
     Ok(())
 }
