@@ -6,10 +6,10 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, Token};
 
 use crate::grouping::parenthesize;
-use crate::host::{self, Declaration, Head};
+use crate::host::{self, Constants, Declaration, Head};
 use crate::link::{self, Fetched, Unit};
 use crate::program::{Program, parse_unit, source_line};
-use crate::tree::{Callee, Role, Site, refuse};
+use crate::tree::{Callee, Role, Site, Usage, refuse};
 use crate::{cpu, limits, lower, parse};
 
 /// `#[tile_kernel]`, `#[tile_fn]` or `#[tile_const]`.
@@ -21,19 +21,29 @@ pub(crate) fn item(role: Role, attribute: TokenStream, item: TokenStream) -> Res
         return Ok(TokenStream::from_iter([error.into_compile_error(), unit.item]));
     }
     // An item that does not parse names nothing, and reports that in its next step.
-    match parse_unit(&unit).map(|function| function.callees) {
+    let expansion = match parse_unit(&unit).map(|function| function.callees) {
         Ok(callees) if !callees.is_empty() => {
-            Ok(link::fetch(quote!(item #unit), &callees, Some(role)))
+            let wanted: Vec<_> = callees.iter().map(wanted).collect();
+            link::fetch(quote!(item #unit), &wanted)
         }
-        _ => define(vec![unit]),
-    }
+        _ => define(vec![unit])?,
+    };
+    Ok(link::outside_impl(expansion))
 }
 
 pub(crate) fn specialize(input: TokenStream) -> Result<TokenStream> {
     limits::check_nesting(&input)?;
-    let path = syn::parse2::<Specialization>(input.clone())?.original;
-    let original = Callee { name: parse::path_text(&path), path, is_constant: false };
-    Ok(link::fetch(quote!(specialize #input), &[original], None))
+    let specialization: Specialization = syn::parse2(input.clone())?;
+    let (constants, original) = (specialization.constants(), &specialization.original);
+    let name = parse::path_text(original);
+    let message = format!("`{name}` is not a working `#[tile_kernel]`; give the path of one");
+    // The kernel comes last, as the root of the program.
+    let wanted: Vec<_> = constants.iter().map(wanted).chain([(original, message)]).collect();
+    Ok(link::outside_impl(link::fetch(quote!(specialize #input), &wanted)))
+}
+
+fn wanted(callee: &Callee) -> (&syn::Path, String) {
+    (&callee.path, parse::not_marked(callee))
 }
 
 /// The second step of both.
@@ -44,7 +54,7 @@ pub(crate) fn resume(input: TokenStream) -> Result<TokenStream> {
     if request.next().is_some_and(|step| step.to_string() == "specialize") {
         let specialization: Specialization = syn::parse2(request.collect())?;
         let units: Vec<Unit> = resolved_at(specialization.head.name.span()).collect();
-        return specialization.define(&units);
+        return specialization.define(&units, &ids);
     }
     let unit = Unit { callees: ids, ..syn::parse2(request.collect())? };
     let place = Item::parse(&unit)?.name().span();
@@ -103,12 +113,14 @@ fn define(units: Vec<Unit>) -> Result<TokenStream> {
 }
 
 fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
-    match Declaration::parse(unit.attribute.clone(), item) {
+    let constants = Constants::of_root(&program);
+    match Declaration::parse(unit.attribute.clone(), item, &constants) {
         Ok(declaration) => {
             let body = program.as_ref().ok().map(|program| cpu::kernel(&program.root, item));
             let draft = program.is_err().then(|| draft(item, Role::Kernel)).flatten().into_iter();
             let launcher = launcher(&declaration, &item.sig.ident, &program, body, &|error| error);
-            quote!(#launcher #(const _: () = { #draft };)*)
+            let checks = constants.checks(&unit.attribute, &item.sig.generics);
+            quote!(#launcher #checks #(const _: () = { #draft };)*)
         }
         Err(error) => TokenStream::from_iter([
             error.into_compile_error(),
@@ -174,7 +186,14 @@ impl Parse for Specialization {
 }
 
 impl Specialization {
-    fn define(self, units: &[Unit]) -> Result<TokenStream> {
+    /// The `#[tile_const]`s that the new entries name.
+    fn constants(&self) -> Vec<Callee> {
+        let paths = host::named_constants(&self.overrides, &syn::Generics::default());
+        paths.into_iter().map(|path| Callee::new(path, Usage::Value)).collect()
+    }
+
+    /// `ids` are those of the constants, and then of the original.
+    fn define(self, units: &[Unit], ids: &[u64]) -> Result<TokenStream> {
         let Some(unit @ Unit { role: Role::Kernel, .. }) = units.last() else {
             refuse!(
                 Site::of(&self.original),
@@ -196,10 +215,20 @@ impl Specialization {
         };
         let (inherited, overrides) = (&unit.attribute, &self.overrides);
         let entries = quote!(#inherited #overrides);
-        let declaration = Declaration::parse(unit.attribute.clone(), &item)
-            .and_then(|original| original.specialized(self.head, self.original, self.overrides));
+        let (program, callees) = (Program::new(units), self.constants());
+        let constants = Constants::of_units(&program, &callees, ids);
+        let checks = constants.checks(overrides, &item.sig.generics);
+        let declaration =
+            Declaration::parse(inherited.clone(), &item, &Constants::of_root(&program)).and_then(
+                |original| {
+                    original.specialized(self.head, self.original, self.overrides, &constants)
+                },
+            );
         Ok(match declaration {
-            Ok(declaration) => launcher(&declaration, &name, &Program::new(units), None, &blame),
+            Ok(declaration) => {
+                let launcher = launcher(&declaration, &name, &program, None, &blame);
+                TokenStream::from_iter([launcher, checks])
+            }
             Err(error) => [error.into_compile_error(), host::fallback(&entries, &stand_in)]
                 .into_iter()
                 .collect(),

@@ -6,6 +6,7 @@
 
 mod check;
 mod cpu;
+mod crate_name;
 mod declaration;
 mod expand;
 mod grouping;
@@ -44,7 +45,7 @@ use tree::Role;
 /// | `min_arch = 90` | the oldest architecture to support |
 /// | `keep_ir` | keeps each stage of the IR, for debugging |
 ///
-/// A list is `[64, 128]` or `pow2(64..=16384)`.
+/// A list is `[64, 128]` or `pow2(64..=16384)`. A `#[tile_const]` may stand for a number or a list.
 ///
 /// `#[shape(m, k / 2, _)]` on a slice or a tensor gives each axis a name, an expression or nothing.
 /// A launch whose arguments disagree is an error. The names are `usize`s in the body, in the
@@ -94,5 +95,5 @@ pub fn __headers(_: TokenStream) -> TokenStream {
 }
 
 fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
-    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+    crate_name::resolve(expansion.unwrap_or_else(syn::Error::into_compile_error)).into()
 }

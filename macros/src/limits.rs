@@ -31,7 +31,7 @@ const BRACKETS: usize = 8;
 pub(crate) fn check_nesting(tokens: &TokenStream) -> syn::Result<()> {
     let mut groups = vec![(tokens.clone(), 0)];
     while let Some((tokens, outer)) = groups.pop() {
-        let (mut depth, mut has_bare_list, mut previous) = (outer, false, ' ');
+        let (mut depth, mut angles, mut has_bar, mut previous) = (outer, 0_usize, false, ' ');
         for token in tokens {
             let symbol = match &token {
                 TokenTree::Punct(punct) => punct.as_char(),
@@ -39,20 +39,25 @@ pub(crate) fn check_nesting(tokens: &TokenStream) -> syn::Result<()> {
                 _ => ' ',
             };
             // The commas in `A<B, C<..>>` and `|a, b| ..` do not end what they are in.
-            has_bare_list |= matches!(symbol, '<' | '|');
+            match (previous, symbol) {
+                (_, '<') => angles += 1,
+                ('-' | '=', '>') => {}
+                (_, '>') => angles = angles.saturating_sub(1),
+                _ => has_bar |= symbol == '|',
+            }
             let ends_run = match (previous, symbol, &token) {
                 (_, ';', _) | ('=', '>', _) | ('}', '#', _) | ('}', _, TokenTree::Literal(_)) => {
                     true
                 }
                 ('}', _, TokenTree::Ident(word)) => word != "else" && word != "as" && word != "in",
-                (_, ',', _) => !has_bare_list,
+                (_, ',', _) => angles == 0 && !has_bar,
                 _ => false,
             };
             if let TokenTree::Group(group) = &token {
                 groups.push((group.stream(), depth + BRACKETS));
             }
             if ends_run {
-                (depth, has_bare_list) = (outer, false);
+                (depth, angles, has_bar) = (outer, 0, false);
             }
             depth += 1;
             if depth > TOKEN_DEPTH {

@@ -19,8 +19,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, braced, bracketed, parenthesized};
 
-use crate::parse::not_a_helper;
-use crate::tree::{Callee, Role, Site};
+use crate::tree::{Role, Site};
 
 /// The source of one kernel, helper or constant.
 #[derive(Clone)]
@@ -123,10 +122,13 @@ impl Parse for Fetched {
     }
 }
 
-/// Has `resume!` called with `request` and the source of `callees`, of which there is at least one.
-pub(crate) fn fetch(request: TokenStream, callees: &[Callee], role: Option<Role>) -> TokenStream {
-    let probes = callees.iter().map(|callee| probe(callee, role));
-    let mut paths = callees.iter().map(|callee| &callee.path);
+/// Has `resume!` called with `request` and the source of the items at the `wanted` paths, of which
+/// there is at least one. Each comes with the error for when it is not marked.
+pub(crate) fn fetch(request: TokenStream, wanted: &[(&syn::Path, String)]) -> TokenStream {
+    // An editor resolves names in another order, and reports a missing macro well enough.
+    let probed = if crate::host::in_rust_analyzer() { &[] } else { wanted };
+    let probes = probed.iter().map(|(path, message)| probe(path, message));
+    let mut paths = wanted.iter().map(|(path, _)| path);
     let first = paths.next();
     quote! {
         #(#probes)*
@@ -134,30 +136,44 @@ pub(crate) fn fetch(request: TokenStream, callees: &[Callee], role: Option<Role>
     }
 }
 
-/// Says what to do when a name has no macro, since rustc says only that it cannot find one.
+/// Says what to do when a name has no macro, before rustc says only that it cannot find one.
 ///
-/// The macro, if there is one, gives a type an inherent constant, which hides that of a trait.
-fn probe(Callee { path, name, is_constant }: &Callee, role: Option<Role>) -> TokenStream {
-    let message = match (role, is_constant) {
-        (None, _) => format!("`{name}` is not a working `#[tile_kernel]`; give the path of one"),
-        (_, false) => not_a_helper(name),
-        (_, true) => format!(
-            "a kernel cannot see the value of `{name}`; mark it `#[tile_const]`, or write one of \
-             `std` in full, as in `std::f32::consts::PI`"
-        ),
-    };
-    let probe = quote!(__TileKernelProbe);
-    let report = quote_spanned!(Site::of(path).focus=> ::core::assert!(#probe::IS_FOUND, #message));
+/// The item's macro defines another, `found`, which is imported over `compile_error`. A function of
+/// that name lets the import succeed without it, and `no_implicit_prelude` keeps the import from
+/// waiting for the rest of the crate. When expansion is stuck, rustc gives up on the macro at one
+/// end of its queue, so the verdict stands on both sides: the one that is left reports.
+fn probe(path: &syn::Path, message: &str) -> TokenStream {
+    let span = Site::of(path).focus;
+    let (found, verdict) = (quote!(__tile_kernel_found), Ident::new("__tile_kernel_verdict", span));
+    let report = quote_spanned!(span=> #verdict! { #message });
+    let report = quote!({
+        use ::core::compile_error as #verdict;
+        { use __tile_kernel_gate::found as #verdict; { #report } }
+    });
     quote! {
-        #[allow(unused_imports, clippy::all, clippy::pedantic, clippy::restriction)]
+        #[allow(unused, unreachable_pub, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
-            use ::tile_kernel::__private::lang::NotFound as _;
-            struct #probe;
-            impl #probe {
-                #path! { @found }
+            #report
+            #path! { @define #found }
+            #[no_implicit_prelude]
+            mod __tile_kernel_gate {
+                pub(super) const fn #found() {}
+                pub(super) use #found as found;
             }
             #report
         };
+    }
+}
+
+/// `expansion`, behind a macro that cannot be defined in an `impl` or a `trait`. There rustc then
+/// refuses one item and shows the macro's name, and does not refuse each item of the expansion.
+pub(crate) fn outside_impl(expansion: TokenStream) -> TokenStream {
+    let name = quote!(move_this_out_of_its_impl_or_trait);
+    quote! {
+        macro_rules! #name {
+            ($($item:tt)*) => { $($item)* };
+        }
+        #name! { #expansion }
     }
 }
 
@@ -170,7 +186,7 @@ pub(crate) fn export(vis: &syn::Visibility, name: &Ident, units: &[Unit]) -> Tok
         #[allow(unused_macros, non_local_definitions)]
         #export
         macro_rules! #hidden {
-            (@found) => { const IS_FOUND: bool = true; };
+            (@define $found:ident) => { macro_rules! $found { ($message:tt) => {}; } };
             ([$($next:tt)*] $($rest:tt)*) => { $($next)*! { $($rest)* {#(#units)*} } };
         }
         #[doc(hidden)]

@@ -9,11 +9,12 @@ use tile_kernel_compiler::ir;
 
 use crate::check::{Checked, check};
 use crate::link::Unit;
-use crate::parse;
 use crate::tree::{Function, Role};
+use crate::{host, parse};
 
 pub(crate) struct Program {
     pub(crate) root: Rc<Checked>,
+    by_id: HashMap<u64, Rc<Checked>>,
     origins: HashMap<*const Checked, Origin>,
     /// By [`ir::Location`].
     spans: Vec<Span>,
@@ -50,7 +51,13 @@ impl Program {
             by_id.insert(unit.id, checked.clone());
             root = Some(checked);
         }
-        Ok(Self { root: root.ok_or_else(damaged)?, origins, spans, lines: Default::default() })
+        let root = root.ok_or_else(damaged)?;
+        Ok(Self { root, by_id, origins, spans, lines: Default::default() })
+    }
+
+    /// The unit with this id.
+    pub(crate) fn unit(&self, id: u64) -> Option<&Checked> {
+        self.by_id.get(&id).map(|checked| &**checked)
     }
 
     pub(crate) fn origin(&self, function: &Checked) -> &Origin {
@@ -69,7 +76,12 @@ impl Program {
 pub(crate) fn parse_unit(unit: &Unit) -> Result<Function> {
     match unit.role {
         Role::Constant => parse::constant(&syn::parse2(unit.item.clone())?),
-        role => parse::function(&syn::parse2(unit.item.clone())?, role),
+        Role::Helper => parse::function(&syn::parse2(unit.item.clone())?, Role::Helper, &[]),
+        Role::Kernel => {
+            let item: syn::ItemFn = syn::parse2(unit.item.clone())?;
+            let constants = host::named_constants(&unit.attribute, &item.sig.generics);
+            parse::function(&item, Role::Kernel, &constants)
+        }
     }
 }
 

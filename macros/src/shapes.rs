@@ -1,5 +1,7 @@
 //! The `#[shape(..)]`s of a kernel's arguments, which both its body and its launcher read.
 
+use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, FnArg, Ident, Pat, Result, Token};
@@ -18,6 +20,8 @@ pub(crate) struct Shapes {
 pub(crate) struct Written {
     pub(crate) argument: usize,
     pub(crate) site: Site,
+    /// What stands between its parentheses.
+    pub(crate) tokens: TokenStream,
     /// `None` for `_` and for a name.
     pub(crate) axes: Vec<Option<Expr>>,
 }
@@ -65,7 +69,7 @@ impl Shapes {
             "write a name, an expression or `_` for each axis, as in `#[shape(m, k / 2, _)]`";
         let list = (attribute.parse_args_with(Punctuated::<Expr, Token![,]>::parse_terminated))
             .map_err(|error| syn::Error::new(error.span(), usage))?;
-        let mut axes = Vec::new();
+        let (mut axes, tokens) = (Vec::new(), list.to_token_stream());
         for (axis, expr) in list.into_iter().enumerate() {
             let name = lone_name(&expr).filter(|name| {
                 !taken.contains(&name.unraw()) && !is_constant_name(&name.unraw().to_string())
@@ -82,7 +86,7 @@ impl Shapes {
                 _ => Some(expr),
             });
         }
-        self.written.push(Written { argument, site: Site::of(&attribute.meta), axes });
+        self.written.push(Written { argument, site: Site::of(&attribute.meta), tokens, axes });
         Ok(())
     }
 

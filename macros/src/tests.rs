@@ -24,15 +24,16 @@ fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<ir::Kernel
         units.push(Unit { callees, ..unit });
     }
     let item = syn::parse2(kernel)?;
-    let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item)?;
+    let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item, &Default::default())?;
     let program = Program::new(&units)?;
     syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item)).expect("the CPU body is Rust");
     lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0])
 }
 
 fn kernel(body: &str) -> TokenStream {
-    let signature = "fn kernel<T: Float, const N: usize>(x: &Tensor<T, 2>, bias: Option<&[T]>, \
-                     out: &mut [f32], n: usize, flag: bool)";
+    let signature = "fn kernel<T: Float, const N: usize>(#[shape(m, k)] x: &Tensor<T, 2>, \
+                     #[shape(k / 2)] bias: Option<&[T]>, #[shape(len)] out: &mut [f32], n: usize, \
+                     flag: bool)";
     format!("{signature} {{ {body} }}").parse().unwrap()
 }
 
@@ -251,6 +252,12 @@ fn mutated_attributes_give_a_launcher_or_are_refused() {
         ),
         quote!(T = [f64], configs = [(N = 16, warps = 1), (N = 32, warps = 8)], min_arch = 90),
         quote!(T = [f32], N = exactly(out.len() + n, [8, 128]), keep_ir),
+        quote!(
+            T = [f32],
+            N = 8,
+            requires = len % N == 0 && matches!(k as u8, 1),
+            grid = (m - 1, n)
+        ),
     ];
     let item = kernel("");
     let pool = token_pool(attributes.iter().chain([&item]).cloned());
@@ -263,15 +270,16 @@ fn mutated_attributes_give_a_launcher_or_are_refused() {
         let source = format!("{attribute} {item}");
         let Ok(item) = syn::parse2(item) else { continue };
         let entries = attribute.clone();
-        let launcher =
-            catch_unwind(AssertUnwindSafe(|| match Declaration::parse(attribute, &item) {
+        let launcher = catch_unwind(AssertUnwindSafe(|| {
+            match Declaration::parse(attribute, &item, &Default::default()) {
                 Ok(declaration) => {
                     accepted += 1;
                     let mut lower = |_: &_| Err(syn::Error::new(Span::call_site(), "not lowered"));
                     host::expand(&declaration, &mut lower, &|_| Span::call_site(), None)
                 }
                 Err(_) => host::fallback(&entries, &item),
-            }));
+            }
+        }));
         syn::parse2::<syn::File>(launcher.expect(&source)).expect(&source);
     }
     assert!(accepted > rounds / 50, "only {accepted} mutants were valid");

@@ -58,6 +58,18 @@ pub fn ramp<T: Num, const N: usize>(out: &mut [T]) {
     out[N] = N.cast();
 }
 
+/// Stores the sum of each `GROUP` neighbours.
+#[tile_kernel(GROUP = PAIR, requires = len % GROUP == 0 && len >= PAIR, grid = (len / GROUP,))]
+pub fn group_sums<const GROUP: usize>(
+    #[shape(len)] x: &[i32],
+    #[shape(len / GROUP)] out: &mut [i32],
+) {
+    out[program_id(0)] = x.tile([program_id(0) * GROUP], [GROUP]).load().reduce_sum();
+}
+
+#[tile_const]
+const PAIR: usize = 2;
+
 /// Has every kind of statement, and does nothing of use.
 #[tile_kernel(BLOCK = 16)]
 pub fn assorted<const BLOCK: usize>(x: Option<&[f32]>, out: &mut [f32], flag: bool) {

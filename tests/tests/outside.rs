@@ -33,6 +33,45 @@ fn main() -> Result<(), tile_kernel::Error> {
 }
 "#;
 
+/// A library and a program, each with its own name for tile-kernel.
+const RENAMED: [&str; 2] = [
+    r#"
+use kernels::prelude::*;
+
+#[tile_const]
+pub const STEP: i32 = 5;
+
+#[tile_fn]
+pub fn stepped<T: Num>(x: Tile<T>) -> Tile<T> {
+    kernels::sort::ascending(x) + STEP.cast::<T>()
+}
+
+#[tile_kernel(T = [f16], N = exactly(n, [4]), requires = n > 0, grid = (1,))]
+pub fn step<T: Num, const N: usize>(#[shape(n)] x: &mut [T]) {
+    x.tile([0], [N]).store(stepped(x.tile([0], [N]).load()));
+}
+"#,
+    r#"
+use tk::prelude::*;
+
+specialize!(step_pair = steps::step(T = [i32], N = [2]));
+
+#[tile_kernel]
+fn step_twice(x: &mut [i32]) {
+    x.tile([0], [2]).store(steps::stepped(x.tile([0], [2]).load()) + steps::STEP);
+}
+
+fn main() -> Result<(), tk::Error> {
+    let device = Device::auto()?;
+    let mut x = device.upload(&[2, 1])?;
+    step_pair(&mut x).run(&device)?;
+    step_twice(&mut x).launch(&device, (1,))?;
+    println!("{:?}", x.to_vec()?);
+    Ok(())
+}
+"#,
+];
+
 #[track_caller]
 fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -167,4 +206,15 @@ fn the_packages_are_complete_and_run_the_tutorial() {
         dependencies += &format!("{name} = {{ path = '{}' }}\n", folder.display());
     }
     UserCrate::new("from-packages", 2024, &dependencies).follow_the_tutorial();
+}
+
+#[test]
+fn the_dependency_may_be_renamed() {
+    let runtime = checkout().join("runtime");
+    let source = format!("package = 'tile-kernel'\npath = '{}'\n", runtime.display());
+    let library = UserCrate::new("steps", 2021, &format!("[dependencies.kernels]\n{source}"));
+    fs::write(library.folder.path().join("src/lib.rs"), RENAMED[0]).unwrap();
+    let steps = library.folder.path().display();
+    let dependencies = format!("steps.path = '{steps}'\n[dependencies.tk]\n{source}");
+    assert_eq!(UserCrate::new("renamed", 2024, &dependencies).run(RENAMED[1]), "[16, 17]\n");
 }

@@ -42,7 +42,10 @@ impl Checker<'_> {
             }
             Builtin::Dot => {
                 let element = self.tile(&arguments[0])?;
-                self.expect(&arguments[1], &Ty::Tile(element))?;
+                let second = self.tile(&arguments[1])?;
+                if !self.inference.unify_elements(element, second) {
+                    refuse!(site, "{}", self.inference.mixed_factors([element, second]));
+                }
                 self.accumulator(site, element).map(|total| Ty::Tile(Elem::sized(total)))
             }
         }
@@ -72,7 +75,7 @@ impl Checker<'_> {
         let (written, callee) =
             (&self.function.callees[call.callee], &self.callees[call.callee].function);
         let (name, at_name) = (&written.name, Site::of(&call.path));
-        match (callee.role, written.is_constant) {
+        match (callee.role, written.is_constant()) {
             (Role::Helper, false) | (Role::Constant, true) => {}
             (Role::Kernel, _) => refuse!(
                 at_name,

@@ -152,7 +152,8 @@ impl Checker<'_> {
         let signature = op.signature();
         let user = format!("`{}`", signature.name.trim_start_matches("unary "));
         let (mut subject, mut any_tile) = (None, false);
-        for (slot, (at, ty)) in signature.operands.iter().zip(operands) {
+        let operands = self.with_offsets(site, op, operands)?;
+        for (slot, (at, ty)) in signature.operands.iter().zip(&operands) {
             let (element, is_tile) = self.as_operand(*at, ty)?;
             any_tile |= is_tile;
             match (*slot, subject) {
@@ -184,6 +185,30 @@ impl Checker<'_> {
             Slot::Subject => Ty::tile_if(any_tile, subject),
             Slot::Fixed(element) => Ty::tile_if(any_tile, Elem::sized(element)),
         })
+    }
+
+    /// The operands, with each `usize` made signed if it meets the like of `d` in `for d in -1..=1`.
+    fn with_offsets(
+        &mut self,
+        site: Site,
+        op: ElementOp,
+        operands: &[(Site, Ty)],
+    ) -> Result<Vec<(Site, Ty)>> {
+        let mut operands = operands.to_vec();
+        let element = |position: usize| operands[position].1.element();
+        let Some(offset) = peers(op).filter_map(element).find(|&e| self.inference.is_offset(e))
+        else {
+            return Ok(operands);
+        };
+        for position in peers(op) {
+            let ty = &mut operands[position].1;
+            if matches!(self.inference.ty(ty), Ty::Scalar(Elem::USIZE) | Ty::Tile(Elem::USIZE)) {
+                *ty = Ty::tile_if(ty.is_tile(), offset);
+                self.inference.note_position(offset);
+                self.inference.oblige(site, offset, Duty::Offset)?;
+            }
+        }
+        Ok(operands)
     }
 
     fn lazy(&mut self, site: Site, op: ElementOp, operands: &[Expr; 2]) -> Result<Ty> {
@@ -254,6 +279,9 @@ impl Checker<'_> {
                     "this would replace the view `{name}`; to write to its memory, use \
                      `{name}.at(positions).store(value)` or `{name}[i] = value`"
                 ),
+                Local { name, .. } if self.function.axes.iter().any(|axis| axis.local == id) => {
+                    refuse!(target.site, "`{name}` is an axis's length; copy it with `let mut`")
+                }
                 Local { name, kind: LocalKind::Immutable, .. } => {
                     refuse!(target.site, "`{name}` cannot be assigned; declare it `mut {name}`")
                 }

@@ -37,6 +37,8 @@ pub(super) enum Duty {
     /// With the name of what needs it.
     Within(Domain, String),
     Signed,
+    /// It is the type to which `usize`s were converted.
+    Offset,
     Holds(i128),
 }
 
@@ -190,6 +192,12 @@ impl<'a> Inference<'a> {
         }
     }
 
+    /// Whether this is an integer that may be negative, and to which nothing has given a type.
+    pub(super) fn is_offset(&self, element: Elem) -> bool {
+        matches!(self.element(element), Elem::Variable(id)
+            if self.elements[id].class == Class::IntLiteral && self.elements[id].is_negated)
+    }
+
     pub(super) fn require(
         &mut self,
         site: Site,
@@ -223,6 +231,14 @@ impl<'a> Inference<'a> {
             }
             (Duty::Signed, Some((name, integer))) if !integer.is_signed() => {
                 refuse!(site, "`{name}` has no sign; cast to a signed type first")
+            }
+            (Duty::Offset, _) if integer.is_none_or(|(_, integer)| integer != Element::I64) => {
+                let name = self.element_name(element);
+                refuse!(
+                    site,
+                    "a `usize` and a negative number give an `isize`, but this is used as `{name}`; \
+                     convert the result with `.cast::<{name}>()`"
+                )
             }
             (&Duty::Holds(value), Some((name, integer))) => {
                 let (low, high) = integer.range();

@@ -92,6 +92,14 @@ impl Checker<'_> {
                 self.scalar_position(&arguments[1])?;
                 Ty::View { element, rank, writable }
             }
+            Method::Transpose => Ty::View { element, rank, writable },
+            Method::Permute => {
+                let Some(axes) = self.sizes(&arguments[0])? else {
+                    refuse!(arguments[0].site, "write each axis out, as in `[1, 0]`");
+                };
+                self.check_rank(arguments[0].site, rank, axes, "number")?;
+                Ty::View { element, rank, writable }
+            }
             Method::At => {
                 Ty::Place { element, is_scalar: !self.positions(&arguments[0], rank)?, writable }
             }

@@ -132,6 +132,26 @@ impl Inference<'_> {
         }
     }
 
+    /// What to do about a `dot` of two types. A cast to `f32` would leave the tensor cores.
+    pub(super) fn mixed_factors(&self, factors: [Elem; 2]) -> String {
+        let is_narrow_float = |element| match self.element(element) {
+            Elem::Known(known) => known.element().is_half(),
+            generic => self.is_within(generic, Domain::Float),
+        };
+        let is_f64 = |element| self.element(element) == Elem::sized(Element::F64);
+        let names @ [first, second] = &factors.map(|element| self.element_name(element));
+        let convert = |to: usize| {
+            format!("convert the {} with `.cast::<{}>()`", ["second", "first"][to], names[to])
+        };
+        let (narrow, widest) = (factors.map(is_narrow_float), factors.map(is_f64));
+        let advice = match [narrow, widest].map(|found| found.iter().position(|&is| is)) {
+            [Some(to), _] => format!("{}, which keeps the product on tensor cores", convert(to)),
+            [_, Some(to)] => convert(to),
+            _ => "convert both to a type of the tensor cores, as with `.cast::<bf16>()`".to_owned(),
+        };
+        format!("`dot` takes tiles of one type, but these are `{first}` and `{second}`; {advice}")
+    }
+
     /// Why `user` cannot take `element`.
     pub(super) fn outside(&self, element: Elem, domain: Domain, user: &str) -> String {
         let name = self.element_name(element);

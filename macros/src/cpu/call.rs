@@ -4,11 +4,11 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::Ident;
 
+use super::constant::marked_constant;
 use super::expr::Typed;
 use super::{Writer, lang, temporary};
 use crate::check::Instance;
 use crate::grouping::parenthesize;
-use crate::parse::path_text;
 use crate::tree::*;
 
 impl Writer<'_> {
@@ -34,7 +34,7 @@ impl Writer<'_> {
     pub(super) fn call(self, expr: &Expr, call: &Call) -> TokenStream {
         let (span, path) = (expr.site.focus, &call.path);
         if self.checked.callees[call.callee].function.role == Role::Constant {
-            return self.constant(expr, path);
+            return marked_constant(path, self.checked.ty(expr));
         }
         let (mut generics, mut arguments) = (Vec::new(), Vec::new());
         for (position, instance) in self.checked.instances[&expr.id].iter().enumerate() {
@@ -48,24 +48,19 @@ impl Writer<'_> {
             }
         }
         arguments.extend(self.exprs(&call.arguments));
-        quote_spanned!(span=> #path::<#(#generics),*>(#(#arguments),*))
-    }
-
-    /// Both devices use the marked constant. If a plain one hides it, the user meant another value.
-    fn constant(self, expr: &Expr, path: &syn::Path) -> TokenStream {
-        let span = expr.site.focus;
-        let (value, name) = (quote_spanned!(span=> #path::VALUE), path_text(path));
-        let is_comparable = matches!(*self.checked.ty(expr), Ty::Scalar(Elem::Known(known))
-            if !known.element().is_half() && !known.element().is_fp8());
-        if !is_comparable {
-            return quote_spanned!(span=> { let _ = #path; #value });
-        }
-        let message =
-            format!("this `{name}` is hiding a `#[tile_const]`; mark it too, or rename it");
-        quote_spanned! {span=> {
-            const _: () = ::core::assert!(#path == #value || #value != #value, #message);
-            #value
-        }}
+        // Either mark makes rustc refuse a plain function that hides the helper.
+        let Some((first, rest)) = arguments.split_first() else {
+            return quote_spanned!(span=> #path::<'static, #(#generics),*>());
+        };
+        // Not a `temporary`, whose errors rustc would show at the attribute.
+        let parameter = Ident::new("__tile_kernel_parameter", span);
+        let (lang, result) = (lang(span), temporary("result", span));
+        quote_spanned! {span=> ({
+            let #parameter = ::core::marker::PhantomData;
+            let #result = #path::<#(#generics),*>(#lang::Takes::wrap(#parameter, #first), #(#rest),*);
+            #lang::called_a_helper(#parameter);
+            #result
+        })}
     }
 
     pub(super) fn method(self, expr: &Expr, call: &MethodCall) -> TokenStream {

@@ -170,7 +170,23 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn map(self, op: ElementOp, mut operands: Vec<Typed>, span: Span) -> TokenStream {
+    /// Converts each `usize` among the operands that meets a signed offset.
+    fn map(self, op: ElementOp, operands: Vec<Typed>, span: Span) -> TokenStream {
+        let mut elements = peers(op).filter_map(|position| operands[position].1.element());
+        let common = elements.find(|&element| element != Elem::USIZE).unwrap_or(Elem::USIZE);
+        let types = [Ty::Scalar(common), Ty::Tile(common)];
+        let mut operands: Vec<Typed> = operands;
+        for position in peers(op) {
+            let (code, ty) = &operands[position];
+            if ty.element() != Some(common) {
+                let code = self.cast(code.clone(), ty.is_tile(), common, span);
+                operands[position] = (code, &types[usize::from(ty.is_tile())]);
+            }
+        }
+        self.operation(op, operands, span)
+    }
+
+    fn operation(self, op: ElementOp, mut operands: Vec<Typed>, span: Span) -> TokenStream {
         let (lang, signature) = (lang(span), op.signature());
         let any_tile = operands.iter().any(|(_, ty)| ty.is_tile());
         let first = operands[0].1.element().unwrap_or(Elem::BOOL);

@@ -4,6 +4,7 @@
 //! checker or refuses the code. Tokens keep the user's spans, for lints, hover and fault lines.
 
 mod call;
+mod constant;
 mod control;
 mod expr;
 mod ty;
@@ -13,9 +14,9 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
 use crate::check::Checked;
-use crate::grouping::parenthesize;
 use crate::shapes::without_shape;
 use crate::tree::*;
+pub(crate) use constant::{constant, marked_constant};
 
 /// The item that the launcher nests in its CPU entry.
 pub(crate) fn kernel(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
@@ -34,23 +35,6 @@ pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
         #[cfg(not(doc))]
         #real
     }
-}
-
-/// The constant, and its value again under the same name among the types. A plain `const` may hide
-/// the first from the CPU, but not the second, nor the macro from which the GPU gets the value.
-pub(crate) fn constant(item: &syn::ItemConst) -> TokenStream {
-    let syn::ItemConst { vis, ident, ty, .. } = item;
-    let twin = quote! {
-        #[doc(hidden)]
-        #[allow(warnings, missing_debug_implementations, clippy::all, clippy::pedantic)]
-        #vis enum #ident {}
-        #[allow(warnings, clippy::all, clippy::pedantic, clippy::nursery)]
-        impl #ident {
-            #[doc(hidden)]
-            pub const VALUE: #ty = #ident;
-        }
-    };
-    parenthesize(quote!(#item #twin))
 }
 
 /// A function whose body does not check, with that body as it is, so that an editor can complete
@@ -72,16 +56,20 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
     let writer = Writer { checked, result: &function.result };
     let span = function.name.span();
 
-    let lends = function.result.contains(&|ty| matches!(ty, Ty::View { .. }));
-    let lifetime = if lends { quote!('view) } else { quote!('_) };
-    let mut generics = Vec::from_iter(lends.then(|| lifetime.clone()));
+    let is_helper = function.role == Role::Helper;
+    let has_view = |ty: &Ty| ty.contains(&|ty| matches!(ty, Ty::View { .. }));
+    // A lifetime within `impl Takes<..>` needs a name.
+    let is_named = has_view(&function.result)
+        || is_helper && function.parameters.first().is_some_and(|(_, ty)| has_view(ty));
+    let lifetime = if is_named { quote!('view) } else { quote!('_) };
+    let mut generics = Vec::from_iter(is_named.then(|| lifetime.clone()));
     let mut parameters = Vec::new();
     let declared = written.params.iter().filter(|p| !matches!(p, syn::GenericParam::Lifetime(_)));
     for (generic, declared) in function.generics.iter().zip(declared) {
         if let GenericKind::Value(local, element) = generic.kind {
             let (name, ty) =
                 (writer.local(local, generic.name.span()), writer.element(element, span));
-            parameters.push(quote!(#name: #ty));
+            parameters.push((Vec::new(), quote!(#name), ty));
         } else {
             generics.push(quote!(#declared));
         }
@@ -93,19 +81,32 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
         };
         let ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
         let pattern = writer.pattern(pattern, false);
-        parameters.push(quote!(#(#attributes)* #pattern: #ty));
+        parameters.push((attributes, pattern, ty));
     }
+    // The marks by which a kernel tells a helper from a plain function. The host sees neither.
+    let mut unwrap = None;
+    if let Some((attributes, pattern, ty)) = parameters.first_mut().filter(|_| is_helper) {
+        let (first, takes) = (temporary("first", span), lang(span));
+        let takes = quote_spanned!(span=> #takes::Takes);
+        unwrap = Some(quote!(#(#attributes)* let #pattern: #ty = #takes::value(#first);));
+        (*attributes, *pattern, *ty) = (Vec::new(), quote!(#first), quote!(impl #takes<#ty>));
+    } else if is_helper {
+        generics.splice(..usize::from(is_named), [quote!('view: 'view)]);
+    }
+    let parameters =
+        parameters.iter().map(|(attributes, pattern, ty)| quote!(#(#attributes)* #pattern: #ty));
     let result = writer.ty_in(&function.result, &lifetime, span);
     let clause = &written.where_clause;
     let mentions = function.mentions.iter().map(|(path, mention)| ty::confirm(path, *mention));
     let (axes, body) = (writer.named_axes(), writer.expr(&function.body));
     let quiet = quote! {
-        #[allow(unused_parens, unused_braces, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #[allow(unused_parens, unused_braces, single_use_lifetimes, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     };
     quote_spanned! {span=>
         #quiet
         #head<#(#generics),*>(#(#parameters),*) -> #result #clause {
             #(#mentions)*
+            #unwrap
             #axes
             #body
         }

@@ -5,6 +5,7 @@ use quote::{ToTokens, quote};
 use syn::Ident;
 use tile_kernel_compiler::ir::ArgumentKind;
 
+use super::text::as_written;
 use super::{Declaration, Head, functions, plain};
 use crate::declaration::{Argument, ElementType, Primitive};
 use crate::shapes::{Name, Position};
@@ -123,9 +124,13 @@ fn function(declaration: &Declaration) -> TokenStream {
         let doc = format!("The kernel `{}`, for other types or constants.", original.ident);
         quote!(#[doc = #doc])
     });
+    // An undocumented kernel stays so, for `missing_docs`.
+    let is_documented = doc.is_some() || attrs.clone().any(|attr| attr.path().is_ident("doc"));
+    let contract = contract_lines(declaration).into_iter().filter(|_| is_documented);
     quote! {
         #doc
         #(#attrs)*
+        #(#[doc = #contract])*
         #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
         #vis fn #name<'a, #(#types: ::tile_kernel::Element),*>(
             #(#parameters),*
@@ -139,6 +144,20 @@ fn function(declaration: &Declaration) -> TokenStream {
             }
         }
     }
+}
+
+/// The shapes and requirements for rustdoc, which the launcher's signature does not show.
+fn contract_lines(Declaration { arguments, shapes, space, .. }: &Declaration) -> Vec<String> {
+    let shapes = shapes.iter().map(|shape| {
+        format!("- `{}` is `[{}]`", arguments[shape.argument].name, as_written(&shape.tokens))
+    });
+    let requirements = space.conditions.iter().filter(|condition| condition.axis.is_none());
+    let requirements = requirements.map(|condition| format!("- `{}`", condition.expr.text()));
+    let mut lines: Vec<String> = shapes.chain(requirements).collect();
+    if !lines.is_empty() {
+        lines.splice(..0, ["", "# Requirements", ""].map(String::from));
+    }
+    lines
 }
 
 /// One parameter of the launcher function.

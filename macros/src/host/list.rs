@@ -43,8 +43,8 @@ pub(super) fn number(expr: &Expr) -> syn::Result<usize> {
         }
         Expr::Path(_) => refuse(
             expr,
-            "write the number itself: kernels are compiled before Rust knows what a name means; \
-             to derive one constant from another, write `const B: usize = A / 2;` in the body",
+            "write a number, or a `#[tile_const]` named in capitals; \
+             to derive one of the kernel's constants from another, write `const B: usize = A / 2;` in the body",
         ),
         _ => refuse(expr, "expected a whole number, such as `128`"),
     }

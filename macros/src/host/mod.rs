@@ -3,6 +3,7 @@
 mod arithmetic;
 mod attribute;
 mod conditions;
+mod constants;
 mod entries;
 mod fallback;
 mod functions;
@@ -23,7 +24,8 @@ use syn::Ident;
 use tile_kernel_compiler::ir;
 
 use crate::declaration::{Argument, Variant};
-use crate::shapes::{Name, Shapes};
+use crate::shapes::{Name, Shapes, Written};
+pub(crate) use constants::{Constants, named_constants};
 pub(crate) use fallback::fallback;
 use space::Space;
 pub(crate) use table::headers;
@@ -43,6 +45,7 @@ pub(crate) struct Declaration {
     pub(crate) variants: Vec<Variant>,
     /// What its `#[shape]`s bind.
     names: Vec<Name>,
+    shapes: Vec<Written>,
     head: Head,
     generics: syn::Generics,
     space: Space,
@@ -51,19 +54,24 @@ pub(crate) struct Declaration {
 }
 
 impl Declaration {
-    pub(crate) fn parse(attribute: TokenStream, item: &syn::ItemFn) -> syn::Result<Self> {
+    pub(crate) fn parse(
+        attribute: TokenStream,
+        item: &syn::ItemFn,
+        constants: &Constants<'_>,
+    ) -> syn::Result<Self> {
         let signature = signature::parse(&item.sig)?;
         let mut space = Space::new(signature.types, signature.constants);
         let name = item.sig.ident.clone();
         let Shapes { names, written } = Shapes::parse(&item.sig)?;
         let scope = space.scope(&signature.arguments, &names);
         let axes = conditions::of_axes(&written, &scope)?;
-        space.apply(attribute::parse(attribute)?, &scope)?;
+        space.apply(constants.resolve(attribute, &item.sig.generics)?, &scope)?;
         space.conditions.extend(axes);
         Ok(Self {
             variants: space.variants(&name)?,
             arguments: signature.arguments,
             names,
+            shapes: written,
             head: Head { attrs: item.attrs.clone(), vis: item.vis.clone(), name },
             generics: item.sig.generics.clone(),
             space,
@@ -77,10 +85,11 @@ impl Declaration {
         head: Head,
         original: syn::Path,
         overrides: TokenStream,
+        constants: &Constants<'_>,
     ) -> syn::Result<Self> {
         self.space.inherit();
         let scope = self.space.scope(&self.arguments, &self.names);
-        self.space.apply(attribute::parse(overrides)?, &scope)?;
+        self.space.apply(constants.resolve(overrides, &self.generics)?, &scope)?;
         let variants = self.space.variants(&head.name)?;
         Ok(Self { variants, head, original: Some(original), ..self })
     }

@@ -2,6 +2,7 @@
 
 use syn::{FnArg, GenericArgument, GenericParam, Ident, Pat, PathArguments, Type, TypeParamBound};
 use tile_kernel_compiler::ir::{self, ArgumentKind};
+use tile_kernel_compiler::output::MAX_TENSOR_MAPS;
 
 use super::{list, refuse};
 use crate::declaration::{Argument, ElementType, Primitive};
@@ -11,8 +12,10 @@ use crate::grouping::bare_ty;
 const MAX_ARGUMENTS: usize = 256;
 /// The runtime keeps a launch's flags in a `u128`.
 const MAX_FLAGS: usize = 128;
-/// CUDA's limit, less the runtime's header and tensor maps.
-const MAX_PARAMETER_BYTES: usize = 32_764 - 1_280;
+/// CUDA's limit on a kernel's parameters.
+const MAX_PARAMETER_BYTES: usize = 32_764;
+/// The launch header, and the tensor maps with their padding and their mask.
+const RESERVED_BYTES: usize = 128 + 128 * (MAX_TENSOR_MAPS + 1);
 
 pub(super) struct Signature {
     pub(super) types: Vec<TypeParameter>,
@@ -202,18 +205,28 @@ fn check_limits(kernel: &Ident, arguments: &[Argument]) -> syn::Result<()> {
     let limits = [
         ("arguments", arguments.len(), MAX_ARGUMENTS),
         ("flags and `Option`s", arguments.iter().map(flags).sum(), MAX_FLAGS),
-        (
-            "bytes of parameters",
-            arguments.iter().map(|argument| 8 + 16 * argument.kind.rank()).sum(),
-            MAX_PARAMETER_BYTES,
-        ),
     ];
-    match limits.into_iter().find(|&(_, count, limit)| count > limit) {
-        Some((what, count, limit)) => refuse(
+    if let Some((what, count, limit)) = limits.into_iter().find(|&(_, count, limit)| count > limit)
+    {
+        return refuse(
             kernel,
             format!("this kernel has {count} {what}, and the limit is {limit}; pass fewer"),
+        );
+    }
+    let bytes = arguments.iter().map(|argument| match argument.kind {
+        ArgumentKind::Slice { .. } => 16,
+        kind => 8 + 16 * kind.rank(),
+    });
+    match bytes.sum::<usize>() {
+        bytes if bytes + RESERVED_BYTES <= MAX_PARAMETER_BYTES => Ok(()),
+        bytes => refuse(
+            kernel,
+            format!(
+                "this kernel has {bytes} bytes of parameters, but CUDA allows \
+                 {MAX_PARAMETER_BYTES}, and a launch keeps {RESERVED_BYTES} of those; a tensor takes \
+                 8 and 16 more for each axis, so merge axes, pass slices, or stack tensors in one"
+            ),
         ),
-        None => Ok(()),
     }
 }
 

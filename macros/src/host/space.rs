@@ -113,6 +113,12 @@ impl Space {
         tuned.map(|(_, rule)| rule.values().len()).product::<usize>() * self.configs.len().max(1)
     }
 
+    /// Each row of `configs`, and each value of each `tune`.
+    pub(super) fn tuned_choices(&self) -> impl Iterator<Item = Assignment> {
+        let tuned = self.rules.iter().filter(|(_, rule)| matches!(rule, Rule::Tuned(_)));
+        self.configs.iter().cloned().chain(tuned.flat_map(|(name, rule)| axis(name, rule.values())))
+    }
+
     pub(super) fn variants(&self, kernel: &Ident) -> syn::Result<Vec<Variant>> {
         self.check_complete()?;
         self.check_size(kernel)?;

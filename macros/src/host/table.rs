@@ -73,7 +73,7 @@ pub(super) fn emit(declaration: &Declaration, groups: &[Vec<Compiled<'_>>]) -> T
 type Faults<'a> = Vec<(&'a ir::Fault, Option<&'a ir::SourceLine>)>;
 
 fn variant<'a>(compiled: &'a Compiled<'_>, faults: &mut Faults<'a>) -> TokenStream {
-    let Compiled { variant, lines, output } = compiled;
+    let Compiled { variant, lines, output, left_out } = compiled;
     let types = variant.types.iter().map(|(_, ty)| ty.name());
     let constants = variant.constants.iter().map(|(_, value)| value);
     let (warps, stages) = (variant.options.warps.unwrap_or(0), variant.options.stages.unwrap_or(0));
@@ -87,6 +87,7 @@ fn variant<'a>(compiled: &'a Compiled<'_>, faults: &mut Faults<'a>) -> TokenStre
             warps: #warps,
             stages: #stages,
             ir: &[#(#ir),*],
+            left_out: &[#(#left_out),*],
             lowerings: &[#(#lowerings),*],
         }
     }

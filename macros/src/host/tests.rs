@@ -6,7 +6,11 @@ const KERNEL: &str =
     "fn k<T: Float, const M: usize, const N: usize>(x: &Tensor<T, 2>, n: usize) {}";
 
 fn declare(attribute: &str, item: &str) -> syn::Result<Declaration> {
-    Declaration::parse(attribute.parse().unwrap(), &syn::parse_str(item).unwrap())
+    Declaration::parse(
+        attribute.parse().unwrap(),
+        &syn::parse_str(item).unwrap(),
+        &Constants::default(),
+    )
 }
 
 #[track_caller]
@@ -25,7 +29,7 @@ fn a_bad_attribute_is_explained() {
         ("M = 1, M = 2", "`M` is given twice"),
         ("M", "give `M` a value"),
         ("M: 1", "expected `=`"),
-        ("M = SIZE", "write the number itself"),
+        ("M = N", "to derive one of the kernel's constants"),
         ("M = 1.5", "a whole number"),
         ("M = 1 - 2", "does not give a `usize`"),
         ("M = 1 << 64", "does not give a `usize`"),
@@ -44,6 +48,10 @@ fn a_bad_attribute_is_explained() {
         ("num_warps = 4", "called `warps`"),
         ("min_arch = 75", "from 80 on"),
         ("fast_math = 1", "`true` or `false`"),
+        ("M = 1, N = 1, grid = n", "a tuple of one to three"),
+        ("M = 1, N = 1, grid = (n,), grid = (n,)", "given twice"),
+        ("M = 1, N = 1, requires", "give `requires` a value"),
+        ("M = 1, N = 1, requires = matches!(n, M)", "cannot be a pattern"),
         ("configs = []", "a list of rows"),
         ("configs = (M = 1)", "a list of rows"),
         ("configs = [(M = 1, N = 1), (M = 2)]", "a value for `N` too"),
@@ -88,7 +96,7 @@ fn a_bad_signature_is_explained() {
         ("fn k(x: Option<Option<u8>>)", "a kernel's argument is"),
         (&many(257, "u8"), "257 arguments"),
         (&many(65, "Option<bool>"), "130 flags"),
-        (&many(250, "&Tensor<u8, 8>"), "bytes of parameters"),
+        (&many(250, "&Tensor<u8, 8>"), "34000 bytes of parameters"),
     ] {
         assert_refused(declare("", &format!("{signature} {{}}")), signature, phrase);
     }
@@ -100,7 +108,12 @@ fn an_override_replaces_only_what_it_names() {
     let specialized = |overrides: &str| {
         let original = declare("T = [f32], configs = [(M = 1, N = 2), (M = 3, N = 2)]", KERNEL)?;
         let head = original.head.clone();
-        let declaration = original.specialized(head, syn::parse_quote!(k), overrides.parse()?)?;
+        let declaration = original.specialized(
+            head,
+            syn::parse_quote!(k),
+            overrides.parse()?,
+            &Constants::default(),
+        )?;
         let constants = |variant: &Variant| [variant.constants[0].1, variant.constants[1].1];
         let variants: Vec<_> = declaration.variants.iter().map(constants).collect();
         syn::Result::Ok((variants, declaration.space.is_tuned()))

@@ -19,6 +19,8 @@ pub(super) struct Compiled<'a> {
     pub(super) variant: &'a Variant,
     pub(super) lines: Vec<ir::SourceLine>,
     pub(super) output: Output,
+    /// The tuner's other choices that no GPU can run, each with the reason.
+    pub(super) left_out: Vec<String>,
 }
 
 pub(super) struct Output {
@@ -53,15 +55,51 @@ pub(super) fn compile<'a>(
         }));
     }
     first_failure(variants, failures)?;
+    check_each_choice_fits(declaration, &results, locate)?;
 
+    let reason = |(variant, result): (&Variant, &Result<Output, Error>)| {
+        Some(format!("{}: {}", values(variant).join(", "), result.as_ref().err()?.message))
+    };
+    let left_out: Vec<Vec<String>> = (variants.chunks(candidates).zip(results.chunks(candidates)))
+        .map(|(variants, results)| variants.iter().zip(results).filter_map(reason).collect())
+        .collect();
     let mut groups: Vec<Vec<_>> = variants.chunks(candidates).map(|_| Vec::new()).collect();
     for (index, (kernel, result)) in kernels.into_iter().zip(results).enumerate() {
         if let Ok(output) = result {
-            let compiled = Compiled { variant: &variants[index], lines: kernel.lines, output };
-            groups[index / candidates].push(compiled);
+            let (variant, group) = (&variants[index], index / candidates);
+            let left_out = left_out[group].clone();
+            groups[group].push(Compiled { variant, lines: kernel.lines, output, left_out });
         }
     }
     Ok(groups)
+}
+
+/// Refuses a row of `configs` or a value of `tune` that fits no GPU, whatever else is chosen.
+fn check_each_choice_fits(
+    Declaration { variants, space, .. }: &Declaration,
+    results: &[Result<Output, Error>],
+    locate: &dyn Fn(ir::Location) -> Span,
+) -> syn::Result<()> {
+    if results.iter().all(Result::is_ok) {
+        return Ok(());
+    }
+    let values: Vec<_> = variants.iter().map(values).collect();
+    for choice in space.tuned_choices() {
+        let choice: Vec<_> = choice.iter().map(|(name, n)| format!("{name} = {n}")).collect();
+        let is_made = |values: &Vec<String>| choice.iter().all(|value| values.contains(value));
+        let mut results = values.iter().zip(results).filter(|(values, _)| is_made(values));
+        if let Some((_, Err(error))) = results.next()
+            && results.all(|(_, result)| result.is_err())
+        {
+            let message = format!(
+                "`{}` fits no GPU, so remove it from the attribute: {}",
+                choice.join(", "),
+                error.message
+            );
+            return Err(syn::Error::new(locate(error.at), message));
+        }
+    }
+    Ok(())
 }
 
 fn compile_on_threads(kernels: &[ir::Kernel], keep_ir: bool) -> Vec<Result<Output, Error>> {

@@ -214,6 +214,11 @@ impl<'a> Lowerer<'a> {
         if matches!(op, ElementOp::Shl | ElementOp::Shr) {
             operands[1] = self.cast(operands[1], self.ty(operands[0]).element);
         }
+        if peers(op).any(|position| self.ty(operands[position]).element == Element::I64) {
+            for position in peers(op) {
+                operands[position] = self.cast(operands[position], Element::I64);
+            }
+        }
         Ok(self.map(op, operands))
     }
 

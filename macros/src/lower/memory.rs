@@ -29,7 +29,7 @@ impl Region {
         let (memory, hints) = match *value {
             Value::Group(Kind::Place(memory, hints), _) => (memory, hints),
             Value::Group(Kind::View(memory), _) => (memory, Hints::default()),
-            _ => (Memory { argument: 0, fixed: 0 }, Hints::default()),
+            _ => (Memory::whole(0), Hints::default()),
         };
         let parts = value.items().chunks_exact(3);
         let mask = parts.remainder().first().map_or(Operand::TRUE, Value::operand);
@@ -57,9 +57,20 @@ impl Region {
         self.memory.fixed >> axis & 1 == 1
     }
 
-    /// The argument's axes that the view still has.
+    /// The argument's axes that the view still has, in the view's order.
     fn free_axes(&self) -> Vec<usize> {
-        (0..self.axes.len()).filter(|&axis| !self.is_fixed(axis)).collect()
+        let order = self.memory.order[..self.axes.len()].iter().map(|&axis| usize::from(axis));
+        order.filter(|&axis| !self.is_fixed(axis)).collect()
+    }
+
+    /// Puts the free axes in this order. Removed ones stay at their own number, so that views
+    /// with the same axes are equal however they were made.
+    fn reorder(&mut self, free: impl IntoIterator<Item = usize>) {
+        let mut free = free.into_iter();
+        for slot in 0..self.axes.len() {
+            let axis = if self.is_fixed(slot) { None } else { free.next() };
+            self.memory.order[slot] = axis.unwrap_or(slot) as u8;
+        }
     }
 
     fn axis(&self, site: Site, axis: &Value) -> Flow<usize> {
@@ -74,7 +85,7 @@ impl<'a> Lowerer<'a> {
         let zero = Operand::usize(0);
         let axes =
             (0..rank).flat_map(|axis| [zero, zero, Operand::Ir(self.ir.dim(argument, axis))]);
-        Value::group(Kind::View(Memory { argument, fixed: 0 }), axes)
+        Value::group(Kind::View(Memory::whole(argument)), axes)
     }
 
     /// `arguments` are the kernel's.
@@ -115,6 +126,26 @@ impl<'a> Lowerer<'a> {
                 self.check_bound(&view, position, ElementOp::Lt, view.axes[axis].len);
                 view.axes[axis].position = position;
                 view.memory.fixed |= 1 << axis;
+                view.reorder(view.free_axes());
+                view.view()
+            }
+            Method::Transpose => {
+                let mut free = view.free_axes();
+                let [.., a, b] = &mut free[..] else {
+                    refuse!(site, "this view has no two axes to swap; remove `t()`");
+                };
+                std::mem::swap(a, b);
+                view.reorder(free);
+                view.view()
+            }
+            Method::Permute => {
+                let site = call.arguments[0].site;
+                let axes = arguments[0].items().iter().map(|axis| view.axis(site, axis));
+                let axes = axes.collect::<Flow<Vec<_>>>()?;
+                if !view.free_axes().iter().all(|axis| axes.contains(axis)) {
+                    refuse!(site, "name each of this view's {} axes once", axes.len());
+                }
+                view.reorder(axes);
                 view.view()
             }
             Method::At => self.at(call.arguments[0].site, receiver, &arguments[0])?,

@@ -54,16 +54,8 @@ pub(crate) fn lower(
             }
         }
     }
-    let mut lowerer = Lowerer {
-        program,
-        arguments: &arguments,
-        ir: ir::Builder::new(name, arguments.clone(), variant.options),
-        frame,
-        is_folding: false,
-        depth: 0,
-        blocks: 0,
-        size: 0,
-    };
+    let builder = ir::Builder::new(name, arguments.clone(), variant.options);
+    let mut lowerer = Lowerer::new(program, &arguments, builder, frame);
     lowerer.locate(&kernel.body);
     let values: Vec<_> = (arguments.iter().enumerate())
         .map(|(position, argument)| lowerer.argument(position, argument))
@@ -80,6 +72,21 @@ pub(crate) fn lower(
     }
 }
 
+/// The value of a `#[tile_const]` that is an integer, or the items of an array of them.
+pub(crate) fn integers(program: &Program, constant: &Checked) -> syn::Result<Option<Vec<i128>>> {
+    let builder = ir::Builder::new("constant", Vec::new(), ir::Options::default());
+    let mut lowerer = Lowerer::new(program, &[], builder, Frame::new(program, constant));
+    let integer = |item: &Value| match *item {
+        Value::One(Operand::Constant(element, value)) if element.is_int() => Some(value),
+        _ => None,
+    };
+    match lowerer.expr(&constant.function.body) {
+        Ok(value) => Ok(value.items().iter().map(integer).collect()),
+        Err(Stop::Error(error)) => Err(error),
+        Err(_) => Ok(None),
+    }
+}
+
 struct Lowerer<'a> {
     program: &'a Program,
     arguments: &'a [ir::Argument],
@@ -91,6 +98,17 @@ struct Lowerer<'a> {
     depth: usize,
     blocks: usize,
     size: usize,
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(
+        program: &'a Program,
+        arguments: &'a [ir::Argument],
+        ir: ir::Builder,
+        frame: Frame<'a>,
+    ) -> Self {
+        Self { program, arguments, ir, frame, is_folding: false, depth: 0, blocks: 0, size: 0 }
+    }
 }
 
 /// The kernel, or one call of a helper.

@@ -50,6 +50,14 @@ pub(super) struct Memory {
     pub(super) argument: usize,
     /// One bit for each axis of the argument that `index_axis` has removed.
     pub(super) fixed: u8,
+    /// The argument's axes as `t` and `permute` have ordered them.
+    pub(super) order: [u8; ir::MAX_RANK],
+}
+
+impl Memory {
+    pub(super) fn whole(argument: usize) -> Self {
+        Self { argument, fixed: 0, order: std::array::from_fn(|axis| axis as u8) }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Default)]

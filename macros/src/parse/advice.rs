@@ -3,7 +3,9 @@
 use syn::Ident;
 use tile_kernel_compiler::ir::ElementOp;
 
-use crate::tree::{Method, Site};
+use super::path_text;
+use super::ty::last_name;
+use crate::tree::{Callee, Method, Site, Usage};
 
 /// Names from elsewhere, and what to write for them.
 const INSTEAD: &[(&[&str], &str)] = &[
@@ -45,6 +47,8 @@ const INSTEAD: &[(&[&str], &str)] = &[
         &["map"],
         "operators and maths apply to each element of a tile; open an `Option` with `if let`",
     ),
+    (&["swap"], "write `(a, b) = (b, a)`"),
+    (&["size_of", "size_of_val"], "pass the size as an argument"),
     (&["fold"], "write `reduce(|a, b| ..)`"),
     (&["step_by", "rev"], "that belongs on the range of a `for` loop"),
 ];
@@ -96,20 +100,50 @@ pub(super) fn associated_function(name: &str) -> String {
     format!("element types have no functions in a kernel; {advice}")
 }
 
-/// For a function that turns out to be no helper.
-pub(crate) fn not_a_helper(name: &str) -> String {
-    if methods().any(|method| method == name) {
-        format!(
-            "`{name}` is not a `#[tile_fn]`; the built-in one is a method, as in `x.{name}(..)`"
-        )
-    } else if let Some(advice) = instead(name) {
-        format!("`{name}` is not a `#[tile_fn]`; {advice}")
-    } else {
-        format!(
+/// For a function or a constant that turns out not to be marked.
+pub(crate) fn not_marked(Callee { path, name, usage }: &Callee) -> String {
+    let owner = path.segments.iter().rev().nth(1).map(|part| part.ident.to_string());
+    let is_associated = owner.is_some_and(|owner| owner.starts_with(char::is_uppercase));
+    match (usage, built_in_instead(&last_name(path))) {
+        (Usage::Call, Some(advice)) => format!("`{name}` is not a `#[tile_fn]`; {advice}"),
+        (Usage::Call, _) if is_associated => format!(
+            "a kernel cannot call `{name}`; write a `#[tile_fn]` outside any `impl`, or compute \
+             the value on the host"
+        ),
+        (Usage::Call, _) => format!(
             "a kernel cannot call `{name}`; mark it and all that it calls `#[tile_fn]`, and use no \
              recursion"
-        )
+        ),
+        _ if is_associated => format!(
+            "a kernel cannot see the value of `{name}`; write a `#[tile_const]` outside any \
+             `impl`, or pass the value as an argument"
+        ),
+        (Usage::Value, _) => format!(
+            "a kernel cannot see the value of `{name}`; mark it `#[tile_const]`, or write one of \
+             `std` in full, as in `std::f32::consts::PI`"
+        ),
+        (Usage::Axis, _) => format!(
+            "`{name}` is not a `#[tile_const]`; to name an axis, write it in lower case: `{}`",
+            name.to_lowercase()
+        ),
     }
+}
+
+/// For a function or a constant of `std` that the language lacks.
+pub(super) fn standard_item(path: &syn::Path, usage: Usage) -> String {
+    let advice = built_in_instead(&last_name(path)).filter(|_| usage == Usage::Call);
+    let advice = advice.as_deref().unwrap_or("compute it on the host, and pass it as an argument");
+    format!("a kernel cannot use `{}`; {advice}", path_text(path))
+}
+
+/// How the language spells what a function of this name does.
+fn built_in_instead(name: &str) -> Option<String> {
+    if !methods().any(|method| method == name) {
+        return instead(name).map(str::to_owned);
+    }
+    let operands = ElementOp::named(name).map(|op| op.signature().operands.len() - 1);
+    let arguments = operands.and_then(|count| ["", "b", "b, c"].get(count)).unwrap_or(&"..");
+    Some(format!("the built-in one is a method: write `a.{name}({arguments})`"))
 }
 
 pub(super) fn argument_count(name: &str, parameters: &[&str], given: usize) -> String {

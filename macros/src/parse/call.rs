@@ -7,7 +7,7 @@ use syn::{Ident, Result, Token};
 use tile_kernel_compiler::ir::ElementOp;
 
 use super::ty::{arguments, last_name};
-use super::{Parser, advice, bare, path_text, without_generics};
+use super::{Parser, advice, bare, without_generics};
 use crate::grouping::bare_ty;
 use crate::limits::CALLEES;
 use crate::tree::*;
@@ -59,17 +59,28 @@ impl Parser {
     ) -> Result<Expr> {
         let generics = arguments(written).into_iter().map(|generic| self.generic_argument(generic));
         let generics = generics.collect::<Result<_>>()?;
-        let (path, name) = (without_generics(written), path_text(written));
-        let is_constant = values.is_none();
-        let is_same = |callee: &Callee| callee.name == name && callee.is_constant == is_constant;
-        let callee = self.callees.iter().position(is_same).unwrap_or(self.callees.len());
-        if callee == CALLEES {
-            refuse!(site, "one function may use {CALLEES} helpers and constants; split it up");
-        } else if callee == self.callees.len() {
-            self.callees.push(Callee { path: path.clone(), name, is_constant });
-        }
+        let path = without_generics(written);
+        let usage = if values.is_some() { Usage::Call } else { Usage::Value };
+        let callee = self.callee(&path, usage)?;
         let call = Call { callee, path, generics, arguments: values.unwrap_or_default() };
         Ok(self.node(site, ExprKind::Call(Box::new(call))))
+    }
+
+    /// Its position among the callees, which it joins if it is new.
+    pub(super) fn callee(&mut self, path: &syn::Path, usage: Usage) -> Result<usize> {
+        let (new, site) = (Callee::new(path.clone(), usage), Site::of(path));
+        let root = new.name.trim_start_matches("::").split_once("::");
+        if let Some(("std" | "core" | "alloc", _)) = root {
+            refuse!(site, "{}", advice::standard_item(path, usage));
+        }
+        let is_same = |old: &Callee| old.name == new.name && old.is_constant() == new.is_constant();
+        let position = self.callees.iter().position(is_same).unwrap_or(self.callees.len());
+        if position == CALLEES {
+            refuse!(site, "one function may use {CALLEES} helpers and constants; split it up");
+        } else if position == self.callees.len() {
+            self.callees.push(new);
+        }
+        Ok(position)
     }
 
     fn generic_argument(&mut self, argument: &syn::GenericArgument) -> Result<GenericArgument> {

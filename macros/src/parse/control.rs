@@ -1,5 +1,6 @@
 //! Blocks, branches, loops and jumps. `if let` becomes `match`, and `while` becomes `loop`.
 
+use proc_macro2::TokenTree;
 use syn::Result;
 
 use super::{Enclosing, Parser, bare, check_attributes};
@@ -47,7 +48,7 @@ impl Parser {
     fn contents(&mut self, block: &syn::Block) -> Result<Block> {
         self.scoped(|this| {
             let (mut statements, mut tail) = (Vec::new(), None);
-            for statement in &block.stmts {
+            for (position, statement) in block.stmts.iter().enumerate() {
                 statements.extend(tail.take().map(Statement::Expr));
                 let (expr, semicolon) = match statement {
                     syn::Stmt::Expr(expr, semicolon) => (this.expr(expr)?, semicolon),
@@ -60,7 +61,7 @@ impl Parser {
                         continue;
                     }
                     syn::Stmt::Item(item) => {
-                        statements.push(Statement::Let(this.item(item)?));
+                        statements.push(Statement::Let(this.item(item, &block.stmts[..position])?));
                         continue;
                     }
                 };
@@ -89,7 +90,8 @@ impl Parser {
         Ok(Box::new(Let { attributes: binding.attrs.clone(), pattern, ty, value, otherwise }))
     }
 
-    fn item(&mut self, item: &syn::Item) -> Result<Box<Let>> {
+    /// `earlier` are the statements before it in its block.
+    fn item(&mut self, item: &syn::Item, earlier: &[syn::Stmt]) -> Result<Box<Let>> {
         let constant = match item {
             syn::Item::Const(constant) => constant,
             syn::Item::Fn(function) => refuse!(
@@ -102,6 +104,15 @@ impl Parser {
             ),
         };
         check_attributes(&constant.attrs)?;
+        // To rustc an item is in scope in all of its block, but here only from its own line.
+        let name = &constant.ident;
+        let hides = self.local(name).is_some() || self.callees.iter().any(|c| *name == c.name);
+        if hides && earlier.iter().any(|statement| names_in(statement, name)) {
+            refuse!(
+                Site::of(name),
+                "this hides another `{name}` from the lines above it too; move it up, or rename it"
+            );
+        }
         let ty = Some(self.written_ty(&constant.ty)?);
         let value = self.scoped(|this| {
             this.context.is_const = true;
@@ -111,6 +122,20 @@ impl Parser {
         let pattern = Pattern { site: Site::of(&constant.ident), kind };
         Ok(Box::new(Let { attributes: Vec::new(), pattern, ty, value, otherwise: None }))
     }
+}
+
+fn names_in(statement: &syn::Stmt, name: &syn::Ident) -> bool {
+    let mut streams = vec![quote::ToTokens::to_token_stream(statement)];
+    while let Some(stream) = streams.pop() {
+        for token in stream {
+            match token {
+                TokenTree::Ident(ident) if ident == *name => return true,
+                TokenTree::Group(group) => streams.push(group.stream()),
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 /// Branches.

@@ -41,9 +41,22 @@ impl Parser {
                 Site::of(&call.path),
                 "a kernel cannot allocate; make a tile with `zeros::<T>([N])` or `full([N], value)`"
             ),
+            "cfg" => refuse!(
+                Site::of(&call.path),
+                "a kernel cannot see `cfg!`; write `#[cfg(..)] #[tile_const] const ON: bool = true;` \
+                 and its opposite in the module, or pass `cfg!(..)` as a `bool` argument"
+            ),
+            "column" | "concat" | "env" | "file" | "format" | "format_args" | "include"
+            | "include_bytes" | "include_str" | "line" | "module_path" | "option_env"
+            | "stringify" | "write" | "writeln" => refuse!(
+                Site::of(&call.path),
+                "`{name}!` works only on the host; compute the value there, and pass it as an \
+                 argument"
+            ),
             _ => refuse!(
                 Site::of(&call.path),
-                "`{name}!` cannot be expanded inside a kernel; write a `#[tile_fn]` instead"
+                "`{name}!` cannot be expanded inside a kernel; write its code here, or as a \
+                 `#[tile_fn]` in place of the macro"
             ),
         };
         Ok(self.node(site, kind))

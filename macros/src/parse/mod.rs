@@ -16,14 +16,21 @@ use syn::ext::IdentExt;
 use syn::{Ident, Result};
 
 use crate::tree::*;
-pub(crate) use advice::{closest, not_a_helper};
+pub(crate) use advice::{closest, not_marked};
 pub(crate) use macros::matches_arguments;
 
-/// Parses a kernel or a helper.
-pub(crate) fn function(item: &syn::ItemFn, role: Role) -> Result<Function> {
+/// Parses a kernel or a helper. `constants` are those that a kernel's attribute names.
+pub(crate) fn function(
+    item: &syn::ItemFn,
+    role: Role,
+    constants: &[syn::Path],
+) -> Result<Function> {
     let mut parser = Parser::new();
     parser.generics(&item.sig, role)?;
     let (parameters, result) = parser.signature(&item.sig, role)?;
+    for constant in constants {
+        parser.callee(constant, Usage::Value)?;
+    }
     let body = parser.block(&item.block)?;
     let name = item.sig.ident.to_string();
     let is_self = |callee: &&Callee| callee.name.trim_start_matches("self::") == name;
@@ -179,7 +186,7 @@ fn check_attributes(attributes: &[syn::Attribute]) -> Result<()> {
             refuse!(
                 Site::of(attribute),
                 "`#[{}]` is not supported inside a kernel; to leave code out, put it under an `if` \
-                 on a constant",
+                 on a `#[tile_const]`, which may have a `#[cfg]` of its own",
                 first.ident
             );
         }

@@ -4,7 +4,7 @@ use syn::visit::Visit;
 use syn::{Ident, Result};
 
 use super::{Parser, check_attributes};
-use crate::shapes::{Shapes, without_shape};
+use crate::shapes::{Shapes, lone_name, without_shape};
 use crate::tree::*;
 
 impl Parser {
@@ -52,7 +52,14 @@ impl Parser {
             let ty = self.written_ty(&input.ty)?;
             parameters.push((self.pattern(&input.pat)?, ty));
         }
-        for name in Shapes::parse(signature)?.names {
+        let shapes = Shapes::parse(signature)?;
+        for axis in shapes.written.iter().flat_map(|shape| shape.axes.iter().flatten()) {
+            // Otherwise `#[shape(M, K)]` would be told only that there is no value `M`.
+            if let Some(name) = lone_name(axis).filter(|name| self.local(name).is_none()) {
+                self.callee(&name.clone().into(), Usage::Axis)?;
+            }
+        }
+        for name in shapes.names {
             let sources = name.sources(|argument| matches!(parameters[argument].1, Ty::Option(_)));
             let local = self.declare(&name.ident, LocalKind::Immutable);
             self.axes.push(NamedAxis { local, sources });

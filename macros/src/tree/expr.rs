@@ -1,7 +1,7 @@
 //! Expressions, statements and patterns.
 
 use syn::Ident;
-use tile_kernel_compiler::ir::{ElementOp, Piece};
+use tile_kernel_compiler::ir::{ElementOp, Piece, Slot};
 
 use super::{Associated, Builtin, Count, Elem, LocalId, Method, Site, TargetId, Ty};
 use crate::declaration::Primitive;
@@ -83,6 +83,13 @@ pub(crate) enum ExprKind {
     },
     /// Each [`Piece::Value`] comes with the position of its argument.
     Print(Vec<(Piece, usize)>, Vec<Expr>),
+}
+
+/// The positions of the operands that have one type, but for `usize`s that meet a signed offset.
+pub(crate) fn peers(op: ElementOp) -> impl Iterator<Item = usize> + Clone {
+    let is_shift = matches!(op, ElementOp::Shl | ElementOp::Shr);
+    let slots = op.signature().operands.iter().enumerate();
+    slots.filter(move |(_, slot)| matches!(slot, Slot::Subject) && !is_shift).map(|(at, _)| at)
 }
 
 pub(crate) enum Literal {

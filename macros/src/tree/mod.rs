@@ -100,7 +100,26 @@ pub(crate) struct Callee {
     pub(crate) path: syn::Path,
     /// The path as text.
     pub(crate) name: String,
-    pub(crate) is_constant: bool,
+    pub(crate) usage: Usage,
+}
+
+impl Callee {
+    pub(crate) fn new(path: syn::Path, usage: Usage) -> Self {
+        Self { name: crate::parse::path_text(&path), path, usage }
+    }
+
+    pub(crate) fn is_constant(&self) -> bool {
+        self.usage != Usage::Call
+    }
+}
+
+/// How a [`Callee`] is first named.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Usage {
+    Call,
+    Value,
+    /// Alone as an axis of a `#[shape]`.
+    Axis,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -22,6 +22,8 @@ pub struct Variant {
     #[doc(hidden)]
     pub ir: &'static [(&'static str, &'static str)],
     #[doc(hidden)]
+    pub left_out: &'static [&'static str],
+    #[doc(hidden)]
     pub lowerings: &'static [Lowering],
 }
 
@@ -54,6 +56,16 @@ impl Variant {
     /// The name and text of each stage of the tile IR. Empty unless the attribute says `keep_ir`.
     pub fn ir(&self) -> &'static [(&'static str, &'static str)] {
         self.ir
+    }
+
+    /// The configs that would be candidates beside this one but fit no GPU, each with the reason.
+    pub fn left_out(&self) -> &'static [&'static str] {
+        self.left_out
+    }
+
+    /// The same, as lines to follow a list of candidates.
+    pub(crate) fn left_out_lines(&self) -> String {
+        self.left_out.iter().map(|reason| format!("\n  left out {reason}")).collect()
     }
 
     fn named_constants(&self) -> impl Iterator<Item = (&'static str, usize)> {

@@ -18,11 +18,3 @@ pub fn built_in<Ours, Named: Same<Ours>>(ours: Ours, _named: Named) -> Ours {
 
 /// Compiles if the type that the user named is `Ours`.
 pub fn built_in_type<Ours, Named: Same<Ours>>() {}
-
-/// What the macro finds when it probes for a helper or a constant that is not marked as one.
-pub trait NotFound {
-    /// Hidden by an inherent constant, if it is marked.
-    const IS_FOUND: bool = false;
-}
-
-impl<T> NotFound for T {}

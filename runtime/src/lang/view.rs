@@ -20,6 +20,7 @@ use crate::element::Element;
 /// | --- | --- |
 /// | `dim(axis)`, `len()`, `is_empty()` | its size |
 /// | `index_axis(axis, i)`, `slice_axis(axis, range)` | a part of it |
+/// | `t()`, `permute(axes)` | the same elements, with the axes in another order |
 /// | `tile(origin, shape)` | a block of elements, clipped at the edges, to load or store |
 /// | `at((rows, cols))` | elements by their indices, to load or store |
 /// | `t[[i, j]]` | one element |
@@ -132,6 +133,26 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
         self.dims[axis] = (end - start) as usize;
         self.memory = self.memory.advanced((start as usize).wrapping_mul(self.strides[axis]));
         self
+    }
+
+    /// The same elements with the last two axes swapped. Nothing is copied.
+    #[track_caller]
+    pub fn t(self) -> Self {
+        let mut axes = std::array::from_fn(|axis| axis);
+        axes[RANK.saturating_sub(2)..].reverse();
+        self.permute(axes)
+    }
+
+    /// The view whose axis `i` is this one's `axes[i]`. The axes are constants.
+    #[track_caller]
+    pub fn permute(self, axes: [usize; RANK]) -> Self {
+        if !(0..RANK).all(|axis| axes.contains(&axis)) {
+            let name = self.memory.name;
+            return refuse(format_args!("{axes:?} does not name each axis of `{name}` once"))
+                .unwrap_or_default();
+        }
+        let (dims, strides) = (axes.map(|at| self.dims[at]), axes.map(|at| self.strides[at]));
+        Self { dims, strides, ..self }
     }
 
     /// The block of that shape whose first element is at `origin`, as a place to load or store.

@@ -105,15 +105,15 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
     }
 
     fn pin_where(mut self, matches: impl Fn(&Variant) -> bool, wanted: &dyn fmt::Debug) -> Self {
-        self.selection = self.selection.and_then(|Selection { candidates, key }| match candidates
-            .iter()
-            .find(|candidate| matches(candidate))
-        {
-            Some(pinned) => Ok(Selection { candidates: std::slice::from_ref(pinned), key }),
-            None => fail!(
-                NoVariant,
-                "{wanted:?} is no candidate for these arguments; pin one of {candidates:?}"
-            ),
+        self.selection = self.selection.and_then(|Selection { candidates, key }| {
+            let Some(pinned) = candidates.iter().find(|candidate| matches(candidate)) else {
+                fail!(
+                    NoVariant,
+                    "{wanted:?} is no candidate for these arguments; pin one of {candidates:?}{}",
+                    candidates[0].left_out_lines()
+                );
+            };
+            Ok(Selection { candidates: std::slice::from_ref(pinned), key })
         });
         self
     }

@@ -113,7 +113,7 @@ impl fmt::Display for Tuning {
                 Outcome::NotTimed => write!(f, "not timed"),
             }?;
         }
-        Ok(())
+        f.write_str(&self.best.left_out_lines())
     }
 }
 

@@ -62,6 +62,13 @@ fn device_bytes() -> u64 {
     bytes
 }
 
+/// A launch of 1,024 elements leaves out a candidate.
+#[tile_kernel(BLOCK = tune([2048, 512, 256]), requires = n % BLOCK == 0, grid = (n / BLOCK,))]
+fn copy_blocks<const BLOCK: usize>(#[shape(n)] x: &[f32], #[shape(n)] out: &mut [f32]) {
+    let start = program_id(0) * BLOCK;
+    out.tile([start], [BLOCK]).store(x.tile([start], [BLOCK]).load());
+}
+
 on_each_driver! {
     fn a_warm_launch_allocates_nothing(device: &Device) -> Result<(), Error> {
         let (x, mut out) = (device.zeros(1024)?, device.zeros(1024)?);
@@ -72,6 +79,7 @@ on_each_driver! {
             add(&x, &weights, &mut out).launch(device, (4,))?;
             double(&mut out).launch_with(device, double_grid)?;
             adjust(x.view([512, 2])?.t(), out.view_mut([2, 512])?, Some(x.as_view()), true).launch(device, (2,))?;
+            copy_blocks(&x, &mut out).run(device)?;
             graph.launch()?;
             Ok::<_, Error>(ALLOCATIONS.get() - before)
         };

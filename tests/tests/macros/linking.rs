@@ -74,8 +74,33 @@ mod concat_shadow {
     }
 }
 
+mod layers {
+    pub mod relu {
+        use tile_kernel::prelude::*;
+
+        #[tile_kernel(grid = (n,))]
+        pub fn relu(#[shape(n)] x: &mut [i32]) {
+            x[program_id(0)] = x[program_id(0)].max(0);
+        }
+    }
+    pub use relu::*;
+}
+
+#[test]
+fn the_host_calls_a_helper_as_a_plain_function() {
+    assert_eq!([1, 2].map(from_glob), [2, 4]);
+    assert_eq!((product(2, 3), first::twin()), (6, 4));
+    assert_eq!(negated::<i8>(3), -3);
+}
+
+#[tile_fn]
+fn negated<T: Int>(value: T) -> T {
+    T::ZERO - value
+}
+
 specialize!(ramp_i16 = library::ramp(T = [i16]));
 specialize!(pub(crate) ramp_wide = library::ramp(N = exactly(out.len() - 1, [2, 8])));
+specialize!(sums_of_eight = library::group_sums(GROUP = WIDTH));
 specialize!(paths_1 = paths(N = 1));
 
 on_every_device! {
@@ -93,6 +118,25 @@ on_every_device! {
         assert_eq!(got, [70, 71, 72, 73, 4]);
         let got: Vec<f32> = outputs!(device, 3, |out| ramp_wide(out));
         assert_eq!(got, [70.0, 71.0, 2.0]);
+        Ok(())
+    }
+
+    fn another_crates_shapes_and_grid_are_kept(device: &Device) -> Result<(), Error> {
+        let (x, mut out) = (device.upload(&[3; 16])?, device.zeros(2)?);
+        sums_of_eight(&x, &mut out).run(device)?;
+        assert_eq!(out.to_vec()?, [24, 24]);
+        let error = library::group_sums(&x, &mut out).run(device).unwrap_err();
+        assert!(error.to_string().contains("`len / GROUP`, which is 8, but it is 2"), "{error}");
+        let error = sums_of_eight(x.slice(..12)?, &mut out).run(device).unwrap_err();
+        assert!(error.to_string().contains("`len % GROUP == 0 && len >= PAIR`"), "{error}");
+        Ok(())
+    }
+
+    fn a_kernel_may_be_named_like_its_module(device: &Device) -> Result<(), Error> {
+        let mut x = device.upload(&[-1, 2])?;
+        layers::relu(&mut x).run(device)?;
+        layers::relu(&mut x).launch_with(device, layers::relu::relu::grid)?;
+        assert_eq!(x.to_vec()?, [0, 2]);
         Ok(())
     }
 

@@ -1,11 +1,14 @@
 //! What the macros themselves must get right: names across modules and crates, inference, and
 //! what stays a constant.
 
+mod attribute;
 mod constants;
 mod linking;
+mod offsets;
 mod options;
 mod shapes;
 mod signatures;
+mod transposes;
 
 /// What a kernel's one program leaves in `len` zeros.
 macro_rules! outputs {

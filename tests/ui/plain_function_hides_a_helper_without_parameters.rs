@@ -1,0 +1,21 @@
+use tile_kernel::prelude::*;
+
+mod helpers {
+    #[tile_kernel::tile_fn]
+    pub fn scale() -> f32 {
+        2.0
+    }
+}
+#[allow(unused_imports)]
+use helpers::*;
+
+fn scale() -> f32 {
+    3.0
+}
+
+#[tile_kernel]
+fn kernel(out: &mut [f32]) {
+    out[0] = scale();
+}
+
+fn main() {}
