@@ -14,6 +14,9 @@ mod manual {
     #[doc = include_str!("../../docs/tutorial.md")]
     struct Tutorial;
 
+    #[doc = include_str!("../../docs/shapes.md")]
+    struct Shapes;
+
     #[doc = include_str!("../../docs/grids.md")]
     struct Grids;
 

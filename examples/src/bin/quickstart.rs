@@ -4,8 +4,12 @@ use std::process::ExitCode;
 
 use tile_kernel::prelude::*;
 
-#[tile_kernel(BLOCK = 1024)]
-fn add_relu<const BLOCK: usize>(x: &[f32], y: &[f32], out: &mut [f32]) {
+#[tile_kernel(BLOCK = 1024, grid = (n.div_ceil(BLOCK),))]
+fn add_relu<const BLOCK: usize>(
+    #[shape(n)] x: &[f32],
+    #[shape(n)] y: &[f32],
+    #[shape(n)] out: &mut [f32],
+) {
     let start = program_id(0) * BLOCK;
     let sum = x.tile([start], [BLOCK]).load() + y.tile([start], [BLOCK]).load();
     out.tile([start], [BLOCK]).store(sum.max(0.0));
@@ -19,7 +23,7 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
     let (x, y) = (device.upload(&xs)?, device.upload(&ys)?);
     let mut out = device.zeros::<f32>(n)?;
 
-    add_relu(&x, &y, &mut out).launch_with(&device, |meta| (n.div_ceil(meta.BLOCK),))?;
+    add_relu(&x, &y, &mut out).run(&device)?;
 
     let expected: Vec<f32> = xs.iter().zip(&ys).map(|(x, y)| (x + y).max(0.0)).collect();
     if out.to_vec()? != expected {
