@@ -1,6 +1,6 @@
-//! Finds the driver. cudarc panics if it is missing, so nothing calls cudarc before [`start`].
+//! Starts the driver. cudarc panics if it is missing, so nothing calls cudarc before [`start`].
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -8,11 +8,9 @@ use cudarc::driver::sys::{self, CUevent, CUfunction, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, DriverError};
 use libloading::Library;
 
-use super::EncodedMap;
 use super::cluster::LaunchConfig;
-use crate::error::{Result, fail};
-
-const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+use super::{EncodedMap, library};
+use crate::error::{Error, ErrorKind, Result, fail};
 
 /// A CUDA version, as major and minor.
 pub(crate) type Version = (u32, u32);
@@ -68,29 +66,29 @@ pub(super) struct HopperCalls {
 }
 
 fn driver() -> Result<&'static Driver> {
-    static DRIVER: OnceLock<Result<Driver, libloading::Error>> = OnceLock::new();
-    match DRIVER.get_or_init(load) {
-        Ok(driver) => Ok(driver),
-        Err(error) => fail!(
-            NoDriver,
-            "no NVIDIA driver was found ({}); install one, or run on `Device::cpu()`",
-            std::error::Error::source(error).unwrap_or(error)
-        ),
-    }
+    static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+    DRIVER.get_or_init(load).as_ref().map_err(Error::clone)
 }
 
-fn load() -> Result<Driver, libloading::Error> {
-    // SAFETY: this is the library that the system installs under the driver's name, and the
-    // signatures are those of `cuda.h`. The library stays loaded beside the pointers.
-    unsafe {
-        let library = Library::new(FILE)?;
-        let mut version = 0;
-        library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>("cuDriverGetVersion")?(
-            &mut version,
+fn load() -> Result<Driver> {
+    let (library, version) = library::open()?;
+    let version @ (major, minor) = (version / 1000, version % 1000 / 10);
+    if major < 12 {
+        fail!(
+            Unsupported,
+            "the NVIDIA driver supports CUDA {major}.{minor}, and 12 is needed; \
+             update it to 525 or later, or run on `Device::cpu()`"
         );
-        let version = (version as u32 / 1000, version as u32 % 1000 / 10);
-        let elapsed = *library.get("cuEventElapsedTime")?;
-        let query_capture = *library.get("cuStreamGetCaptureInfo_v2")?;
+    }
+    let incomplete = |error: libloading::Error| {
+        let cause = std::error::Error::source(&error).unwrap_or(&error);
+        let message = format!("the NVIDIA driver is incomplete ({cause}); install it again");
+        Error::new(ErrorKind::Driver, message)
+    };
+    // SAFETY: the signatures are those of `cuda.h`, and the library stays loaded beside the pointers.
+    unsafe {
+        let elapsed = *library.get("cuEventElapsedTime").map_err(incomplete)?;
+        let query_capture = *library.get("cuStreamGetCaptureInfo_v2").map_err(incomplete)?;
         let hopper = match (library.get("cuTensorMapEncodeTiled"), library.get("cuLaunchKernelEx"))
         {
             (Ok(encode), Ok(launch)) => {
@@ -122,21 +120,11 @@ pub(super) fn hopper_calls() -> Result<&'static HopperCalls> {
 
 /// Starts the driver, and counts its GPUs.
 pub(crate) fn start() -> Result<usize> {
-    let (major, minor) = version()?;
-    if major < 12 {
-        fail!(
-            Unsupported,
-            "the NVIDIA driver supports CUDA {major}.{minor}, and 12 is needed; \
-             update it to 525 or later, or run on `Device::cpu()`"
-        );
-    }
+    driver()?;
     match CudaContext::device_count() {
         Ok(count) => Ok(count as usize),
         Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => Ok(0),
-        Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => fail!(
-            NoDriver,
-            "{FILE} is the CUDA toolkit's stub; install a driver, or run on `Device::cpu()`"
-        ),
+        Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => library::hidden_by_stub(),
         Err(DriverError(code)) => fail!(
             Driver,
             "the NVIDIA driver did not start ({code:?}); see whether `nvidia-smi` works, \

@@ -1,15 +1,19 @@
 //! The thin, unsafe layer over the CUDA driver.
 
+mod alias;
 mod cluster;
 pub(crate) mod driver;
 mod function;
 mod graph;
+mod library;
 mod mapped;
+mod peers;
 mod stream;
 mod tensor_map;
 
 pub(crate) use function::Function;
 pub(crate) use graph::{Capture, Capturing, Executable};
 pub(crate) use mapped::map_words;
+pub(crate) use peers::Peers;
 pub(crate) use stream::{Gpu, is_capturing};
 pub(crate) use tensor_map::EncodedMap;

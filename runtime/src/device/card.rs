@@ -7,7 +7,7 @@ use cudarc::driver::sys::CUdevice_attribute as Attribute;
 
 use super::faults::{Ledger, Words};
 use crate::cache::Cubin;
-use crate::cuda::{Function, map_words};
+use crate::cuda::{Function, Peers, map_words};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::kernel::{Flags, Lowering};
 use crate::launch::Tunings;
@@ -35,6 +35,7 @@ pub(crate) struct Card {
     pub(crate) context: Option<Arc<CudaContext>>,
     pub(crate) tunings: Tunings,
     pub(crate) ledger: Ledger,
+    peers: Peers,
     programs: OnceMap<3, Program>,
 }
 
@@ -102,7 +103,16 @@ impl Card {
             context: None,
             tunings: Tunings::new(),
             ledger: Ledger::new(alarm),
+            peers: Peers::default(),
             programs: OnceMap::new(),
+        }
+    }
+
+    /// Readies its buffers for other code, which may hand them to another GPU of this process.
+    pub(crate) fn admit_peers(&self) {
+        if let Some(Err(error)) = self.context.as_ref().map(|context| self.peers.admit(context)) {
+            let error = Error::from(error);
+            log::warn!("{error} for peer access; NCCL may need NCCL_P2P_DIRECT_DISABLE=1");
         }
     }
 

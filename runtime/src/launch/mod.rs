@@ -59,8 +59,10 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
     /// Arguments that do not have the kernel's shapes or fail its `requires` are an error, and
     /// nothing runs.
     ///
-    /// On a GPU it returns before the kernel has run, and a fault is reported by the next read or
-    /// [`Device::synchronize`]. The first launch compiles the kernel, unless the cache has it.
+    /// The first launch compiles the kernel, unless the cache has it. On a GPU it returns before the
+    /// kernel has run, and a fault is reported by a read that depends on it or by
+    /// [`Device::synchronize`]. If other code can read what an earlier fault spoiled, this launch is
+    /// started and then returns that fault.
     #[inline]
     pub fn launch(self, device: &Device, grid: impl Grid) -> Result<()>
     where

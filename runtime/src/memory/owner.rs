@@ -47,6 +47,7 @@ impl<'a> Owner<'a> {
     pub(super) fn expose(self, for_writing: bool) {
         if let Self::Buffer(allocation) = self {
             allocation.expose(for_writing);
+            allocation.queue.card().inspect(|card| card.admit_peers());
         }
     }
 

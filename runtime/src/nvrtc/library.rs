@@ -1,10 +1,11 @@
 //! NVRTC's C interface. cudarc's binding finds the library by name only, and this one by path.
 
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use super::Compiled;
-use super::locate::Installation;
+use super::locate::{Installation, OLDEST, too_old};
 use crate::cuda::driver::Version;
 use crate::error::{Result, fail};
 
@@ -34,14 +35,11 @@ impl Library {
     pub(super) fn load(installation: &Installation) -> Result<Self> {
         let path = installation.library.display();
         match Self::open(installation) {
-            Ok(library) if library.version.0 >= 12 => {
+            Ok(library) if library.version >= OLDEST => {
                 log::debug!("loaded NVRTC {}.{} from {path}", library.version.0, library.version.1);
                 Ok(library)
             }
-            Ok(Self { version: (major, minor), .. }) => fail!(
-                NoNvrtc,
-                "{path} is NVRTC {major}.{minor}; name one of version 12 or 13 in TILE_KERNEL_NVRTC"
-            ),
+            Ok(library) => Err(too_old(&installation.library, library.version)),
             Err(error) => fail!(
                 NoNvrtc,
                 "{path} does not load as NVRTC ({}); install it again, \
@@ -65,12 +63,8 @@ impl Library {
             let getter = |name: &str| -> Result<Getter, libloading::Error> {
                 Ok((*file.get(format!("{name}Size"))?, *file.get(name)?))
             };
-            let (mut major, mut minor) = (0, 0);
-            file.get::<unsafe extern "C" fn(*mut u32, *mut u32) -> Status>("nvrtcVersion")?(
-                &mut major, &mut minor,
-            );
             Ok(Self {
-                version: (major, minor),
+                version: version_of(&file)?,
                 create: *file.get("nvrtcCreateProgram")?,
                 compile: *file.get("nvrtcCompileProgram")?,
                 destroy: *file.get("nvrtcDestroyProgram")?,
@@ -126,4 +120,23 @@ impl Library {
             Ok(Compiled { cubin, ptx, log })
         }
     }
+}
+
+/// Loads a file that has NVRTC's name just long enough to ask for its version.
+pub(super) fn probe(path: &Path) -> Option<Version> {
+    // SAFETY: the file is NVRTC by its name, and loading that has no other effect.
+    unsafe { version_of(&libloading::Library::new(path).ok()?) }.ok()
+}
+
+/// # Safety
+/// The file must be NVRTC.
+unsafe fn version_of(file: &libloading::Library) -> Result<Version, libloading::Error> {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: the signature is that of `nvrtc.h`, and the pointers are to locals.
+    unsafe {
+        file.get::<unsafe extern "C" fn(*mut u32, *mut u32) -> Status>("nvrtcVersion")?(
+            &mut major, &mut minor,
+        );
+    }
+    Ok((major, minor))
 }

@@ -1,14 +1,18 @@
-//! Finds NVRTC's files without loading them, so that a full cache never pays for that.
+//! Finds NVRTC's files by their names where it can, so that a full cache never pays to load it.
 
 use std::env::split_paths;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::cuda::driver;
+use super::library::probe;
+use crate::cuda::driver::{self, Version};
 use crate::environment::variable;
-use crate::error::{Error, Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::hash::hash_key;
+
+/// Before this, NVRTC lacks instructions that kernels use, and serialises `wgmma`.
+pub(super) const OLDEST: Version = (12, 4);
 
 /// Each major version that works, with the name of its library and the start of its builtins'.
 const FILES: [(u32, &str, &str); 2] = if cfg!(windows) {
@@ -34,6 +38,17 @@ pub(super) struct Installation {
     pub(super) library: PathBuf,
     pub(super) builtins: Option<PathBuf>,
     major: u32,
+}
+
+impl Installation {
+    /// Whether its files' names show that it is new enough. The builtins' has the minor version.
+    fn is_named_new(&self) -> bool {
+        let name = self.builtins.as_deref().and_then(Path::file_name).unwrap_or_default();
+        let name = name.to_string_lossy();
+        let rest = FILES.iter().find_map(|files| name.strip_prefix(files.2)).unwrap_or_default();
+        let minor = rest.split('.').next().and_then(|minor| minor.parse().ok());
+        (self.major, minor.unwrap_or(0)) >= OLDEST
+    }
 }
 
 pub(super) fn installation() -> Result<&'static Installation> {
@@ -62,30 +77,48 @@ fn search() -> Result<Installation> {
         let name = library.file_name().unwrap_or_default().to_string_lossy();
         let named = FILES.iter().filter(|files| name.starts_with(files.1));
         let builtins = named.chain(&FILES).find_map(|files| builtins(library.parent()?, files.2));
-        return Ok(Installation { library, builtins, major: 0 });
+        let major = FILES.iter().find(|files| name.starts_with(files.1)).map_or(0, |files| files.0);
+        let found = Installation { library, builtins, major };
+        let version = if found.is_named_new() { None } else { probe(&found.library) };
+        return match version.filter(|&version| version < OLDEST) {
+            Some(version) => Err(too_old(&found.library, version)),
+            None => Ok(found),
+        };
     }
 
     let roots = chosen.clone().map_or_else(usual_roots, |root| vec![root]);
     let mut tried = Vec::new();
-    let mut too_new = None;
+    let (mut too_new, mut old, mut broken) = (None, None, None);
     for root in roots {
         if tried.contains(&root) {
             continue;
         }
         for found in installations(&root) {
-            if found.major <= driver {
-                return Ok(found);
+            match if found.is_named_new() { Some(OLDEST) } else { probe(&found.library) } {
+                None => broken = broken.or(Some(found)),
+                Some(version) if version < OLDEST => old = old.or(Some((found, version))),
+                Some(_) if found.major > driver => too_new = too_new.or(Some(found)),
+                Some(_) => return Ok(found),
             }
-            too_new.get_or_insert(found);
         }
         tried.push(root);
     }
-    if let Some(found) = too_new.or_else(|| chosen.is_none().then(known_to_loader)?) {
-        return Ok(found);
+    for (found, version) in chosen.is_none().then(known_to_loader).into_iter().flatten() {
+        match version {
+            _ if version < OLDEST => old = old.or(Some((found, version))),
+            _ if found.major > driver => too_new = too_new.or(Some(found)),
+            _ => return Ok(found),
+        }
+    }
+    match (too_new, old, broken) {
+        // Loading it, or its cubins, says what is wrong.
+        (Some(found), ..) | (_, None, Some(found)) => return Ok(found),
+        (_, Some((found, version)), _) => return Err(too_old(&found.library, version)),
+        (None, None, None) => {}
     }
 
     let tried: String = tried.iter().map(|root| format!("\n  {}", root.display())).collect();
-    let package = if driver == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
+    let package = package();
     let only = if chosen.is_some() { " only where TILE_KERNEL_NVRTC says" } else { " in" };
     fail!(
         NoNvrtc,
@@ -95,6 +128,23 @@ fn search() -> Result<Installation> {
         FILES[0].1,
         FILES[1].1,
     )
+}
+
+/// The Python package with an NVRTC that suits the driver.
+fn package() -> &'static str {
+    if let Ok((12, _)) = driver::version() { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" }
+}
+
+pub(super) fn too_old(library: &Path, (major, minor): Version) -> Error {
+    let message = format!(
+        "{} is NVRTC {major}.{minor}, and {}.{} or later is needed. Install one apart from it with \
+         `pip install --target FOLDER {}`, and set TILE_KERNEL_NVRTC to that folder",
+        library.display(),
+        OLDEST.0,
+        OLDEST.1,
+        package(),
+    );
+    Error::new(ErrorKind::NoNvrtc, message)
 }
 
 /// What the user has activated comes first, then the system's toolkit, then any Python's packages.
@@ -147,12 +197,12 @@ fn installations(root: &Path) -> Vec<Installation> {
     found
 }
 
-/// A library in a folder that only the system's loader knows of.
-fn known_to_loader() -> Option<Installation> {
-    // SAFETY: these are NVRTC's names, and loading it has no other effect.
-    let loads = |name: &str| unsafe { libloading::Library::new(name) }.is_ok();
-    let (major, library, _) = FILES.into_iter().find(|files| loads(files.1))?;
-    Some(Installation { library: library.into(), builtins: None, major })
+/// Libraries in folders that only the system's loader knows of.
+fn known_to_loader() -> impl Iterator<Item = (Installation, Version)> {
+    FILES.into_iter().filter_map(|(major, library, _)| {
+        let version = probe(Path::new(library))?;
+        Some((Installation { library: library.into(), builtins: None, major }, version))
+    })
 }
 
 /// The shortest such name is the one that NVRTC asks for.

@@ -89,10 +89,8 @@ pub(crate) fn version() -> Result<Version> {
 pub(crate) fn compile(job: &Job, with_ptx: bool) -> Result<Compiled> {
     let (library, started) = (library()?, Instant::now());
     let mut options: Vec<&str> = job.options.iter().map(String::as_str).collect();
-    if library.version >= (12, 4) {
-        // Leaves out built-in declarations that generated code never uses.
-        options.push("--minimal");
-    }
+    // Leaves out built-in declarations that generated code never uses.
+    options.push("--minimal");
     if library.version >= (12, 9) {
         // NVRTC's own cache would start the driver, and lose the log.
         options.push("--no-cache");
@@ -118,12 +116,6 @@ fn refusal(version: Version, kernel: &str, target: &str, log: &str) -> Error {
             "lacks its builtins library, which belongs in the same folder; install it again\n{log}"
         );
         (ErrorKind::NoNvrtc, what)
-    } else if version < (12, 4) {
-        let what = format!(
-            "refused `{kernel}`; it lacks some instructions, such as fp8's on sm_89, \
-             so install 12.4 or later, and name it in TILE_KERNEL_NVRTC\n{log}"
-        );
-        (ErrorKind::Compile, what)
     } else {
         let what = format!(
             "refused `{kernel}`; unless its inline PTX is wrong, this is a bug in tile-kernel\n{log}"
@@ -131,18 +123,4 @@ fn refusal(version: Version, kernel: &str, target: &str, log: &str) -> Error {
         (ErrorKind::Compile, what)
     };
     Error::new(kind, format!("NVRTC {}.{} {what}", version.0, version.1))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_old_nvrtc_is_blamed_before_the_compiler() {
-        let log = "error   : Unexpected instruction types specified for 'mma'";
-        let [old, new] = [(12, 0), (12, 4)]
-            .map(|version| refusal(version, "linear", "--gpu-architecture=sm_89", log).to_string());
-        assert!(old.contains("install 12.4 or later") && old.ends_with(log), "{old}");
-        assert!(new.contains("a bug in tile-kernel") && new.ends_with(log), "{new}");
-    }
 }

@@ -5,7 +5,7 @@ use tile_kernel::prelude::*;
 use tile_kernel::{Error, ErrorKind::*, IntoView};
 
 use crate::kernels::{add, poke};
-use crate::process::on_each_driver;
+use crate::process::{Sandbox, on_each_driver};
 use crate::{mock, refused};
 
 on_each_driver! {
@@ -76,4 +76,24 @@ on_each_driver! {
         refused(device.synchronize(), OutOfBounds, &["`poke`"]);
         Ok(())
     }
+}
+
+/// In one process, NCCL's kernels use the other ranks' buffers directly.
+#[test]
+fn a_lent_buffer_is_within_reach_of_the_gpus_in_use() {
+    let sandbox = Sandbox::mocked(|expected| {
+        let (x, access) = (Device::cuda(0)?.zeros::<u8>(1)?, &mock::counters().pool_access);
+        let stream = x.device().stream().unwrap();
+        let lend = || Ok::<_, Error>(stream.clone_dtoh(&x.as_view().as_cudarc()?)?);
+        lend()?;
+        let y = Device::cuda(1)?.zeros::<u8>(1)?;
+        assert_eq!(access.get(), 0);
+        lend()?;
+        assert!(!y.as_view().as_ptr().is_null());
+        assert_eq!(format!("{:04b}", access.get()), expected);
+        Ok(())
+    });
+    sandbox.step("0110").run();
+    sandbox.step("0000").env("MOCK_PEERS", "0").run();
+    sandbox.step("0000").env("MOCK_POOLS", "0").run();
 }

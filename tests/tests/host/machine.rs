@@ -10,7 +10,7 @@ use tile_kernel_tests::devices::skip;
 
 use crate::kernels::{add, add_three, adjust};
 use crate::process::Sandbox;
-use crate::refused;
+use crate::{mock, refused};
 
 #[test]
 fn with_no_driver_the_cpu_runs() {
@@ -62,20 +62,59 @@ fn a_gpu_that_cannot_be_used_is_never_a_silent_cpu() {
     sandbox.step("old driver").env("MOCK_VERSION", "11080").run();
     sandbox.step("old card").env("MOCK_ARCH", "75").run();
     sandbox.step_without_nvrtc("no NVRTC").run();
-    sandbox
-        .step("not NVRTC")
-        .env("TILE_KERNEL_NVRTC", crate::mock::folder().join("libcuda.so.1"))
-        .run();
+    sandbox.step("not NVRTC").env("TILE_KERNEL_NVRTC", mock::folder().join("libcuda.so.1")).run();
     sandbox.step("newer NVRTC").env("MOCK_VERSION", "12000").env("MOCK_REFUSES_CUBINS", "1").run();
+}
+
+/// As the toolkit's, it has the driver's `SONAME`, and every call gives `CUDA_ERROR_STUB_LIBRARY`.
+const STUB: &str =
+    r#"extern "C" { int cuInit() { return 34; } int cuDriverGetVersion() { return 34; } }"#;
+
+#[test]
+fn the_toolkits_stub_does_not_hide_the_driver() {
+    let sandbox = Sandbox::mocked(|step| {
+        match step {
+            "found" => assert_eq!(Device::auto()?.upload(&[1])?.device().name(), "Mock GPU"),
+            "real" => assert_eq!(add_three(&Device::cuda(0)?)?, [2.0, 4.0, 6.0]),
+            "hidden" => drop(refused(Device::auto(), Driver, &["stub", "LD_LIBRARY_PATH"])),
+            _ => assert!(!Device::auto()?.is_gpu()),
+        }
+        Ok(())
+    });
+    let stubs = sandbox.path().join("stubs");
+    mock::build(STUB, "libcuda.so.1", &stubs.join("libcuda.so"));
+    let own = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let before_own = [stubs.clone()].into_iter().chain(std::env::split_paths(&own));
+    let before_own = std::env::join_paths(before_own).unwrap();
+    let before_mock = std::env::join_paths([&stubs, mock::folder()]).unwrap();
+    let try_stubs = || {
+        sandbox.step("found").env("LD_LIBRARY_PATH", &before_mock).run();
+        sandbox
+            .step("hidden")
+            .env("LD_LIBRARY_PATH", &before_mock)
+            .env("TMPDIR", stubs.join("none"))
+            .run();
+        match Device::cuda(0) {
+            Err(error) if error.kind() != NoDriver => skip(error),
+            found => {
+                let step = if found.is_ok() { "real" } else { "no driver" };
+                sandbox.step(step).env("LD_LIBRARY_PATH", &before_own).run();
+            }
+        }
+    };
+    try_stubs();
+    // Container images often add this link.
+    symlink("libcuda.so", stubs.join("libcuda.so.1")).unwrap();
+    try_stubs();
 }
 
 #[test]
 fn an_allocation_ends_on_a_whole_vector() {
     let sandbox = Sandbox::mocked(|_| {
         let device = Device::cuda(0)?;
-        let before = crate::mock::counters().bytes.get();
+        let before = mock::counters().bytes.get();
         let _buffer = device.zeros::<u8>(17)?;
-        assert_eq!(crate::mock::counters().bytes.get() - before, 32);
+        assert_eq!(mock::counters().bytes.get() - before, 32);
         Ok(())
     });
     sandbox.step("allocate").run();
@@ -156,4 +195,31 @@ fn nvrtc_is_found_where_installers_put_it() {
     assert_eq!(loaded(step().env("CUDA_HOME", &both).run()), newer);
     assert_eq!(loaded(step().env("CUDA_HOME", &both).env("MOCK_VERSION", "12080").run()), older);
     assert_eq!(loaded(step().env("TILE_KERNEL_NVRTC", &older).run()), older);
+
+    let stale = sandbox.path().join("stale");
+    install_old(&stale.join(packages).join("cuda_nvrtc/lib"));
+    assert_eq!(loaded(step().env("VIRTUAL_ENV", &stale).env("CUDA_HOME", &both).run()), newer);
+}
+
+/// Makes a library that says that it is NVRTC 12.1, and does no more.
+fn install_old(folder: &Path) -> PathBuf {
+    let source =
+        r#"extern "C" void nvrtcVersion(int* major, int* minor) { *major = 12, *minor = 1; }"#;
+    let library = folder.join("libnvrtc.so.12");
+    mock::build(source, "libnvrtc.so.12", &library);
+    symlink(&library, folder.join("libnvrtc-builtins.so.12.1")).unwrap();
+    library
+}
+
+#[test]
+fn an_old_nvrtc_is_refused_with_the_remedy() {
+    let sandbox = Sandbox::mocked(|_| {
+        let phrases = ["is NVRTC 12.1", "12.4 or later", "pip install", "TILE_KERNEL_NVRTC"];
+        refused(add_three(&Device::auto()?), NoNvrtc, &phrases);
+        Ok(())
+    });
+    let folder = sandbox.path().join("old");
+    for chosen in [install_old(&folder), folder] {
+        sandbox.step("").env("TILE_KERNEL_NVRTC", chosen).run();
+    }
 }

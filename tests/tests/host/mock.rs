@@ -9,6 +9,16 @@ use std::{env, fs};
 
 const SOURCE: &str = include_str!("mock_driver.cpp");
 
+/// Compiles C++ to a shared library, which the loader will know as `name`.
+pub fn build(source: &str, name: &str, file: &Path) {
+    let text = file.with_file_name("source.cpp");
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(&text, source).unwrap();
+    let mut compiler = Command::new("g++");
+    compiler.args(["-std=c++17", "-O1", "-shared", "-fPIC", &format!("-Wl,-soname,{name}")]);
+    assert!(compiler.arg(text).arg("-o").arg(file).status().expect("g++ is installed").success());
+}
+
 /// A folder for `LD_LIBRARY_PATH`. It lies beside the test binary, and serves later runs too.
 pub fn folder() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
@@ -19,10 +29,7 @@ pub fn folder() -> &'static Path {
             env::current_exe().unwrap().with_file_name(format!("mock-{:x}", hasher.finish()));
         if !folder.exists() {
             let draft = tempfile::tempdir_in(folder.parent().unwrap()).unwrap();
-            fs::write(draft.path().join("mock.cpp"), SOURCE).unwrap();
-            let arguments = "-std=c++17 -O1 -shared -fPIC mock.cpp -o libcuda.so.1".split(' ');
-            let built = Command::new("g++").args(arguments).current_dir(&draft).status();
-            assert!(built.expect("g++ is installed").success());
+            build(SOURCE, "libcuda.so.1", &draft.path().join("libcuda.so.1"));
             std::os::unix::fs::symlink("libcuda.so.1", draft.path().join("libcuda.so")).unwrap();
             // Another test process may have built it meanwhile.
             let _ = fs::rename(&draft, &folder);
@@ -46,6 +53,8 @@ pub struct Counters {
     pub fault_next: Counter,
     /// What events report, as they do once a kernel has stopped the GPU.
     pub sticky_error: Counter,
+    /// Bit `2 * owner + peer` says that the peer may use the owner's pool.
+    pub pool_access: Counter,
     pub memory_limit: Counter,
 }
 

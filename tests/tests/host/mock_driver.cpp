@@ -42,7 +42,7 @@ struct Stream {
   Graph* capture = nullptr;
   bool broken = false;
 };
-struct Context { Stream standard{this}; } contexts[2];
+struct Context { Stream standard{this}; bool active = false; } contexts[2];
 struct Event { Clock clock; double milliseconds = 0; };
 struct Function { Context* context; unsigned shared_bytes = 48 << 10; };
 struct Block { u64 bytes; Clock reads, writes; };
@@ -52,7 +52,7 @@ std::recursive_mutex mutex;
 thread_local Context* current;
 std::map<u64, Block> blocks;
 Clock host;  // What the host has waited for.
-struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, memory_limit; };
+struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, pool_access, memory_limit; };
 
 u64 setting(const char* name, u64 otherwise) {
   const char* value = getenv(name);
@@ -106,7 +106,7 @@ template <class Work> Status enqueue(Stream* handle, Work work) {
 
 extern "C" {
 
-Counters mock_counters = {0, 0, 0, 0, 0, 0, 0, u64(1) << 30};
+Counters mock_counters = {0, 0, 0, 0, 0, 0, 0, 0, u64(1) << 30};
 
 int cuDriverGetVersion(int* version) { *version = setting("MOCK_VERSION", 13000); return OK; }
 int cuInit(unsigned) { return setting("MOCK_INIT", OK); }
@@ -126,7 +126,8 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
   }
 }
 
-int cuDevicePrimaryCtxRetain(Context** context, int device) { *context = &contexts[device]; return OK; }
+int cuDevicePrimaryCtxRetain(Context** context, int device) { (*context = &contexts[device])->active = true; return OK; }
+int cuDevicePrimaryCtxGetState(int device, unsigned*, int* active) { *active = contexts[device].active; return OK; }
 int cuDevicePrimaryCtxRelease_v2(int) { return OK; }
 int cuCtxGetCurrent(Context** context) { *context = current; return OK; }
 int cuCtxSetCurrent(Context* context) { current = context; return OK; }
@@ -188,6 +189,15 @@ int cuMemFreeAsync(u64 address, Stream* handle) {
   return OK;
 }
 int cuMemFree_v2(u64 address) { LOCKED; Stream idle{current}; return cuMemFreeAsync(address, &idle); }
+
+int cuDeviceCanAccessPeer(int* can, int, int) { *can = setting("MOCK_PEERS", 1); return OK; }
+int cuDeviceGetMemPool(u64* pool, int device) { *pool = device; return OK; }
+struct Access { int location_type, device, flags; };
+int cuMemPoolSetAccess(u64 pool, const Access* access, size_t count) {
+  if (count != 1 || access->location_type != 1 || access->flags != 3 || !setting("MOCK_PEERS", 1)) return INVALID_VALUE;
+  mock_counters.pool_access |= 1 << (2 * pool + access->device);
+  return OK;
+}
 
 int cuMemHostAlloc(void** block, size_t bytes, unsigned) { *block = memset(malloc(bytes), 0xAB, bytes); return OK; }
 int cuMemHostGetDevicePointer_v2(u64* address, void* block, unsigned) { *address = u64(block); return OK; }
