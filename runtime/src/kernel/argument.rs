@@ -34,6 +34,7 @@ pub(crate) struct Flaws {
 pub struct Argument<'a> {
     /// The parameter as the kernel reads it: a scalar's bits, or an address, lengths and strides.
     words: [u64; 1 + 2 * MAX_RANK],
+    span_bytes: usize,
     kind: Kind,
     rank: u8,
     element_bytes: u8,
@@ -47,6 +48,7 @@ pub struct Argument<'a> {
 impl<'a> Argument<'a> {
     pub const NONE: Self = Self {
         words: [0; 1 + 2 * MAX_RANK],
+        span_bytes: 0,
         kind: Kind::Scalar,
         rank: 0,
         element_bytes: 0,
@@ -119,25 +121,28 @@ impl<'a> Argument<'a> {
         let Self { mut words, mut flaws, .. } = Self::NONE;
         words[0] = view.address;
         flaws.misaligned_start = !view.is_empty() && !view.address.is_multiple_of(VECTOR_BYTES);
+        let mut span = usize::from(!view.is_empty());
         for axis in 0..RANK {
             words[1 + axis] = view.shape()[axis] as u64;
             if view.shape()[axis] > 1 && !view.is_empty() {
                 let stride = view.strides()[axis] as u64;
                 words[1 + RANK + axis] = stride;
+                span += (view.shape()[axis] - 1) * view.strides()[axis];
                 let is_aligned = (stride * size_of::<T>() as u64).is_multiple_of(VECTOR_BYTES);
                 flaws.gapped_axes |= u8::from(stride != 1) << axis;
                 flaws.misaligned_axes |= u8::from(!is_aligned) << axis;
             }
         }
         let (rank, element_bytes, owner) = (RANK as u8, size_of::<T>() as u8, view.owner);
-        Self { words, kind, rank, element_bytes, is_some: true, flaws, writable, owner }
+        let span_bytes = span * size_of::<T>();
+        Self { words, span_bytes, kind, rank, element_bytes, is_some: true, flaws, writable, owner }
     }
 
     /// The same layout in other memory, which must be aligned alike.
     pub(crate) fn moved<'b>(&self, address: u64, owner: Owner<'b>) -> Argument<'b> {
-        let Self { mut words, kind, rank, element_bytes, is_some, flaws, writable, .. } = *self;
-        words[0] = address;
-        Argument { words, kind, rank, element_bytes, is_some, flaws, writable, owner }
+        let mut moved = Argument { owner, ..*self };
+        moved.words[0] = address;
+        moved
     }
 
     /// A copy for a graph, which keeps the memory alive itself.
@@ -171,17 +176,15 @@ impl<'a> Argument<'a> {
         &self.words[1 + usize::from(self.rank)..][..self.rank.into()]
     }
 
+    #[inline]
     pub(crate) fn has_elements(&self) -> bool {
-        self.rank > 0 && !self.dims().contains(&0)
+        self.span_bytes > 0
     }
 
     /// The bytes from its first element to the end of its last.
+    #[inline]
     pub(crate) fn span_bytes(&self) -> usize {
-        if !self.has_elements() {
-            return 0;
-        }
-        let last: u64 = self.dims().iter().zip(self.strides()).map(|(dim, s)| (dim - 1) * s).sum();
-        ((last + 1) * self.element_bytes()) as usize
+        self.span_bytes
     }
 
     /// Whether a view with gaps was passed for a slice.

@@ -6,8 +6,11 @@ use candle_core::{self as candle, CpuStorage, CudaStorage, CustomOp1, Layout, Sh
 use tile_kernel::prelude::*;
 use tile_kernel::{IntoView, IntoViewMut, View, ViewMut};
 
-#[tile_kernel(BLOCK = at_least(x.dim(1), pow2(64..=4096)))]
-fn softmax<const BLOCK: usize>(x: &Tensor<f32, 2>, y: &mut Tensor<f32, 2>) {
+#[tile_kernel(BLOCK = at_least(columns, pow2(64..=4096)), grid = (rows,))]
+fn softmax<const BLOCK: usize>(
+    #[shape(rows, columns)] x: &Tensor<f32, 2>,
+    #[shape(rows, columns)] y: &mut Tensor<f32, 2>,
+) {
     let v = x.index_axis(0, program_id(0)).tile([0], [BLOCK]).load_or(f32::NEG_INFINITY);
     let e = (v - v.reduce_max()).exp();
     y.index_axis(0, program_id(0)).tile([0], [BLOCK]).store(e / e.reduce_sum());
@@ -29,7 +32,7 @@ fn run(
     let strides = [layout.stride()[0], layout.stride()[1]];
     let launch = || {
         let x = x.slice(layout.start_offset()..)?.strided([rows, columns], strides)?;
-        softmax(x, y.reshape([rows, columns])?).launch(device, (rows,))
+        softmax(x, y.reshape([rows, columns])?).run(device)
     };
     launch().map_err(candle::Error::wrap)
 }
@@ -71,6 +74,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         assert!(error < 1e-4, "off by {error}");
         println!("ok on {:?}", device.location());
     }
-    // Faults are reported to the tile-kernel device, not to candle.
+    // A launch reports the faults of earlier ones, and this reports that of the last.
     Ok(op.gpu.synchronize()?)
 }

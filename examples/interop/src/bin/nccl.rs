@@ -9,11 +9,12 @@ use cudarc::cublas::{CudaBlas, Gemv, GemvConfig, sys::cublasOperation_t};
 use cudarc::nccl::{self, Comm, ReduceOp};
 use tile_kernel::prelude::*;
 
-const ROWS: usize = 1000;
-const COLUMNS: usize = 64;
+/// Enough for NCCL to use the other ranks' buffers directly, as it does for large messages.
+const ROWS: usize = 1 << 22;
+const COLUMNS: usize = 4;
 
-#[tile_kernel(BLOCK = 256)]
-fn relu<const BLOCK: usize>(x: &mut [f32]) {
+#[tile_kernel(BLOCK = 256, grid = (n.div_ceil(BLOCK),))]
+fn relu<const BLOCK: usize>(#[shape(n)] x: &mut [f32]) {
     let place = x.tile([program_id(0) * BLOCK], [BLOCK]);
     place.store(place.load().max(0.0));
 }
@@ -35,7 +36,7 @@ fn partial_result(device: &Device, rank: usize) -> Result<Buffer<f32>, Box<dyn E
     // SAFETY: the sizes are those of the buffers.
     unsafe { blas.gemv(config, &weights, &x, &mut y.as_view_mut().as_cudarc()?) }?;
 
-    relu(&mut y).launch_with(device, |meta| (ROWS.div_ceil(meta.BLOCK),))?;
+    relu(&mut y).run(device)?;
     Ok(y)
 }
 
@@ -62,7 +63,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let expected: Vec<f32> =
         (0..ROWS).map(|row| (0..ranks).map(|rank| part(rank, row)).sum()).collect();
     for (_, sum) in &results {
-        assert_eq!(sum.to_vec()?, expected);
+        assert!(sum.to_vec()? == expected, "a wrong sum on {}", sum.device());
         println!("ok on {}", sum.device());
     }
     Ok(())

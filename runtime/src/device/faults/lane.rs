@@ -1,7 +1,7 @@
 //! The words through which one stream's kernels report.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::log::STEPS;
 
@@ -61,13 +61,30 @@ pub(crate) struct Lane {
     pub(super) index: usize,
     /// The device's address of its [`STOP_WORDS`] words.
     pub(crate) stops: u64,
-    /// How many of its logged launches and replays the stream has been given.
-    pub(super) enqueued: AtomicU64,
+    /// How many of its logged launches and replays the stream has been given, in two parts. The
+    /// first counts those that began with no other under way, so one thread at a time writes it.
+    enqueued: [AtomicU64; 2],
 }
 
 impl Lane {
     pub(super) fn new(index: usize, stops: u64) -> Self {
-        Self { index, stops, enqueued: AtomicU64::new(0) }
+        Self { index, stops, enqueued: Default::default() }
+    }
+
+    #[inline]
+    pub(super) fn enqueued(&self) -> u64 {
+        self.enqueued[0].load(Ordering::Acquire) + self.enqueued[1].load(Ordering::Acquire)
+    }
+
+    /// The usual case needs no atomic addition, which a warm launch would feel.
+    #[inline]
+    pub(super) fn count_enqueued(&self, began_alone: bool) {
+        let [alone, others] = &self.enqueued;
+        if began_alone {
+            alone.store(alone.load(Ordering::Relaxed) + 1, Ordering::Release);
+        } else {
+            others.fetch_add(1, Ordering::Release);
+        }
     }
 }
 

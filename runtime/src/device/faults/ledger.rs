@@ -113,12 +113,12 @@ impl Ledger {
         enqueue: impl FnOnce(Ticket) -> Result<()>,
     ) -> Result<()> {
         let mut state = lock(&self.0);
-        let number = state.begin(lane);
+        let (is_alone, number) = (state.begin(lane), state.log.next);
         state.push(Some(lane.index as u32), uses);
         let ticket = state.ticket(lane, log::slot(number), number);
         let has_faults = !state.known.is_empty();
         drop(state);
-        self.end(lane, has_faults, enqueue(ticket))
+        self.end(lane, is_alone, has_faults, enqueue(ticket))
     }
 
     /// The same for a graph's replay. `exposed` are its outputs that other code can now read.
@@ -130,17 +130,23 @@ impl Ledger {
         enqueue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let mut state = lock(&self.0);
-        state.begin(lane);
+        let is_alone = state.begin(lane);
         state.push_replay(lane, script);
         exposed.for_each(|each| state.push(None, [each].into_iter()));
         let has_faults = !state.known.is_empty();
         drop(state);
-        self.end(lane, has_faults, enqueue())
+        self.end(lane, is_alone, has_faults, enqueue())
     }
 
     #[inline]
-    fn end(&self, lane: &Lane, has_faults: bool, enqueued: Result<()>) -> Result<()> {
-        lane.enqueued.fetch_add(1, Ordering::Release);
+    fn end(
+        &self,
+        lane: &Lane,
+        began_alone: bool,
+        has_faults: bool,
+        enqueued: Result<()>,
+    ) -> Result<()> {
+        lane.count_enqueued(began_alone);
         if has_faults && enqueued.is_ok() {
             return lock(&self.0).known.report_to_launch(Thread::current(), lane.index);
         }
@@ -177,7 +183,7 @@ impl Ledger {
         let state = lock(&self.0);
         let (next, logged) = (state.log.next, state.lanes[lane.index].logged);
         // Work that another thread has logged, but not yet enqueued, would not be waited for.
-        let covers_all = lane.enqueued.load(Ordering::Acquire) == logged;
+        let covers_all = lane.enqueued() == logged;
         drop(state);
         wait()?;
         let mut state = lock(&self.0);
@@ -221,14 +227,14 @@ impl Ledger {
 }
 
 impl State {
-    /// Counts a step that can have a fault, and gives its number.
+    /// Counts a step that can have a fault, and says whether all before it are enqueued.
     #[inline]
-    fn begin(&mut self, lane: &Lane) -> u64 {
+    fn begin(&mut self, lane: &Lane) -> bool {
         self.collect();
         let own = &mut self.lanes[lane.index];
         own.logged += 1;
         own.pending.get_or_insert(self.log.next);
-        self.log.next
+        lane.enqueued() + 1 == own.logged
     }
 
     #[inline]
