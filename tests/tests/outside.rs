@@ -218,3 +218,32 @@ fn the_dependency_may_be_renamed() {
     let dependencies = format!("steps.path = '{steps}'\n[dependencies.tk]\n{source}");
     assert_eq!(UserCrate::new("renamed", 2024, &dependencies).run(RENAMED[1]), "[16, 17]\n");
 }
+
+/// cudarc's build script asks the first nvcc on `PATH` for its version, unless it is told one.
+#[cfg(unix)]
+#[test]
+fn an_nvcc_that_cudarc_does_not_know_stops_no_build() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let tools = tempfile::tempdir().unwrap();
+    let nvcc = tools.path().join("nvcc");
+    let script = "#!/bin/sh\nprintf '\\n\\n\\nCuda compilation tools, release 99.5, V99.5.0\\n'\n";
+    fs::write(&nvcc, script).unwrap();
+    fs::set_permissions(&nvcc, fs::Permissions::from_mode(0o755)).unwrap();
+    let others = std::env::var_os("PATH").unwrap();
+    let path = [tools.path().to_owned()].into_iter().chain(std::env::split_paths(&others));
+    let path = std::env::join_paths(path).unwrap();
+
+    let manual = fs::read_to_string(checkout().join("docs/interop.md")).unwrap();
+    let line = manual.lines().find_map(|line| line.strip_prefix("cargo add cudarc")).unwrap();
+    let dependency = format!("tile-kernel = {{ path = '{}/runtime' }}\n", checkout().display());
+    let user = UserCrate::new("beside-nvcc", 2024, &dependency);
+    fs::write(user.folder.path().join("src/lib.rs"), "").unwrap();
+    user.cargo(&format!("add cudarc{line}"));
+
+    for folder in [checkout(), user.folder.path()] {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["check", "--package=cudarc", "--target-dir"]).arg(tools.path().join("target"));
+        run(cargo.env_remove("CUDARC_CUDA_VERSION").env("PATH", &path).current_dir(folder));
+    }
+}

@@ -75,7 +75,7 @@ impl<'a> ForeignCapture<'a> {
             kept.queues.push(queue.clone());
         }
         for (owner, writes) in uses {
-            if let Owner::Buffer(allocation) = owner {
+            if let Some(allocation) = owner.kept_by_graph()? {
                 // Its replays will use the buffer unseen.
                 allocation.expose(writes);
                 kept.buffers.insert(Arc::as_ptr(allocation).addr(), allocation.clone());

@@ -56,8 +56,8 @@ impl Device {
     /// A tuned kernel must have been tuned before. An error inside `record` leaves the capture as
     /// it was, so `record` may go on.
     ///
-    /// cuBLAS and NCCL are recorded if their handles are made from the passed device's
-    /// [`stream`](Self::stream). Giving a buffer to a handle of another stream fails the capture.
+    /// cudarc's calls are recorded if they go to the passed device's [`stream`](Self::stream), which
+    /// is not this one's. If `record` gives one a buffer on any other stream, the capture fails.
     ///
     /// ```
     /// # use tile_kernel::prelude::*;
@@ -170,8 +170,8 @@ impl Recording {
         for recording in capturing.iter().filter(is_bypassed) {
             if let Some(notes) = &mut *lock(&recording.notes) {
                 let message = "cuBLAS or another cudarc call used a buffer on a stream that is not \
-                    the capture's, so it ran at once and no replay would repeat it; make its handle \
-                    inside the closure, from the `stream()` of the device that the closure is passed";
+                    the capture's, so it ran at once and no replay would repeat it; inside the \
+                    closure, give its handle the passed device's `stream()` with `set_stream`";
                 notes.refusal.get_or_insert_with(|| Error::new(ErrorKind::Capture, message));
             }
         }
@@ -207,17 +207,9 @@ fn ended() -> Error {
 
 impl Notes {
     fn keep(&mut self, owner: Owner<'_>, writes: bool) -> Result<()> {
-        match owner {
-            Owner::Buffer(allocation) => {
-                let entry = self.buffers.entry(Arc::as_ptr(allocation).addr());
-                entry.or_insert_with(|| (allocation.clone(), false)).1 |= writes;
-            }
-            Owner::Cudarc { .. } => fail!(
-                Capture,
-                "a graph cannot keep a cudarc slice alive; use a `Buffer`, \
-                 or promise to keep it yourself with `View::from_raw`"
-            ),
-            Owner::Nobody | Owner::Foreign(_) => {}
+        if let Some(allocation) = owner.kept_by_graph()? {
+            let entry = self.buffers.entry(Arc::as_ptr(allocation).addr());
+            entry.or_insert_with(|| (allocation.clone(), false)).1 |= writes;
         }
         Ok(())
     }

@@ -91,7 +91,7 @@ impl Device {
         Ok(Self::new(Queue::on_stream(card::primary_context(ordinal)?.new_stream()?)?, settings))
     }
 
-    /// The number of GPUs; 0 if there is no driver that works.
+    /// The number of GPUs that can be used. If that is 0, [`cuda`](Self::cuda) says why.
     pub fn cuda_count() -> usize {
         driver::start().unwrap_or(0)
     }
@@ -134,7 +134,8 @@ impl Device {
         self.queue.synchronize()
     }
 
-    /// The stream, for use with cudarc; `None` on the CPU.
+    /// The stream, for use with cudarc; `None` on the CPU. The handle that
+    /// [`capture`](Self::capture) lends gives the stream that records.
     pub fn stream(&self) -> Option<&Arc<CudaStream>> {
         note_shared_stream();
         self.recording.as_ref().and_then(|recording| recording.stream()).or(self.queue.stream())

@@ -6,6 +6,7 @@ use cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
 use super::Allocation;
 use crate::device::{Access, Queue, Sharing, Use};
+use crate::error::{Result, fail};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Owner<'a> {
@@ -30,6 +31,19 @@ impl<'a> Owner<'a> {
             Self::Buffer(allocation) => allocation.queue.stream(),
             Self::Foreign(queue) => queue.stream(),
             Self::Cudarc { stream, .. } => Some(stream),
+        }
+    }
+
+    /// What a graph that uses the memory must keep alive.
+    pub(crate) fn kept_by_graph(self) -> Result<Option<&'a Arc<Allocation>>> {
+        match self {
+            Self::Buffer(allocation) => Ok(Some(allocation)),
+            Self::Cudarc { .. } => fail!(
+                Capture,
+                "a graph cannot keep a cudarc slice alive; use a `Buffer`, \
+                 or promise to keep it yourself with `View::from_raw`"
+            ),
+            Self::Nobody | Self::Foreign(_) => Ok(None),
         }
     }
 

@@ -5,7 +5,6 @@ use std::thread;
 use tile_kernel::cudarc::driver::CudaContext;
 use tile_kernel::prelude::*;
 use tile_kernel::{Error, ErrorKind::*};
-use tile_kernel_tests::on_every_device;
 
 use crate::kernels::{add, poke};
 use crate::process::on_each_driver;
@@ -48,7 +47,35 @@ fn assert_spoiled(buffer: &Buffer<f32>) {
     refused(buffer.to_vec(), OutOfBounds, &["`poke", "compute it again"]);
 }
 
-on_every_device! {
+/// As `on_every_device`, but a GPU's test gets a process, so that no other's work fills the log.
+macro_rules! on_every_device_alone {
+    ($(fn $name:ident $parameters:tt -> $result:ty $body:block)*) => {$(
+        fn $name $parameters -> $result $body
+
+        mod $name {
+            use tile_kernel_tests::devices;
+            use $crate::process::{Sandbox, with_gpu};
+
+            #[test]
+            fn cpu() {
+                devices::on_cpu(super::$name)
+            }
+
+            #[test]
+            fn emulator() {
+                devices::in_emulator(devices::emulated_arch(), super::$name)
+            }
+
+            #[test]
+            fn gpu() {
+                let sandbox = Sandbox::real(|_| super::$name(&tile_kernel::Device::cuda(0)?));
+                with_gpu(|| drop(sandbox.step("only").run()));
+            }
+        }
+    )*};
+}
+
+on_every_device_alone! {
     fn a_fault_stops_no_other_launch(device: &Device) -> Result<(), Error> {
         let limit = device.upload(&[TURNS, 0])?;
         let mut buffers = Vec::new();
@@ -101,6 +128,18 @@ on_every_device! {
         }
         // A thread that has had the error may look at what the launch left.
         assert_eq!(x.to_vec()?, [0.0]);
+        device.synchronize()
+    }
+
+    fn threads_on_one_stream_hear_only_of_their_own(device: &Device) -> Result<(), Error> {
+        let work = |thread: usize| {
+            for round in 0..30 {
+                let (mut x, is_bad) = (device.zeros(1).unwrap(), (thread + round).is_multiple_of(3));
+                let read = poke(&mut x, is_bad.into()).launch(device, (1,)).and_then(|()| x.to_vec());
+                assert_eq!(read.map_err(|error| error.kind()), if is_bad { Err(OutOfBounds) } else { Ok(vec![1.0]) });
+            }
+        };
+        thread::scope(|scope| (0..4).for_each(|thread| drop(scope.spawn(move || work(thread)))));
         device.synchronize()
     }
 
@@ -161,15 +200,17 @@ on_every_device! {
 /// The mock runs no kernel, so these look only at which calls fail.
 fn flood(device: &Device, faults: usize) -> Result<(), Error> {
     let (weights, mut derived) = (device.upload(&[3.0])?, device.zeros(1)?);
+    let (other, mut apart) = (device.new_stream()?, device.zeros(1)?);
     let mut buffers = (0..FLOOD).map(|_| device.zeros(1)).collect::<Result<Vec<_>, _>>()?;
     let (bad, good) = buffers.split_at_mut(faults);
     on_another_thread(|| {
         good.iter_mut().try_for_each(|x| poke(x, 0).launch(device, (1,)))?;
         bad.iter_mut().for_each(|x| fault(device, x));
-        device.copy(&bad[0], &mut derived)?;
+        other.copy(&bad[0], &mut derived)?;
+        add(&weights, &weights, &mut apart).launch(&other, (1,))?;
         good.iter_mut().try_for_each(|x| poke(x, 0).launch(device, (1,)))
     })?;
-    assert_eq!(weights.to_vec()?, [3.0]);
+    assert_eq!((weights.to_vec()?, apart.to_vec()?.len()), (vec![3.0], 1));
     for spoiled in [&derived, &bad[0], &bad[faults / 2], &bad[faults - 1]] {
         on_another_thread(|| assert_spoiled(spoiled));
     }

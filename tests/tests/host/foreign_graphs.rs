@@ -78,6 +78,18 @@ on_each_driver! {
         Ok(())
     }
 
+    fn cudarcs_graph_is_refused_a_slice_that_nothing_would_keep(device: &Device) -> Result<(), Error> {
+        let (stream, mut x) = (device.stream().unwrap(), device.zeros::<u8>(1)?);
+        // SAFETY: only one stream uses the slice. A capture could not wait for its events.
+        unsafe { stream.context().disable_event_tracking() };
+        let mut slice = stream.alloc_zeros::<u8>(1)?;
+        let graph = capture_with_cudarc(device, || {
+            refused(device.clear(&mut slice), Capture, &["cudarc slice", "from_raw"]);
+            device.clear(&mut x)
+        });
+        graph.map(drop)
+    }
+
     fn each_fault_of_cudarcs_graph_is_reported(device: &Device) -> Result<(), Error> {
         let (mut x, mut aside, weights) = (device.zeros(1)?, device.zeros(1)?, device.upload(&[1.0_f32])?);
         poke(&mut aside, 0).launch(device, (1,))?;

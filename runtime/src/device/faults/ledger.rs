@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use super::blocks::Blocks;
 use super::fault::Fault;
 use super::known::Known;
 use super::lane::{FOREIGN_SLOT, LaneState, NODE_SLOTS, STOP_WORDS, TRIAL_SLOT};
@@ -27,26 +28,18 @@ struct State {
     known: Known,
     log: Log,
     lanes: Vec<LaneState>,
-    blocks: Vec<Block>,
-    spare_blocks: Vec<u32>,
+    blocks: Blocks,
     /// The last step to use memory that other code can reach.
     last_shared: u64,
     /// How many tickets have gone to launches that are not steps.
     unlogged: u64,
 }
 
-/// A buffer.
-struct Block {
-    range: Range<u64>,
-    /// The last step that may have computed part of it: 0 if none, and the most if other code can.
-    written: u64,
-}
-
 impl Ledger {
     pub(crate) fn new(alarm: Words) -> Self {
-        let (known, lanes, blocks, spare_blocks) = Default::default();
+        let (known, lanes, blocks) = Default::default();
         let (log, last_shared, unlogged) = (Log::new(), 0, 0);
-        let state = State { alarm, known, log, lanes, blocks, spare_blocks, last_shared, unlogged };
+        let state = State { alarm, known, log, lanes, blocks, last_shared, unlogged };
         Self(Mutex::new(state))
     }
 
@@ -77,11 +70,7 @@ impl Ledger {
     /// Notes a new buffer, and gives its number.
     pub(crate) fn add_block(&self, range: Range<u64>) -> u32 {
         let state = &mut *lock(&self.0);
-        let block = state.spare_blocks.pop().unwrap_or_else(|| {
-            state.blocks.push(Block { range: 0..0, written: 0 });
-            state.blocks.len() as u32 - 1
-        });
-        state.blocks[block as usize] = Block { range, written: 0 };
+        let block = state.blocks.add(range);
         state.renew(block);
         block
     }
@@ -90,13 +79,12 @@ impl Ledger {
     pub(crate) fn remove_block(&self, block: u32) {
         let state = &mut *lock(&self.0);
         state.renew(block);
-        state.blocks[block as usize] = Block { range: 0..0, written: 0 };
-        state.spare_blocks.push(block);
+        state.blocks.remove(block);
     }
 
     /// Notes that other code may write to a buffer at any time.
     pub(crate) fn lose_track_of(&self, block: u32) {
-        lock(&self.0).blocks[block as usize].written = u64::MAX;
+        lock(&self.0).blocks.lose_track_of(block);
     }
 
     /// Logs work that reports no fault through a lane.
@@ -243,18 +231,10 @@ impl State {
         if !self.known.is_empty() {
             self.known.follow(thread, uses.clone());
         }
-        let mut has_inputs = false;
-        let stamp = |each: &Use| {
-            has_inputs |= each.access != Access::Overwrite;
-            if each.is_shared() {
-                self.last_shared = number;
-            }
-            if each.writes() && each.sharing != Sharing::Foreign && has_inputs {
-                let written = &mut self.blocks[each.block as usize].written;
-                *written = number.max(*written);
-            }
-        };
-        self.log.push(thread, lane, uses.inspect(stamp));
+        if self.blocks.follow(number, lane, uses.clone()) {
+            self.last_shared = number;
+        }
+        self.log.push(thread, lane, uses);
     }
 
     fn push_replay(&mut self, lane: &Lane, script: &Arc<Script>) {
@@ -263,19 +243,15 @@ impl State {
             let follow = |node| self.known.follow(thread, node);
             script.nodes.iter().map(|node| node.uses.iter().copied()).for_each(follow);
         }
-        if script.is_shared {
+        if self.blocks.follow(number, Some(lane.index as u32), script.summary.iter().copied()) {
             self.last_shared = number;
-        }
-        for &block in &script.written {
-            let written = &mut self.blocks[block as usize].written;
-            *written = number.max(*written);
         }
         self.log.push_replay(thread, Some(lane.index as u32), script);
     }
 
     /// Logs that a buffer's addresses hold nothing of what they held.
     fn renew(&mut self, block: u32) {
-        let Range { start, end } = self.blocks[block as usize].range;
+        let Range { start, end } = self.blocks.range(block);
         let (access, sharing) = (Access::Overwrite, Sharing::Private);
         self.push(None, [Use { start, end, block, access, sharing }].into_iter());
     }

@@ -3,8 +3,10 @@
 //! A GPU reports a fault long after the host has given it more work. So each card has a [`Ledger`]
 //! with a log of the memory that recent work uses. When a launch reports, the log is replayed from
 //! that launch on, to find all that was computed from its outputs; later work is followed as it
-//! comes. If the log no longer reaches back far enough, all memory written since counts as spoiled.
+//! comes. If the log no longer reaches back far enough, every buffer that may depend on that stream's
+//! launches counts as spoiled.
 
+mod blocks;
 mod fault;
 mod known;
 mod lane;

@@ -53,9 +53,8 @@ impl Use {
 #[derive(Default)]
 pub(crate) struct Script {
     pub(crate) nodes: Vec<Node>,
-    /// The buffers that any node writes, each once.
-    pub(super) written: Vec<u32>,
-    pub(super) is_shared: bool,
+    /// One use for each buffer, which writes if any node does, and one for all foreign memory.
+    pub(super) summary: Vec<Use>,
 }
 
 pub(crate) struct Node {
@@ -66,13 +65,17 @@ pub(crate) struct Node {
 
 impl Script {
     pub(crate) fn push(&mut self, slot: Option<usize>, uses: Vec<Use>) {
+        let key = |each: &Use| (each.sharing != Sharing::Foreign).then_some(each.block);
         for each in &uses {
-            self.is_shared |= each.is_shared();
-            if each.writes()
-                && each.sharing != Sharing::Foreign
-                && let Err(position) = self.written.binary_search(&each.block)
-            {
-                self.written.insert(position, each.block);
+            let position =
+                self.summary.binary_search_by_key(&key(each), key).unwrap_or_else(|free| {
+                    self.summary.insert(free, Use { access: Access::Read, ..*each });
+                    free
+                });
+            // A buffer may be exposed after its first use.
+            self.summary[position].sharing = each.sharing;
+            if each.writes() {
+                self.summary[position].access = Access::Write;
             }
         }
         self.nodes.push(Node { slot, uses });

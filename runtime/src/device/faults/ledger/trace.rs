@@ -91,7 +91,7 @@ impl State {
         Some(fault)
     }
 
-    /// Spoils every buffer that was computed since the lane's work was last known to be sound.
+    /// Spoils every buffer computed from the lane's launches since they were last known to be sound.
     fn guess(&self, error: Error, lane: usize, slot: usize) -> Fault {
         let own = &self.lanes[lane];
         let since = own.pending.filter(|_| slot != FOREIGN_SLOT).unwrap_or(own.finished);
@@ -99,9 +99,9 @@ impl State {
         let mut fault = Fault::new(error, Some(lane));
         fault.guessed_until = Some(self.log.next);
         fault.has_escaped = slot == FOREIGN_SLOT || self.last_shared >= since;
-        for block in self.blocks.iter().filter(|block| block.written >= from) {
+        for block in self.blocks.computed_since(from, lane) {
             fault.spoiled.add(block.range.clone(), false);
-            fault.has_escaped |= block.written == u64::MAX;
+            fault.has_escaped |= block.is_written_unseen();
         }
         let logged = from.max(self.log.next.saturating_sub(STEPS as u64))..self.log.next;
         let steps = logged.map(|number| self.log.step(number));
