@@ -98,10 +98,7 @@ fn define(units: Vec<Unit>) -> Result<TokenStream> {
             (&function.vis, kernel(unit, function, program))
         }
         (Item::Function(function), _) => (&function.vis, helper(function, program)),
-        (Item::Constant(constant), _) => {
-            let error = program.err().map(syn::Error::into_compile_error);
-            (&constant.vis, error.into_iter().chain([cpu::constant(constant)]).collect())
-        }
+        (Item::Constant(item), _) => (&item.vis, constant(item, program)),
     };
     let stray = (unit.role != Role::Kernel && !unit.attribute.is_empty()).then(|| {
         let message =
@@ -153,6 +150,15 @@ fn helper(item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
             draft(item, Role::Helper).into_iter().chain([error.into_compile_error()]).collect()
         }
     }
+}
+
+/// rustc computes the CPU's value and we the GPU's, so both must read the same constants.
+fn constant(item: &syn::ItemConst, program: Result<Program>) -> TokenStream {
+    let checks = program.map_or_else(syn::Error::into_compile_error, |Program { root, .. }| {
+        let callees = root.function.callees.iter().zip(&root.callees);
+        callees.map(|(callee, checked)| cpu::confirm_constant(&callee.path, checked)).collect()
+    });
+    TokenStream::from_iter([checks, cpu::constant(item)])
 }
 
 /// Only for an editor: rustc would add its own errors in the body to ours.

@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use tile_kernel_compiler::ir::Domain;
 
 use super::temporary;
+use crate::check::Checked;
 use crate::grouping::parenthesize;
 use crate::parse::path_text;
 use crate::tree::*;
@@ -26,8 +27,17 @@ pub(crate) fn constant(item: &syn::ItemConst) -> TokenStream {
     parenthesize(quote!(#item #twin))
 }
 
+/// Has rustc confirm that no plain constant hides the one at `path`.
+pub(crate) fn confirm_constant(path: &syn::Path, constant: &Checked) -> TokenStream {
+    let value = marked_constant(path, &constant.function.result);
+    quote! {
+        #[allow(unused_parens, clippy::all, clippy::pedantic, clippy::nursery)]
+        const _: () = { let _ = #value; };
+    }
+}
+
 /// The marked constant's value. If a plain one hides it with another, the user meant that.
-pub(crate) fn marked_constant(path: &syn::Path, ty: &Ty) -> TokenStream {
+pub(super) fn marked_constant(path: &syn::Path, ty: &Ty) -> TokenStream {
     let span = Site::of(path).focus;
     let (value, name) = (quote_spanned!(span=> #path::VALUE), path_text(path));
     let is_same = same(ty, quote!(#path), value.clone(), span);

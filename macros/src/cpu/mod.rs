@@ -16,7 +16,7 @@ use syn::Ident;
 use crate::check::Checked;
 use crate::shapes::without_shape;
 use crate::tree::*;
-pub(crate) use constant::{constant, marked_constant};
+pub(crate) use constant::{confirm_constant, constant};
 
 /// The item that the launcher nests in its CPU entry.
 pub(crate) fn kernel(checked: &Checked, item: &syn::ItemFn) -> TokenStream {

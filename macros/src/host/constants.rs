@@ -54,13 +54,7 @@ impl<'a> Constants<'a> {
 
     /// Has rustc confirm that no plain constant hides one of those that `attribute` names.
     pub(crate) fn checks(&self, attribute: &TokenStream, generics: &Generics) -> TokenStream {
-        let check = |path: Path| {
-            let value = cpu::marked_constant(&path, &self.find(&path)?.function.result);
-            Some(quote! {
-                #[allow(unused_parens, clippy::all, clippy::pedantic, clippy::nursery)]
-                const _: () = { let _ = #value; };
-            })
-        };
+        let check = |path: Path| Some(cpu::confirm_constant(&path, self.find(&path)?));
         named_constants(attribute, generics).into_iter().filter_map(check).collect()
     }
 

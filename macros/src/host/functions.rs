@@ -61,16 +61,16 @@ pub(super) fn entry_fields(declaration: &Declaration, types: &[TokenStream]) -> 
     let (early, late) = calls.split_at(free);
     let is_tuned = conditions.flat_map(HostExpr::constants).any(|name| space.tunes(name));
     let sizes = space.selectors().map(|(name, by)| path(size_function(name), by));
-    let key = match space.key.as_ref().map(|key| path(format_ident!("__key"), key)) {
-        Some(key) => quote!(::core::option::Option::Some(#key)),
-        None => quote!(::core::option::Option::None),
-    };
+    let key = option(space.key.as_ref().map(|key| path(format_ident!("__key"), key)));
     let (original, ok) = (declaration.owner(true), quote!(::core::result::Result::Ok(())));
+    let (check, variants) = (quote!(|#inputs| { #(#late(#inputs)?;)* #ok }), local("variants"));
+    let filter =
+        option(is_tuned.then(|| quote!(|#inputs, #variants| #inputs.filter(#variants, #check))));
     quote! {
         check_arguments: |#inputs| { #original::__equal_axes(#inputs)?; #(#early(#inputs)?;)* #ok },
         sizes: &[#(#sizes),*],
-        check_constants: |#inputs| { #(#late(#inputs)?;)* #ok },
-        checks_tuned_constants: #is_tuned,
+        check_constants: #check,
+        filter: #filter,
         key: #key,
     }
 }
@@ -268,6 +268,13 @@ fn hidden() -> TokenStream {
         #[inline]
         #[allow(unused_parens, unused_braces, clippy::all, clippy::pedantic, clippy::nursery)]
         pub fn
+    }
+}
+
+fn option(value: Option<TokenStream>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
     }
 }
 

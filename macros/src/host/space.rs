@@ -10,7 +10,6 @@ use super::signature::TypeParameter;
 use crate::declaration::{Argument, Primitive, Variant};
 use crate::shapes::Name;
 
-/// The runtime has a bit for each when it filters candidates.
 const MAX_VARIANTS: usize = 1024;
 
 /// How a constant, `warps` or `stages` gets its value.

@@ -48,6 +48,14 @@ pub(crate) fn constant(item: &syn::ItemConst) -> Result<Function> {
     let mut parser = Parser::new();
     let result = parser.written_ty(&item.ty)?;
     let body = parser.expr(&item.expr)?;
+    if let Some(callee) = parser.callees.iter().find(|callee| !callee.is_constant()) {
+        refuse!(
+            Site::of(&callee.path),
+            "a `#[tile_const]` cannot call `{}`; write its value out, or call a `#[tile_fn]` in the \
+             kernel",
+            callee.name
+        );
+    }
     Ok(parser.finish(&item.ident, Role::Constant, Vec::new(), result, body))
 }
 

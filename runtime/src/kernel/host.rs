@@ -2,13 +2,16 @@
 
 use std::fmt::{Debug, Write};
 
-use super::{Argument, KernelTable};
+use super::{Argument, KernelTable, Variant};
 use crate::error::{Error, ErrorKind};
 
 /// An expression of a kernel's attributes. Its error goes on from "kernel `name` ".
 pub type HostFunction<T> = fn(&Inputs<'_>) -> Result<T, String>;
 
-/// What a [`HostFunction`] sees.
+/// A bit for each of up to 64 variants, set if it meets the kernel's shapes and requirements.
+pub type Filter = fn(&Inputs<'_>, &[Variant]) -> u64;
+
+/// What an expression sees.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub(super) table: &'static KernelTable,
@@ -45,6 +48,18 @@ impl Inputs<'_> {
         Self { table, constants: &[], arguments: &[], explains: true }
     }
 
+    /// The body of a `Filter`. `check` is inlined, so what no constant affects is computed once.
+    #[inline]
+    pub fn filter(
+        &self,
+        variants: &[Variant],
+        check: impl Fn(&Inputs<'_>) -> Result<(), String>,
+    ) -> u64 {
+        variants.iter().rev().fold(0, |mask, Variant { constants, .. }| {
+            mask << 1 | u64::from(check(&Inputs { constants, explains: false, ..*self }).is_ok())
+        })
+    }
+
     /// Says that two axes, each an argument's position and its own, differ though both are `name`.
     #[cold]
     pub fn mismatch(&self, name: &str, axes: [(usize, usize); 2]) -> String {
@@ -56,11 +71,13 @@ impl Inputs<'_> {
     }
 
     /// Says how the expression `text` failed.
-    #[cold]
+    #[inline]
     pub fn explain(&self, failure: Failure, text: &str, mentions: &[Mention<'_>]) -> String {
-        if !self.explains {
-            return String::new();
-        }
+        if self.explains { self.describe(failure, text, mentions) } else { String::new() }
+    }
+
+    #[cold]
+    fn describe(self, failure: Failure, text: &str, mentions: &[Mention<'_>]) -> String {
         let mut message = match failure {
             Failure::Overflow => format!("cannot compute `{text}`, which leaves its type's range"),
             Failure::DivisionByZero => format!("cannot compute `{text}`, which divides by zero"),
@@ -83,7 +100,7 @@ impl Inputs<'_> {
         message
     }
 
-    /// The error for what a [`HostFunction`] said.
+    /// The error for what an expression said.
     #[cold]
     pub fn error(&self, kind: ErrorKind, why: String) -> Error {
         Error::new(kind, format!("kernel `{}` {why}", self.table.name))

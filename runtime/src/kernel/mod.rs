@@ -14,7 +14,7 @@ pub use argument::Argument;
 pub(crate) use argument::VECTOR_BYTES;
 pub use arithmetic::Guard;
 pub(crate) use flags::Flags;
-pub use host::{Failure, HostFunction, Inputs};
+pub use host::{Failure, Filter, HostFunction, Inputs};
 pub use lowering::{HEADERS, Header, Lowering, Need};
 pub(crate) use selection::Selection;
 pub use shape::Shape;
@@ -154,8 +154,8 @@ pub struct Entry {
     pub sizes: &'static [HostFunction<usize>],
     /// The other shapes and requirements.
     pub check_constants: HostFunction<()>,
-    /// Whether those may differ among the tuner's candidates.
-    pub checks_tuned_constants: bool,
+    /// The same for many candidates at once, if it names a constant that the tuner chooses.
+    pub filter: Option<Filter>,
     /// A hash of what a tuning result depends on, if the attribute says.
     pub key: Option<HostFunction<u64>>,
     /// The body as plain Rust. The call must have the kernel's arguments, with live host memory.

@@ -2,12 +2,9 @@
 
 use std::convert::Infallible;
 
-use super::{Argument, Entry, HostFunction, Inputs, KernelTable, Selector, Variant};
+use super::{Argument, Entry, Filter, HostFunction, Inputs, KernelTable, Selector, Variant};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::sync::OnceMap;
-
-/// One bit for each of the 1,024 variants that a kernel may have.
-const MASK_WORDS: usize = 16;
 
 /// What the arguments decide.
 #[derive(Clone, Copy)]
@@ -34,8 +31,9 @@ impl Selection {
             group = group * selector.values.len() + selector.choose(table.name, size)?;
         }
         let mut candidates = &table.variants[table.groups[group]..table.groups[group + 1]];
-        if entry.checks_tuned_constants {
-            candidates = passing(candidates, entry.check_constants, inputs)?;
+        if let Some(filter) = entry.filter {
+            candidates = passing(candidates, filter, &inputs)
+                .ok_or_else(|| none_passes(candidates, entry.check_constants, inputs))?;
         } else {
             let inputs = Inputs { constants: candidates[0].constants, ..inputs };
             (entry.check_constants)(&inputs).map_err(refused)?;
@@ -61,39 +59,32 @@ impl Selector {
     }
 }
 
-/// The candidates that pass `check`.
-#[inline]
+/// The candidates that pass, if any does.
 fn passing(
     all: &'static [Variant],
-    check: HostFunction<()>,
-    inputs: Inputs<'_>,
-) -> Result<&'static [Variant]> {
-    let (mut mask, mut count) = ([0; MASK_WORDS], 0);
-    for (position, Variant { constants, .. }) in all.iter().enumerate() {
-        if check(&Inputs { constants, explains: false, ..inputs }).is_ok() {
-            mask[position / 64] |= 1 << (position % 64);
-            count += 1;
-        }
+    filter: Filter,
+    inputs: &Inputs<'_>,
+) -> Option<&'static [Variant]> {
+    let mut kept = &all[..0];
+    for (start, chunk) in (0..).step_by(64).zip(all.chunks(64)) {
+        let mask = filter(inputs, chunk);
+        let is_whole = kept.len() == start && mask == u64::MAX >> (64 - chunk.len());
+        kept = if is_whole { &all[..start + chunk.len()] } else { extended(kept, chunk, mask) };
     }
-    match count {
-        0 => Err(none_passes(all, check, inputs)),
-        _ if count == all.len() => Ok(all),
-        _ => Ok(subset(all, mask)),
-    }
+    (!kept.is_empty()).then_some(kept)
 }
 
-/// A copy of some variants, made once and kept. Its address tells its tuning results from those of
-/// the whole, whose best may not be in it.
-fn subset(all: &'static [Variant], mask: [u64; MASK_WORDS]) -> &'static [Variant] {
-    static SUBSETS: OnceMap<{ MASK_WORDS + 1 }, Vec<Variant>> = OnceMap::new();
-    let mut key = [all.as_ptr().addr() as u64; MASK_WORDS + 1];
-    key[1..].copy_from_slice(&mask);
-    let Ok(subset) = SUBSETS.get_or_make(key, || {
-        let kept =
-            (0..all.len()).filter(|position| mask[position / 64] >> (position % 64) & 1 == 1);
-        Ok::<_, Infallible>(kept.map(|position| Variant { ..all[position] }).collect())
+/// `kept`, and the variants of `chunk` whose bits are in `mask`. The list is made once and stays:
+/// its address tells its tuning results from those of the whole, whose best may not be in it.
+fn extended(kept: &'static [Variant], chunk: &'static [Variant], mask: u64) -> &'static [Variant] {
+    static LISTS: OnceMap<3, Vec<Variant>> = OnceMap::new();
+    let address = |variants: &[Variant]| variants.as_ptr().addr() as u64;
+    let Ok(list) = LISTS.get_or_make([address(kept), address(chunk), mask], || {
+        let chosen = chunk.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
+        let variants = kept.iter().chain(chosen.map(|(_, variant)| variant));
+        Ok::<_, Infallible>(variants.map(|variant| Variant { ..*variant }).collect())
     });
-    subset
+    list
 }
 
 #[cold]

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 /// The wrapper.
 pub struct FromKernel<T>(T);
 
-/// A helper's first parameter, written as `T`: that itself from the host, or else [`FromKernel`].
+/// A helper's first parameter, written as `T`: that itself from the host, or else the wrapper.
 pub trait Takes<T>: Sized {
     /// The argument for a function whose parameter is `Self`.
     fn wrap(parameter: PhantomData<Self>, value: T) -> Self;

@@ -247,6 +247,25 @@ fn sizes_and_keys_cannot_overflow_either() {
     assert_eq!(chosen(1, 1, -1).candidates().unwrap().len(), 2);
 }
 
+#[tile_kernel(
+    A = tune([1, 2, 3, 4, 5, 6, 7, 8, 9]),
+    B = tune([1, 2, 3, 4, 5, 6, 7, 8]),
+    requires = (least..=most).contains(&(A * 10 + B)),
+)]
+fn many<const A: usize, const B: usize>(least: usize, most: usize) {
+    let _ = (least, most);
+}
+
+#[test]
+fn more_than_64_candidates_are_filtered() -> Result<(), Error> {
+    for (least, most, kept) in
+        [(0, 99, 0..72), (0, 88, 0..64), (0, 92, 0..66), (88, 99, 63..72), (93, 94, 66..68)]
+    {
+        assert_eq!(many(least, most).candidates()?, &many::VARIANTS[kept]);
+    }
+    Ok(())
+}
+
 mod library {
     use tile_kernel::prelude::*;
 
