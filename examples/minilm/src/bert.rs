@@ -74,11 +74,11 @@ where
 
         let project = |x: &ViewMut<T, 2>, with: &Affine<T>, out: &mut ViewMut<T, 2>, gelu| {
             let weight = with.weight.view([out.dim(1), x.dim(1)])?;
-            linear(x.as_view(), weight, &with.bias, out, gelu).launch_with(device, linear::grid)
+            linear(x.as_view(), weight, &with.bias, out, gelu).run(device)
         };
         let add = |hidden: &mut ViewMut<T, 2>, update: &ViewMut<T, 2>, norm: &Affine<T>| {
             add_norm(hidden, update.as_view(), &norm.weight, &norm.bias, config.layer_norm_eps)
-                .launch_with(device, add_norm::grid)
+                .run(device)
         };
 
         embed(
@@ -91,7 +91,7 @@ where
             hidden.reborrow().reshape([sentences, length, width])?,
             config.layer_norm_eps,
         )
-        .launch_with(device, embed::grid)?;
+        .run(device)?;
 
         for layer in &weights.layers {
             let mut qkv = matrix(&mut self.wide, tokens, 3 * width)?;
@@ -99,7 +99,7 @@ where
             let qkv = qkv.as_view().reshape([sentences, length, 3 * heads, HEAD_SIZE])?;
             let by_head = attended.reborrow().reshape([sentences, length, heads, HEAD_SIZE])?;
             attend(qkv.permute([0, 2, 1, 3])?, lengths, by_head.permute([0, 2, 1, 3])?)
-                .launch_with(device, attend::grid)?;
+                .run(device)?;
             project(&attended, &layer.merge_heads, &mut update, false)?;
             add(&mut hidden, &update, &layer.attention_norm)?;
 
@@ -110,7 +110,7 @@ where
         }
 
         let hidden = hidden.as_view().reshape([sentences, length, width])?;
-        pool(hidden, lengths, out, config.normalise).launch(device, (sentences,))
+        pool(hidden, lengths, out, config.normalise).run(device)
     }
 }
 

@@ -39,6 +39,11 @@ impl Config {
              take up to {MAX_WIDTH} in heads of {HEAD_SIZE}; choose another model, or change \
              `MAX_WIDTH` and `HEAD_SIZE` in kernels.rs"
         );
+        ensure!(
+            self.layer_norm_eps >= 0.0,
+            "`layer_norm_eps` is {}; set it to a small positive number, such as 1e-12",
+            self.layer_norm_eps
+        );
         Ok(())
     }
 }

@@ -65,7 +65,9 @@ impl Encoder {
     /// The embedding of each list of token ids, in their order.
     pub fn encode(&mut self, sentences: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
         sentences.iter().enumerate().try_for_each(|(index, ids)| self.check(index, ids))?;
-        let padded = |index: usize| sentences[index].len().next_multiple_of(LENGTH_STEP);
+        let positions = self.config.max_position_embeddings;
+        let padded =
+            |index: usize| sentences[index].len().next_multiple_of(LENGTH_STEP).min(positions);
         let mut order = Vec::from_iter(0..sentences.len());
         order.sort_by_key(|&index| Reverse(padded(index)));
 
@@ -75,12 +77,18 @@ impl Encoder {
             let length = padded(longest);
             let alike = rest.partition_point(|&index| 2 * padded(index) >= length);
             let batch;
-            (batch, rest) = rest.split_at(alike.min(BATCH_TOKENS / length));
+            (batch, rest) = rest.split_at(alike.min(BATCH_TOKENS / length).min(BATCH_SENTENCES));
             let members = Vec::from_iter(batch.iter().map(|&index| &sentences[index][..]));
             let rows = self.run(&members, length)?;
             for (&index, row) in batch.iter().zip(rows.chunks(self.config.hidden_size)) {
                 embeddings[index] = row.to_vec();
             }
+        }
+        if let Some(index) = embeddings.iter().position(|row| !all_finite(row)) {
+            bail!(
+                "the embedding of sentence {index} is not finite, so the model overflowed; \
+                 use f32 if this was f16, or else check its weights"
+            );
         }
         Ok(embeddings)
     }
@@ -136,4 +144,9 @@ impl Encoder {
         self.graphs.insert(shape, self.device.capture(launch)?);
         Ok(())
     }
+}
+
+/// It has no early exit, so that it is vectorised.
+fn all_finite(values: &[f32]) -> bool {
+    values.iter().fold(true, |all, value| all & value.is_finite())
 }

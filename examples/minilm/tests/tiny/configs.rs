@@ -48,7 +48,7 @@ tile_kernel_tests::on_every_device! {
                 check(device, config, &expected, |out| {
                     linear(x.view([m, k])?, weight.view([n, k])?, &bias, out.view_mut([m, n])?, gelu)
                         .pin(config)
-                        .launch_with(device, linear::grid)
+                        .run(device)
                 })?;
             }
         }
@@ -74,7 +74,7 @@ tile_kernel_tests::on_every_device! {
                 let out = out.view_mut([lengths.len(), tokens, heads, HEAD_SIZE])?;
                 attend(qkv, &lengths, out.permute([0, 2, 1, 3])?)
                     .pin(config)
-                    .launch_with(device, attend::grid)
+                    .run(device)
             })?;
         }
         Ok(())

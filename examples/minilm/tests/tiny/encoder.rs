@@ -84,3 +84,29 @@ fn bad_sentences_are_refused() -> Result<()> {
     assert!(encoder.encode(&[])?.is_empty());
     Ok(())
 }
+
+#[test]
+fn a_model_that_overflows_is_refused() -> Result<()> {
+    let huge = |name: &str, shape: &[usize]| {
+        let scale = if name.contains("intermediate.dense") { 1e6 } else { 1.0 };
+        Ok(reference::tensor(name, shape).into_iter().map(|value| value * scale).collect())
+    };
+    let encode =
+        |precision| Encoder::new(&Device::cpu(), TINY, precision, &huge)?.encode(&[vec![1, 2]]);
+    let message = encode(Precision::F16).unwrap_err().to_string();
+    assert!(
+        message.contains("sentence 0 is not finite") && message.contains("use f32"),
+        "{message}"
+    );
+    assert!(encode(Precision::F32)?[0].iter().all(|value| value.is_finite()));
+    Ok(())
+}
+
+#[test]
+fn a_negative_epsilon_is_refused() {
+    for layer_norm_eps in [-1.0, f32::NAN] {
+        let error =
+            encoder(&Device::cpu(), Config { layer_norm_eps, ..TINY }, Precision::F32).err();
+        assert!(error.is_some_and(|error| error.to_string().contains("`layer_norm_eps` is")));
+    }
+}

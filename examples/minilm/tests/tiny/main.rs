@@ -2,4 +2,5 @@
 
 mod configs;
 mod encoder;
+mod extremes;
 mod reference;

@@ -37,7 +37,7 @@ fn inner(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-fn sum(a: &Rows, b: &Rows) -> Rows {
+pub fn sum(a: &Rows, b: &Rows) -> Rows {
     a.iter().zip(b).map(|(a, b)| a.iter().zip(b).map(|(a, b)| a + b).collect()).collect()
 }
 
@@ -55,13 +55,13 @@ pub fn gelu(mut x: Rows) -> Rows {
     x
 }
 
-fn layer_norm(mut x: Rows, name: &str, config: &Config) -> Rows {
-    let width = config.hidden_size;
+pub fn layer_norm(mut x: Rows, name: &str, epsilon: f32) -> Rows {
+    let width = x[0].len();
     let [weight, bias] = ["weight", "bias"].map(|part| tensor(&format!("{name}.{part}"), &[width]));
     for row in &mut x {
         let mean = row.iter().sum::<f64>() / width as f64;
         let variance = row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / width as f64;
-        let deviation = (variance + f64::from(config.layer_norm_eps)).sqrt();
+        let deviation = (variance + f64::from(epsilon)).sqrt();
         for (at, x) in row.iter_mut().enumerate() {
             *x = (*x - mean) / deviation * f64::from(weight[at]) + f64::from(bias[at]);
         }
@@ -74,9 +74,9 @@ pub fn attention(queries: &Rows, keys: &Rows, values: &Rows) -> Rows {
         let mut mixed = Vec::new();
         for head in (0..query.len()).step_by(HEAD_SIZE).map(|first| first..first + HEAD_SIZE) {
             let score = |key: &Vec<f64>| inner(&query[head.clone()], &key[head.clone()]);
-            let weights = Vec::from_iter(
-                keys.iter().map(|key| (score(key) / (HEAD_SIZE as f64).sqrt()).exp()),
-            );
+            let peak = keys.iter().map(score).fold(f64::NEG_INFINITY, f64::max);
+            let weight = |key| ((score(key) - peak) / (HEAD_SIZE as f64).sqrt()).exp();
+            let weights = Vec::from_iter(keys.iter().map(weight));
             let total: f64 = weights.iter().sum();
             let mix = |at: usize| weights.iter().zip(values).map(|(w, v)| w * v[at]).sum::<f64>();
             mixed.extend(head.map(|at| mix(at) / total));
@@ -95,7 +95,7 @@ pub fn embedding(config: &Config, ids: &[u32]) -> Vec<f64> {
     let picked = ids.iter().map(|&id| words[id as usize].clone()).collect();
     let segment = vec![table("token_type", config.type_vocab_size).remove(0); ids.len()];
     let x = sum(&sum(&picked, &table("position", config.max_position_embeddings)), &segment);
-    let mut x = layer_norm(x, "embeddings.LayerNorm", config);
+    let mut x = layer_norm(x, "embeddings.LayerNorm", config.layer_norm_eps);
 
     for layer in 0..config.num_hidden_layers {
         let name = |part: &str| format!("encoder.layer.{layer}.{part}");
@@ -103,10 +103,14 @@ pub fn embedding(config: &Config, ids: &[u32]) -> Vec<f64> {
             .map(|part| dense(&x, &name(&format!("attention.self.{part}")), width));
         let mixed = attention(&queries, &keys, &values);
         let update = dense(&mixed, &name("attention.output.dense"), width);
-        x = layer_norm(sum(&x, &update), &name("attention.output.LayerNorm"), config);
+        x = layer_norm(
+            sum(&x, &update),
+            &name("attention.output.LayerNorm"),
+            config.layer_norm_eps,
+        );
         let expanded = gelu(dense(&x, &name("intermediate.dense"), config.intermediate_size));
         let update = dense(&expanded, &name("output.dense"), width);
-        x = layer_norm(sum(&x, &update), &name("output.LayerNorm"), config);
+        x = layer_norm(sum(&x, &update), &name("output.LayerNorm"), config.layer_norm_eps);
     }
 
     let total = Vec::from_iter((0..width).map(|at| x.iter().map(|row| row[at]).sum::<f64>()));
