@@ -9,7 +9,7 @@
 //! #[tile_kernel(BLOCK = 1024, grid = (n.div_ceil(BLOCK),))]
 //! fn relu<const BLOCK: usize>(#[shape(n)] x: &mut [f32]) {
 //!     let place = x.tile([program_id(0) * BLOCK], [BLOCK]);
-//!     place.store(place.load().max(0.0));
+//!     place.store(place.load().maximum(0.0));
 //! }
 //!
 //! let device = Device::auto()?;

@@ -73,6 +73,8 @@ template <class T> TK_FN T rem(T a, T b) {
 
 template <class T> TK_FN T min(T a, T b) { if constexpr (is_float<T>) return float_min(a, b); else return a < b ? a : b; }
 template <class T> TK_FN T max(T a, T b) { if constexpr (is_float<T>) return float_max(a, b); else return a > b ? a : b; }
+template <class T> TK_FN T minimum(T a, T b) { if constexpr (is_float<T>) return float_minimum(a, b); else return tk::min(a, b); }
+template <class T> TK_FN T maximum(T a, T b) { if constexpr (is_float<T>) return float_maximum(a, b); else return tk::max(a, b); }
 template <class T> TK_FN T clamp(T x, T low, T high) { return x < low ? low : x > high ? high : x; }
 template <class T> TK_FN T abs(T x) { if constexpr (is_float<T>) return ::fabs(x); else return x < 0 ? neg(x) : x; }
 
@@ -149,18 +151,6 @@ template <class T> TK_FN T powi(T base, i32 exponent) {
   for (u32 left = tk::abs(exponent); left != 0; left >>= 1, base *= base)
     if (left & 1) product *= base;
   return exponent < 0 ? 1 / product : product;
-}
-
-TK_FN f32 fast_div(f32 a, f32 b) { return a * fast_recip(b); }
-TK_FN f32 fast_exp(f32 x) { return fast_exp2(x * 1.442695041f); }
-TK_FN f32 fast_ln(f32 x) { return fast_log2(x) * 0.6931471806f; }
-TK_FN f32 fast_sigmoid(f32 x) { return fast_recip(1.0f + fast_exp2(x * -1.442695041f)); }
-
-// The polynomial is a minimax fit of log2(erfc t) that leaves erf within 1e-6, and falls to -inf.
-TK_FN f32 fast_erf(f32 x) {
-  const f32 t = tk::abs(x);
-  const f32 power = t * (-1.627889f + t * (-0.91850936f + t * (-0.14866564f + t * (0.029590046f + t * -0.0029441586f))));
-  return ::copysign(1.0f - fast_exp2(power), x);
 }
 
 }  // namespace tk

@@ -147,15 +147,11 @@ TK_FN f32 float_max(f32 a, f32 b) { f32 y; asm("max.f32 %0, %1, %2;" : "=f"(y) :
 TK_FN f64 float_min(f64 a, f64 b) { f64 y; asm("min.f64 %0, %1, %2;" : "=d"(y) : "d"(a), "d"(b)); return y; }
 TK_FN f64 float_max(f64 a, f64 b) { f64 y; asm("max.f64 %0, %1, %2;" : "=d"(y) : "d"(a), "d"(b)); return y; }
 
-// One instruction each, good to about 22 bits. Subnormals count as zero.
-#define TK_APPROXIMATE(name, op) TK_FN f32 name(f32 x) { f32 y; asm(op ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
-TK_APPROXIMATE(fast_exp2, "ex2")
-TK_APPROXIMATE(fast_log2, "lg2")
-TK_APPROXIMATE(fast_recip, "rcp")
-TK_APPROXIMATE(fast_sqrt, "sqrt")
-TK_APPROXIMATE(fast_rsqrt, "rsqrt")
-// Good to about 11 bits.
-TK_FN f32 fast_tanh(f32 x) { f32 y; asm("tanh.approx.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+// These keep NaN. The instruction has no such form for `f64`.
+TK_FN f32 float_minimum(f32 a, f32 b) { f32 y; asm("min.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
+TK_FN f32 float_maximum(f32 a, f32 b) { f32 y; asm("max.NaN.f32 %0, %1, %2;" : "=f"(y) : "f"(a), "f"(b)); return y; }
+TK_FN f64 float_minimum(f64 a, f64 b) { return a != a ? a : b != b ? b : float_min(a, b); }
+TK_FN f64 float_maximum(f64 a, f64 b) { return a != a ? a : b != b ? b : float_max(a, b); }
 
 // `x & mask | bits`, of which ptxas makes two instructions if both are constants.
 TK_FN u32 and_or(u32 x, u32 mask, u32 bits) { u32 y; asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(y) : "r"(x), "r"(mask), "r"(bits)); return y; }

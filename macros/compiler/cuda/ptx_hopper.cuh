@@ -29,8 +29,8 @@ TK_FN void named_arrive(i32 id, i32 threads) { asm volatile("bar.arrive %0, %1;"
 template <int COUNT> TK_FN void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(COUNT)); }
 template <int COUNT> TK_FN void grow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(COUNT)); }
 
-// Goes between a thread's writes to shared memory and the barrier after which the copy engine or
-// `wgmma` reads them.
+// Goes between a thread's own accesses to shared memory and the barrier after which TMA or `wgmma`
+// reads what it wrote, or TMA overwrites what it read.
 TK_FN void async_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 // ---- Barriers in 8 bytes of shared memory. A phase ends when `count` threads have arrived and all

@@ -17,8 +17,16 @@ template <int COUNT, bool TRANSPOSE> TK_FN void load_matrices(u32* to, i32 offse
   if constexpr (TRANSPOSE) { TK_LDMATRIX(".trans"); } else { TK_LDMATRIX(""); }
 }
 
-// Rounds to 10 mantissa bits, ties away from zero.
-TK_FN f32 round_tf32(f32 x) { u32 y; asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : "f"(x)); return bits_float(y); }
+// Rounds to 10 bits of mantissa with ties to even, as TMA does. Tensor cores ignore the bits below.
+TK_FN f32 round_tf32(f32 x) {
+#if __CUDA_ARCH__ >= 900
+  u32 y;
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(y) : "f"(x));
+  return bits_float(y);
+#else
+  return bits_float(x != x ? 0x7fffffffu : float_bits(x) + 0xfff + (float_bits(x) >> 13 & 1));
+#endif
+}
 
 // Whether the card's mma.sync takes fp8. For the others ptxas would widen the operands, and
 // version 13.0 can then garble one that is constant.

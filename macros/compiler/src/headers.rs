@@ -19,6 +19,8 @@ headers! {
     "ptx_fp8.cuh" for ["f8e"],
     "fp8.cuh" for ["f8e"],
     "elements.cuh" for [],
+    "ptx_fast.cuh" for ["tk::fast_", "tk::flushed_"],
+    "fast.cuh" for ["tk::fast_"],
     "tiles.cuh" for [],
     "ptx_atomic.cuh" for ["tk::atomic_"],
     "atomics.cuh" for ["tk::atomic_"],

@@ -116,8 +116,6 @@ pub struct Lowering {
     pub shared_bytes: u32,
     /// What takes that memory, for messages: ``"`a` (3 × 16 KiB), `b` (3 × 32 KiB)"``.
     pub shared_users: String,
-    /// Whether NVRTC may fuse multiplies and adds (`--fmad`).
-    pub fuses: bool,
     /// The faults that it can report.
     pub faults: Vec<(Fault, Location)>,
 }

@@ -40,7 +40,7 @@ impl Checker<'_> {
                 let tile = Ty::Tile(Elem::sized(Element::F32));
                 arguments.iter().try_for_each(|factor| self.expect(factor, &tile)).map(|()| tile)
             }
-            Builtin::Dot => {
+            Builtin::Dot | Builtin::DotFastAccum => {
                 let element = self.tile(&arguments[0])?;
                 let second = self.tile(&arguments[1])?;
                 if !self.inference.unify_elements(element, second) {

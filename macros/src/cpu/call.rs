@@ -24,6 +24,7 @@ impl Writer<'_> {
         let types = match function {
             Builtin::Zeros | Builtin::Full => vec![element(expr)],
             Builtin::Dot => vec![element(&arguments[0]), element(expr)],
+            Builtin::DotFastAccum => vec![element(&arguments[0])],
             _ => Vec::new(),
         };
         let (lang, name, arguments) =

@@ -99,16 +99,8 @@ fn lowering<'a>(
     faults: &mut Faults<'a>,
 ) -> TokenStream {
     let Lowering { name, entry, cuda, headers, min_arch, arch_specific, .. } = lowering;
-    let Lowering {
-        threads,
-        shared_bytes,
-        shared_users,
-        fuses,
-        is_persistent,
-        can_pair,
-        remarks,
-        ..
-    } = lowering;
+    let Lowering { threads, shared_bytes, shared_users, is_persistent, can_pair, remarks, .. } =
+        lowering;
     let needs = lowering.needs.iter().map(|Need { argument, unit_axis, aligned, multiple }| {
         quote!(__tk::Need { argument: #argument, unit_axis: #unit_axis, aligned: #aligned, multiple: #multiple })
     });
@@ -138,7 +130,6 @@ fn lowering<'a>(
             threads: #threads,
             shared_bytes: #shared_bytes,
             shared_users: #shared_users,
-            fuses: #fuses,
             faults: &[#(#faults),*],
         }
     }

@@ -1,6 +1,6 @@
 //! Calls: helpers are inlined, and built-in functions and methods become operations.
 
-use tile_kernel_compiler::ir::{Element, ElementOp, Fault};
+use tile_kernel_compiler::ir::{Element, ElementOp, Fault, Precision};
 
 use super::flow::{Destination, Flow, Merge, Stop};
 use super::value::{Kind, Operand, Value};
@@ -88,9 +88,14 @@ impl<'a> Lowerer<'a> {
                 let value = self.emit(arguments.get(1).map_or(zero, Value::operand));
                 self.ir.broadcast(value, shape).into()
             }
-            Builtin::Dot | Builtin::DotTf32 => {
+            Builtin::Dot | Builtin::DotTf32 | Builtin::DotFastAccum => {
                 let factors = [&arguments[0], &arguments[1]].map(Value::operand);
-                self.dot(expr, factors, function == Builtin::DotTf32)?.into()
+                let precision = match function {
+                    Builtin::DotTf32 => Precision::Tf32,
+                    Builtin::DotFastAccum => Precision::FastAccum,
+                    _ => Precision::Full,
+                };
+                self.dot(expr, factors, precision)?.into()
             }
         })
     }

@@ -254,12 +254,15 @@ impl Lowerer<'_> {
         &mut self,
         expr: &Expr,
         factors: [Operand; 2],
-        tf32: bool,
+        precision: ir::Precision,
     ) -> Flow<ir::Value> {
         let (site, total) = (expr.site, self.frame.element_of(expr));
         let [a, b] = factors.map(|factor| self.emit(factor));
         let (element, left, right) =
             (self.ir.ty(a).element, self.ir.ty(a).shape, self.ir.ty(b).shape);
+        if precision == ir::Precision::FastAccum && !element.is_fp8() {
+            refuse!(site, "`dot_fast_accum` takes fp8, not `{}`; write `dot`", element.name());
+        }
         match element.accumulator() {
             Some(actual) if actual == total => {}
             Some(actual) => refuse!(
@@ -293,6 +296,6 @@ impl Lowerer<'_> {
             ),
         };
         Self::shape_of(site, &sides)?;
-        Ok(self.ir.dot(a, b, tf32))
+        Ok(self.ir.dot(a, b, precision))
     }
 }

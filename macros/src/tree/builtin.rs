@@ -11,10 +11,11 @@ pub(crate) enum Builtin {
     Full,
     Dot,
     DotTf32,
+    DotFastAccum,
 }
 
 impl Builtin {
-    const TABLE: [(&str, &[&str], Self); 7] = [
+    const TABLE: [(&str, &[&str], Self); 8] = [
         ("program_id", &["axis"], Self::ProgramId),
         ("num_programs", &["axis"], Self::NumPrograms),
         ("arange", &["len"], Self::Arange),
@@ -22,6 +23,7 @@ impl Builtin {
         ("full", &["shape", "value"], Self::Full),
         ("dot", &["a", "b"], Self::Dot),
         ("dot_tf32", &["a", "b"], Self::DotTf32),
+        ("dot_fast_accum", &["a", "b"], Self::DotFastAccum),
     ];
 
     pub(crate) fn named(name: &str) -> Option<Self> {

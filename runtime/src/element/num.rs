@@ -28,6 +28,18 @@ pub trait Num:
     /// How many significant bits it has, the sign aside: 7 for `i8`, and 24 for `f32`.
     const PRECISION: u32;
 
+    /// The lesser of two, or NaN if either is. −0.0 is less than 0.0.
+    #[inline]
+    fn minimum(self, other: Self) -> Self {
+        nan_among([self, other]).unwrap_or(self.min(other))
+    }
+
+    /// The greater of two, or NaN if either is. 0.0 is greater than −0.0.
+    #[inline]
+    fn maximum(self, other: Self) -> Self {
+        nan_among([self, other]).unwrap_or(self.max(other))
+    }
+
     /// The magnitude. The lowest signed integer wraps to itself.
     fn abs(self) -> Self;
 
@@ -42,6 +54,11 @@ pub trait Num:
     /// The remainder that is zero or more. An integer zero divisor is a fault.
     #[track_caller]
     fn rem_euclid(self, divisor: Self) -> Self;
+}
+
+#[inline]
+fn nan_among<T: PartialOrd>(values: [T; 2]) -> Option<T> {
+    values.into_iter().find(|value| value.partial_cmp(value).is_none())
 }
 
 /// The methods of [`Num`] whose names `Ord` has too. They are kept out of the prelude, where they

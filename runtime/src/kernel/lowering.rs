@@ -72,8 +72,6 @@ pub struct Lowering {
     pub shared_bytes: u32,
     #[doc(hidden)]
     pub shared_users: &'static str,
-    #[doc(hidden)]
-    pub fuses: bool,
     /// Positions in the table's faults.
     #[doc(hidden)]
     pub faults: &'static [u32],

@@ -18,15 +18,25 @@ pub fn dot<T: Element, Total: Num>(a: Tile<T>, b: Tile<T>) -> Tile<Total> {
     }
 }
 
-/// [`dot`] on tensor cores for `f32`: it first rounds each input to 10 bits of mantissa.
+/// [`dot`] on tensor cores for `f32`: it first rounds each input to 10 bits of mantissa, ties to even.
 #[track_caller]
 pub fn dot_tf32(a: Tile<f32>, b: Tile<f32>) -> Tile<f32> {
     dot(a.map(round_to_tf32), b.map(round_to_tf32))
 }
 
-/// To nearest, with ties away from zero, as PTX's `cvt.rna.tf32.f32`.
 fn round_to_tf32(value: f32) -> f32 {
-    if value.is_nan() { value } else { f32::from_bits((value.to_bits() + 0x1000) & !0x1fff) }
+    let bits = value.to_bits();
+    if value.is_nan() { value } else { f32::from_bits((bits + 0xfff + (bits >> 13 & 1)) & !0x1fff) }
+}
+
+/// [`dot`] for fp8, with the whole sum left in the tensor cores' accumulators, as in cuBLAS's fast
+/// accumulation.
+///
+/// Those keep 14 bits, so a term that is below 2⁻¹³ of the sum so far is lost: with
+/// `acc += dot_fast_accum(a, b)`, a sum of ones stops at 16,384. The CPU device sums in `f32`.
+#[track_caller]
+pub fn dot_fast_accum<T: Element>(a: Tile<T>, b: Tile<T>) -> Tile<f32> {
+    dot(a, b)
 }
 
 #[track_caller]
@@ -100,7 +110,7 @@ mod tests {
         let steps = ops::div(arange(8).cast::<f32>(), Tile::from(4096.0));
         let (a, one) = (ops::add(steps, Tile::from(1.0)).insert_axis(1), full([1, 1], 1.0));
         assert_eq!(dot::<f32, f32>(a.clone(), one.clone()).elements(), a.elements());
-        let rounded = [0, 0, 1, 1, 1, 1, 2, 2].map(|steps| 1.0 + steps as f32 / 1024.0);
+        let rounded = [0, 0, 0, 1, 1, 1, 2, 2].map(|steps| 1.0 + steps as f32 / 1024.0);
         assert_eq!(dot_tf32(a, one).elements(), rounded);
     }
 }

@@ -57,6 +57,18 @@ impl<T: Num> Tile<T> {
         self.zip(other, T::max)
     }
 
+    /// The lesser of each pair, or NaN if either is. −0.0 is less than 0.0.
+    #[track_caller]
+    pub fn minimum(self, other: Self) -> Self {
+        self.zip(other, T::minimum)
+    }
+
+    /// The greater of each pair, or NaN if either is. 0.0 is greater than −0.0.
+    #[track_caller]
+    pub fn maximum(self, other: Self) -> Self {
+        self.zip(other, T::maximum)
+    }
+
     /// `low` where the element is below it, else `high` where it is above that, else the element.
     #[track_caller]
     pub fn clamp(self, low: Self, high: Self) -> Self {

@@ -38,7 +38,7 @@ mod tuple;
 mod view;
 
 pub use built_in::{built_in, built_in_type};
-pub use dot::{dot, dot_tf32};
+pub use dot::{dot, dot_fast_accum, dot_tf32};
 pub(crate) use fault::raise;
 pub use fault::{Fault, FaultKind, fail, faulted};
 pub use helper::{Takes, called_a_helper};

@@ -49,7 +49,8 @@ impl Job {
         let suffix = if lowering.arch_specific { "a" } else { "" };
         let mut options = vec![
             format!("--gpu-architecture=sm_{arch}{suffix}"),
-            format!("--fmad={}", lowering.fuses),
+            // The compiler writes out each fused multiply-add that `fast_math` allows.
+            "--fmad=false".to_owned(),
             "--std=c++17".to_owned(),
             "--ptxas-options=-v".to_owned(),
         ];

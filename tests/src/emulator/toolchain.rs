@@ -22,7 +22,7 @@ const MACHINE: &[(&str, &str)] = files!("machine":
 
 /// `cuda.h`, and an `x.h` for each `x.cuh` of the compiler that holds PTX.
 const HOST: &[(&str, &str)] = files!("host":
-    "cuda.h", "ptx.h", "ptx_async.h", "ptx_atomic.h", "ptx_cluster.h", "ptx_fp8.h", "ptx_hopper.h", "ptx_mma.h");
+    "cuda.h", "ptx.h", "ptx_async.h", "ptx_atomic.h", "ptx_cluster.h", "ptx_fast.h", "ptx_fp8.h", "ptx_hopper.h", "ptx_mma.h");
 
 /// The machine walks the frame pointers to tell where a thread is.
 const COMMON_FLAGS: &str = "-std=c++17 -fPIC -pipe -fno-omit-frame-pointer -ffp-contract=off";

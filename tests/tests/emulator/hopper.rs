@@ -50,6 +50,10 @@ refused! {
     slot_refilled_while_in_use:
         "if (t == 0) request(0); mbarrier_wait(1024, 0); barrier(); peek(t); if (t == 0) request(1); mbarrier_wait(1024, 1);"
         => "missing wait" | "shared-memory race";
+    slot_refilled_with_no_fence:
+        "if (t == 0) request(0); mbarrier_wait(1024, 0); peek(t); barrier(); if (t == 0) request(1); mbarrier_wait(1024, 1);"
+        => "missing async_fence";
+    box_loaded_over_unfenced_writes: "fill(); barrier(); if (t == 0) request(0); mbarrier_wait(1024, 0);" => "missing async_fence";
     box_at_an_odd_column: "if (t == 0) box_load<2>(0, from, 1024, {1, 0});" => "misaligned";
     box_stored_with_no_fence: "fill(); barrier(); if (t == 0) box_store<2>(to, 0, {0, 0});" => "missing async_fence";
     box_store_never_waited_for: "fill(); async_fence(); barrier(); if (t == 0) box_store<2>(to, 0, {0, 0}), box_commit();"
@@ -71,7 +75,7 @@ accepted! {
         "u32 total = 0;
          for (i32 row = 0; row < 4; row++) {
            if (t == 0) mbarrier_wait(1032, row & 1 ^ 1), request(row);
-           mbarrier_wait(1024, row & 1); total += peek(t % 16); sync_warp();
+           mbarrier_wait(1024, row & 1); total += peek(t % 16); async_fence(); sync_warp();
            if (t % 32 == 0) mbarrier_arrive(1032);
          }
          put(y + t, total);" => |t| 4 * (t % 16) + 6 * 32;

@@ -50,6 +50,8 @@ operations! {
     (a < b).select(c, a) => |x| if x.a < x.b { x.c } else { x.a },
     a.min(b) => |x| extreme(x, |order| order.is_lt()),
     a.max(b) => |x| extreme(x, |order| order.is_gt()),
+    a.minimum(b) => |x| if x.a.is_nan() || x.b.is_nan() { f64::NAN } else { extreme(x, |order| order.is_lt()) },
+    a.maximum(b) => |x| if x.a.is_nan() || x.b.is_nan() { f64::NAN } else { extreme(x, |order| order.is_gt()) },
     a.clamp(b, c) => |x| if x.a < x.b { x.b } else if x.a > x.c { x.c } else { x.a },
     a.abs() => |x| x.a.abs(),
     a.signum() => |x| x.a.signum(),
@@ -159,16 +161,14 @@ operations! {
     const APPROXIMATIONS: Reference;
 
     c / 3.0 => |x| x.c / 3.0,
-    (a.is_finite() & b.is_finite()).select(1.5, a) / c.clamp(0.25, 99.0) => |x| {
-        (if x.a.is_finite() && x.b.is_finite() { 1.5 } else { x.a }) / x.c.clamp(0.25, 99.0)
-    },
-    c.abs().clamp(1.0 / 64.0, 64.0).recip() => |x| x.c.abs().clamp(1.0 / 64.0, 64.0).recip(),
-    c.abs().sqrt() => |x| x.c.abs().sqrt(),
-    c.abs().max(1.0 / 64.0).rsqrt() => |x| x.c.abs().max(1.0 / 64.0).powf(-0.5),
+    a / b => |x| x.a / x.b,
+    c.recip() => |x| x.c.recip(),
+    c.sqrt() => |x| x.c.sqrt(),
+    c.rsqrt() => |x| 1.0 / x.c.sqrt(),
     c.exp() => |x| x.c.exp(),
     c.exp2() => |x| x.c.exp2(),
-    c.abs().max(1.0 / 64.0).ln() => |x| x.c.abs().max(1.0 / 64.0).ln(),
-    c.abs().max(1.0 / 64.0).log2() => |x| x.c.abs().max(1.0 / 64.0).log2(),
+    c.ln() => |x| x.c.ln(),
+    c.log2() => |x| x.c.log2(),
     c.tanh() => |x| x.c.tanh(),
     c.sigmoid() => |x| sigmoid(x.c),
     c.erf() => |x| erf(x.c),
@@ -236,8 +236,9 @@ where
     approximations: Supports<T>,
 {
     let allowed = |text: &str, exact: f64| {
-        let is_coarse = text.contains("tanh") || text.contains("sigmoid");
-        exact.abs().max(1.0) * T::EPSILON.cast::<f64>().max(if is_coarse { 1e-3 } else { 1e-5 })
+        let relative =
+            T::EPSILON.cast::<f64>().max(if text.contains("tanh") { 5e-4 } else { 1e-5 });
+        exact.abs().max(T::MIN_POSITIVE.cast()) * relative
     };
     check::<T>(device, APPROXIMATIONS, Some(&allowed), |x, out, grid| {
         approximations(x, out).launch(device, grid)

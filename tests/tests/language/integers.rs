@@ -83,6 +83,8 @@ operations! {
     },
     a.min(b) => |x| x.a.min(x.b),
     a.max(b) => |x| x.a.max(x.b),
+    a.minimum(b) => |x| x.a.min(x.b),
+    a.maximum(b) => |x| x.a.max(x.b),
     b.clamp(a, 7) => |x| if x.b < x.a { x.a } else { x.b.min(7) },
     a.abs() => |x| x.a.abs(),
     a.signum() => |x| x.a.signum(),

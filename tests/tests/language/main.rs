@@ -10,6 +10,7 @@ mod table;
 mod atomics;
 mod casts;
 mod control;
+mod fast_math;
 mod faults;
 mod flags;
 mod floats;

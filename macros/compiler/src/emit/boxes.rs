@@ -1,9 +1,9 @@
 //! Loads and stores by the copy engine.
 
-use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, bare};
 use super::registers::{Form, Registers};
 use super::writer::emit;
+use super::{Emitter, describes_left};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, bits_of, mask_of};
 use crate::output::TensorMap;
@@ -67,6 +67,22 @@ impl Emitter<'_> {
             }
             _ => self.out.each(&[i], &load),
         }
+    }
+
+    /// An mbarrier alone does not order a thread's own reads of a slot before TMA's next write to it.
+    pub(super) fn release(&mut self, op: &Op, ring: BufferId) {
+        let (definitions, buffers) = (&self.definitions, &self.kernel.buffers);
+        let is_read_by_threads = self.kernel.body.any(&mut |reader| {
+            let reads = |side: usize| definitions.buffer(reader.operands[side]) == Some(ring);
+            match reader.is_async_dot() {
+                true => reads(0) && !describes_left(reader, definitions, buffers),
+                false => definitions.read_buffers(reader).contains(&ring),
+            }
+        });
+        if is_read_by_threads {
+            self.out.line("tk::async_fence();");
+        }
+        emit!(self, "ring{ring}.release({});", self.scalar(op.operands[0]))
     }
 
     /// Each warp stages a piece and starts its copy, and so on through the pieces that it holds.

@@ -207,8 +207,6 @@ impl<'a> Emitter<'a> {
                 *operand = convert(std::mem::take(operand), subject, working);
             }
         }
-        let approximate =
-            row.approximate.filter(|_| self.kernel.options.fast_math && working == Element::F32);
         let call = |function: &str| {
             let scope = if function.starts_with("tk::") { "" } else { "::" };
             format!(
@@ -217,7 +215,7 @@ impl<'a> Emitter<'a> {
             )
         };
         let is_small = subject.is_int() && subject.bytes() < 4;
-        let result = match (map, approximate.unwrap_or(row.cuda)) {
+        let result = match (map, row.cuda) {
             (Add | Sub | Mul, _) if is_small || subject.is_signed() && self.can_wrap(map, op) => {
                 call(
                     ["tk::wrapping_add", "tk::wrapping_sub", "tk::wrapping_mul"]

@@ -184,8 +184,7 @@ impl<'a> Emitter<'a> {
                 shape.element.name()
             )
         };
-        if shape.element.is_fp8() && !self.kernel.options.fast_math {
-            // Tensor cores sum fp8 products with fewer bits than an `f32` has.
+        if shape.is_promoted {
             emit!(self, "f32 part[4] = {{}}; {}", mma("part"));
             self.out.each(&[Var::new("i", 2)], "c[i] += part[i];");
         } else {

@@ -130,7 +130,6 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         threads,
         shared_bytes: footprint.bytes,
         shared_users: footprint.users,
-        fuses: kernel.options.fast_math,
         faults: emitter.faults,
     }
 }
@@ -238,6 +237,7 @@ impl<'a> Emitter<'a> {
             OpKind::Shared(_) | OpKind::Place(..) | OpKind::Box { .. } => {}
             OpKind::Memory(access) => self.access(op, access),
             OpKind::InlinePtx(text) => self.inline_ptx(op, text),
+            OpKind::Map(ElementOp::RareSelect) => self.rare_select(op),
             OpKind::Split => self.split(op),
             OpKind::Join => self.join(op),
             &OpKind::Gather { axis } => self.gather(op, axis),
@@ -263,9 +263,7 @@ impl<'a> Emitter<'a> {
             OpKind::Receive { ring, .. } => {
                 _ = self.take_slot(op, &format!("ring{ring}.receive()"))
             }
-            OpKind::Release(ring) => {
-                emit!(self, "ring{ring}.release({});", self.scalar(op.operands[0]))
-            }
+            &OpKind::Release(ring) => self.release(op, ring),
             OpKind::Send { staging, map, axes } => self.send(op, *staging, *map, axes),
             OpKind::AwaitDots(pending) => {
                 emit!(self, "tk::wgmma_wait<{pending}>();");

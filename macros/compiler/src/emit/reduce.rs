@@ -161,8 +161,16 @@ impl<'a> Emitter<'a> {
         self.define_combiner(op);
         let elements: Vec<String> =
             op.operands.iter().map(|&tile| self.element(tile, &cursor)).collect();
+        let factors = self.fusible_factors(op.operands[0], &cursor);
+        let fold_own = |emitter: &mut Self, totals: &[String], loops: &[Var]| {
+            let step = match &factors {
+                Some(factors) => format!("{0} = ::fma({factors}, {0});", totals[0]),
+                None => combination(totals, &elements),
+            };
+            emitter.fold_by(&assignments(totals, &elements), &step, loops, k);
+        };
         if chain.bits == 0 {
-            self.fold_serially(&totals, &elements, &[k, i], k);
+            fold_own(self, &totals, &[k, i]);
         } else {
             self.out.open_each(i);
             let mut links = Vec::new();
@@ -170,7 +178,7 @@ impl<'a> Emitter<'a> {
                 emit!(self, "{} chain{n}[{}];", self.ty(tile).element.name(), chain.count());
                 links.push(format!("chain{n}[c]"));
             }
-            self.fold_serially(&links, &elements, &[k, chain], k);
+            fold_own(self, &links, &[k, chain]);
             self.fold_serially(&totals, &links, &[chain], chain);
             self.out.close();
         }
@@ -198,9 +206,21 @@ impl<'a> Emitter<'a> {
         self.out.close();
     }
 
+    /// The two factors of an element of `terms`, if its sum may be fused with their product.
+    fn fusible_factors(&self, terms: Value, cursor: &Cursor) -> Option<String> {
+        let (terms, cursor) = self.resolve(terms, cursor);
+        let product = self.definitions.op(terms)?;
+        let factor = |side: usize| self.element(product.operands[side], &cursor);
+        (product.kind == OpKind::Map(ElementOp::FusibleMul))
+            .then(|| format!("{}, {}", bare(&factor(0)), bare(&factor(1))))
+    }
+
     /// Sets `totals` to what `elements` come to as `k`, one of the `loops`, counts.
     fn fold_serially(&mut self, totals: &[String], elements: &[String], loops: &[Var], k: Var) {
-        let (first, rest) = (assignments(totals, elements), combination(totals, elements));
+        self.fold_by(&assignments(totals, elements), &combination(totals, elements), loops, k);
+    }
+
+    fn fold_by(&mut self, first: &str, rest: &str, loops: &[Var], k: Var) {
         let statement = if k.bits == 0 {
             format!("{{ {first} }}")
         } else {

@@ -140,7 +140,8 @@ impl<'a> Emitter<'a> {
             }
             let is_nameless =
                 self.kernel.values[result].name.is_none() && self.uses[result.index()] == 1;
-            if is_nameless && depth < MAX_INLINE_DEPTH {
+            let is_statement = op.kind == OpKind::Map(ElementOp::RareSelect);
+            if is_nameless && !is_statement && depth < MAX_INLINE_DEPTH {
                 depths.push((result, depth + 1));
                 depths.drain(..depths.len().saturating_sub(16));
             }
@@ -173,6 +174,21 @@ impl<'a> Emitter<'a> {
         let name = self.declare_as(result, &order, Form::Packed).name;
         let word = if pairs.i.bits == 0 { "0" } else { pairs.i.name };
         self.out.each(&[pairs.i], &format!("{name}.words[{word}] = {pair};"));
+    }
+
+    /// A branch that each thread takes only if it has an element to replace. What is inlined in the
+    /// replacement is computed there.
+    pub(super) fn rare_select(&mut self, op: &Op) {
+        let (result, sweep) = (op.results[0], self.sweep_of(op.results[0]));
+        self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
+        let [is_rare, rare, target] =
+            [op.operands[0], op.operands[1], result].map(|part| self.element(part, &sweep.cursor));
+        let any = format!("{}_is_rare", self.name(result));
+        emit!(self, "bool {any} = false;");
+        self.out.each(&[sweep.i], &format!("{any} |= {is_rare};"));
+        emit!(self, "if (TK_RARELY({any})) {{");
+        self.out.each(&[sweep.i], &format!("{target} = tk::select({is_rare}, {rare}, {target});"));
+        self.out.close();
     }
 
     fn function_on_pairs(&self, op: &Op) -> Option<&'static str> {

@@ -2,6 +2,7 @@
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, bare};
+use super::expression::pack;
 use super::registers::Form;
 use crate::ir::*;
 use crate::layout::{Layout, Swizzle};
@@ -50,10 +51,13 @@ impl Emitter<'_> {
             self.ty(tile).shape,
             &vector_bits(&self.kernel.buffers[buffer].swizzle, op.layout),
         );
-        let (offset, vector) = (
-            self.buffer_offset(buffer, slot, &sweep.head()),
-            self.vector(tile, &sweep.cursor, sweep.j),
-        );
+        let offset = self.buffer_offset(buffer, slot, &sweep.head());
+        let vector = match self.kernel.buffers[buffer].is_tf32 {
+            true => {
+                pack(&format!("tk::round_tf32({})", self.element(tile, &sweep.cursor)), sweep.j)
+            }
+            false => self.vector(tile, &sweep.cursor, sweep.j),
+        };
         self.out.each(
             &[sweep.i],
             &self.by_owner(op.layout, &format!("tk::write_shared({offset}, {vector});")),

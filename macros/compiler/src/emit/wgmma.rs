@@ -11,7 +11,7 @@ use crate::layout::{DotShape, GROUP_ROW_BITS, LANE_BITS, bits_of, mask_of};
 
 /// The bits of N that one instruction can take.
 const MAX_COLUMN_BITS: u32 = 8;
-/// Without `fast_math`, fp8 products join an `f32` sum after 2 to this power.
+/// A promoted product joins its `f32` sum after 2 to this power of terms.
 const PROMOTION_BITS: u32 = 7;
 
 /// How an operand lies in its buffer.
@@ -56,7 +56,7 @@ impl Emitter<'_> {
     pub(super) fn async_dot(&mut self, op: &Op, shape: DotShape) {
         let (result, ty) = (op.results[0], self.ty(op.results[0]));
         let registers = op.layout.register_mask(ty.shape.bits());
-        let promotes = shape.element.is_fp8() && !self.kernel.options.fast_math;
+        let promotes = shape.is_promoted;
         let own_columns = bits_of(registers & mask_of(3..shape.n));
         // A promoted piece needs registers of its own.
         let most = if promotes {

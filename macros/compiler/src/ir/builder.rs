@@ -265,8 +265,8 @@ impl Builder {
     }
 
     /// The product of `[M, K]` and `[K, N]`, or of `[B, M, K]` and `[B, K, N]`, both of one type
-    /// that has an [`accumulator`](Element::accumulator). `tf32` is for `F32` only.
-    pub fn dot(&mut self, a: Value, b: Value, tf32: bool) -> Value {
+    /// that has an [`accumulator`](Element::accumulator).
+    pub fn dot(&mut self, a: Value, b: Value, precision: Precision) -> Value {
         let (left, right) = (self.ty(a), self.ty(b).shape);
         let last = left.shape.rank() - 1;
         let sides = (0..last).map(|axis| left.shape.side_bits(axis));
@@ -275,7 +275,7 @@ impl Builder {
         let zero = self.int(element, 0);
         let zeros = self.broadcast(zero, shape);
         self.value(
-            OpKind::Dot { tf32, is_async: false },
+            OpKind::Dot { precision, is_async: false },
             vec![a, b, zeros],
             Type { element, shape },
         )

@@ -55,8 +55,6 @@ pub struct Signature {
     pub result: Slot,
     /// The CUDA function or operator. Halves are widened to `f32` round it.
     pub(crate) cuda: &'static str,
-    /// What `fast_math` calls instead on `f32`.
-    pub(crate) approximate: Option<&'static str>,
 }
 
 const T: Slot = Slot::Subject;
@@ -66,7 +64,7 @@ const U32: Slot = Slot::Fixed(Element::U32);
 
 macro_rules! table {
     ($($op:ident $name:literal $domain:ident ($($operand:ident),+) -> $result:ident
-        = $cuda:literal $(or $approximate:literal)?;)+) => {
+        = $cuda:literal;)+) => {
         /// An element-wise operation, with the meaning that Rust gives it. Integers wrap, and
         /// shifts take their amount modulo the width.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,18 +83,15 @@ macro_rules! table {
             operands: &[$($operand),+],
             result: $result,
             cuda: $cuda,
-            approximate: table!(@optional $($approximate)?),
         }),+];
     };
-    (@optional) => { None };
-    (@optional $text:literal) => { Some($text) };
 }
 
 table! {
     Add "+" Num (T, T) -> T = "+";
     Sub "-" Num (T, T) -> T = "-";
     Mul "*" Num (T, T) -> T = "*";
-    Div "/" Num (T, T) -> T = "tk::div" or "tk::fast_div";
+    Div "/" Num (T, T) -> T = "tk::div";
     Rem "%" Num (T, T) -> T = "tk::rem";
     Neg "unary -" Num (T) -> T = "tk::neg";
     Not "!" Bits (T) -> T = "tk::invert";
@@ -115,6 +110,8 @@ table! {
 
     Min "min" Num (T, T) -> T = "tk::min";
     Max "max" Num (T, T) -> T = "tk::max";
+    Minimum "minimum" Num (T, T) -> T = "tk::minimum";
+    Maximum "maximum" Num (T, T) -> T = "tk::maximum";
     Clamp "clamp" Num (T, T, T) -> T = "tk::clamp";
     Abs "abs" Num (T) -> T = "tk::abs";
     Signum "signum" Num (T) -> T = "tk::signum";
@@ -135,18 +132,18 @@ table! {
     TrailingZeros "trailing_zeros" Int (T) -> U32 = "tk::trailing_zeros";
 
     MulAdd "mul_add" Float (T, T, T) -> T = "fma";
-    Recip "recip" Float (T) -> T = "tk::recip" or "tk::fast_recip";
-    Sqrt "sqrt" Float (T) -> T = "sqrt" or "tk::fast_sqrt";
-    Rsqrt "rsqrt" Float (T) -> T = "rsqrt" or "tk::fast_rsqrt";
+    Recip "recip" Float (T) -> T = "tk::recip";
+    Sqrt "sqrt" Float (T) -> T = "sqrt";
+    Rsqrt "rsqrt" Float (T) -> T = "rsqrt";
     Cbrt "cbrt" Float (T) -> T = "cbrt";
     Hypot "hypot" Float (T, T) -> T = "tk::hypot";
     Powf "powf" Float (T, T) -> T = "pow";
     Powi "powi" Float (T, I32) -> T = "tk::powi";
-    Exp "exp" Float (T) -> T = "exp" or "tk::fast_exp";
-    Exp2 "exp2" Float (T) -> T = "exp2" or "tk::fast_exp2";
+    Exp "exp" Float (T) -> T = "exp";
+    Exp2 "exp2" Float (T) -> T = "exp2";
     ExpM1 "exp_m1" Float (T) -> T = "expm1";
-    Ln "ln" Float (T) -> T = "log" or "tk::fast_ln";
-    Log2 "log2" Float (T) -> T = "log2" or "tk::fast_log2";
+    Ln "ln" Float (T) -> T = "log";
+    Log2 "log2" Float (T) -> T = "log2";
     Log10 "log10" Float (T) -> T = "log10";
     Ln1p "ln_1p" Float (T) -> T = "log1p";
     Sin "sin" Float (T) -> T = "sin";
@@ -158,12 +155,12 @@ table! {
     Atan2 "atan2" Float (T, T) -> T = "atan2";
     Sinh "sinh" Float (T) -> T = "sinh";
     Cosh "cosh" Float (T) -> T = "cosh";
-    Tanh "tanh" Float (T) -> T = "tanh" or "tk::fast_tanh";
+    Tanh "tanh" Float (T) -> T = "tanh";
     Asinh "asinh" Float (T) -> T = "asinh";
     Acosh "acosh" Float (T) -> T = "acosh";
     Atanh "atanh" Float (T) -> T = "atanh";
-    Sigmoid "sigmoid" Float (T) -> T = "tk::sigmoid" or "tk::fast_sigmoid";
-    Erf "erf" Float (T) -> T = "erf" or "tk::fast_erf";
+    Sigmoid "sigmoid" Float (T) -> T = "tk::sigmoid";
+    Erf "erf" Float (T) -> T = "erf";
     Floor "floor" Float (T) -> T = "floor";
     Ceil "ceil" Float (T) -> T = "ceil";
     Round "round" Float (T) -> T = "round";
@@ -175,6 +172,22 @@ table! {
     IsInfinite "is_infinite" Float (T) -> BOOL = "tk::is_infinite";
     IsFinite "is_finite" Float (T) -> BOOL = "tk::is_finite";
     IsSignNegative "is_sign_negative" Float (T) -> BOOL = "tk::is_sign_negative";
+
+    // Only the rewrites of `fast_math` make the rest. Their names are no identifiers, so no kernel
+    // can call one.
+    RareSelect "select, rarely the first" Any (BOOL, T, T) -> T = "tk::select";
+    FusibleMul "*, fusible with a reduction" Float (T, T) -> T = "*";
+    FastDiv "/, approximate" Float (T, T) -> T = "tk::fast_div";
+    FastRecip "recip, approximate" Float (T) -> T = "tk::fast_recip";
+    FastSqrt "sqrt, approximate" Float (T) -> T = "tk::fast_sqrt";
+    FastExp "exp, approximate" Float (T) -> T = "tk::fast_exp";
+    FastExp2 "exp2, approximate" Float (T) -> T = "tk::fast_exp2";
+    FlushedExp2 "exp2, with no subnormals" Float (T) -> T = "tk::flushed_exp2";
+    FastLn "ln, approximate" Float (T) -> T = "tk::fast_ln";
+    FastLog2 "log2, approximate" Float (T) -> T = "tk::fast_log2";
+    FastTanh "tanh, approximate" Float (T) -> T = "tk::fast_tanh";
+    FastSigmoid "sigmoid, approximate" Float (T) -> T = "tk::fast_sigmoid";
+    FastErf "erf, approximate" Float (T) -> T = "tk::fast_erf";
 }
 
 impl ElementOp {
@@ -197,7 +210,7 @@ impl ElementOp {
     /// Whether swapping its two operands gives the same bits.
     pub(crate) fn is_commutative(self) -> bool {
         use ElementOp::*;
-        matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | Min | Max)
+        matches!(self, Add | Mul | And | Or | Xor | Eq | Ne | Min | Max | Minimum | Maximum)
     }
 
     /// The type of its result on `subject`.
@@ -210,6 +223,6 @@ impl ElementOp {
 
     /// The position of the operand whose type is the subject.
     pub(crate) fn subject_operand(self) -> usize {
-        usize::from(self == Self::Select)
+        usize::from(matches!(self, Self::Select | Self::RareSelect))
     }
 }

@@ -62,7 +62,7 @@ pub struct Options {
     pub warps: Option<u32>,
     /// How many iterations of a loop have their loads in flight at once.
     pub stages: Option<u32>,
-    /// Allows fused multiply-adds, approximations and reassociation.
+    /// Allows fused multiply-adds, approximations and reassociation, where they change only rounding.
     pub fast_math: bool,
     /// The oldest architecture to support, as 80 for `sm_80`.
     pub min_arch: Option<u32>,
@@ -76,6 +76,8 @@ pub(crate) struct Buffer {
     pub(crate) slots: u32,
     pub(crate) swizzle: Swizzle,
     pub(crate) role: Role,
+    /// Whether its elements must be rounded to tf32 on their way in. `wgmma` would truncate them.
+    pub(crate) is_tf32: bool,
     /// Where it starts, once shared memory is placed.
     pub(crate) offset: u32,
 }
@@ -116,7 +118,7 @@ pub(crate) struct Hopper {
 
 impl Buffer {
     pub(crate) fn new(holds: Value, swizzle: Swizzle) -> Self {
-        Self { holds, slots: 1, swizzle, role: Role::Plain, offset: 0 }
+        Self { holds, slots: 1, swizzle, role: Role::Plain, is_tf32: false, offset: 0 }
     }
 
     /// Whether it outlives each program.

@@ -18,7 +18,7 @@ pub(crate) use interval::Interval;
 pub use kernel::{Argument, ArgumentKind, Kernel, Location, Options, SourceLine};
 pub(crate) use kernel::{Buffer, Role};
 pub(crate) use op::*;
-pub use op::{Atomic, Block, Bounds, Eviction, Exit, Fault, Label, Piece};
+pub use op::{Atomic, Block, Bounds, Eviction, Exit, Fault, Label, Piece, Precision};
 pub use types::{Element, MAX_ELEMENTS, MAX_RANK, Shape, Type};
 pub use values::Value;
 pub(crate) use values::{ValueMap, Values};

@@ -80,6 +80,17 @@ pub enum Atomic {
     CompareAndSwap,
 }
 
+/// How many bits a `dot` keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// All that its types have. Tensor cores' sums of fp8 products are promoted to `f32` as they go.
+    Full,
+    /// Operands of `f32` are first rounded to 10 bits of mantissa, ties to even.
+    Tf32,
+    /// Sums of fp8 products stay in the tensor cores' short accumulators.
+    FastAccum,
+}
+
 /// A piece of a printed line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
@@ -185,7 +196,7 @@ pub(crate) enum OpKind {
     },
     /// `(a, b, accumulator)`. One that `is_async` is a `wgmma`, and needs an `AwaitDots`.
     Dot {
-        tf32: bool,
+        precision: Precision,
         is_async: bool,
     },
     /// `(index, start, len)` for each axis, the mask, then the action's values.

@@ -137,6 +137,14 @@ impl<T> ValueMap<T> {
     }
 }
 
+impl<T> ValueMap<Vec<T>> {
+    pub(crate) fn push(&mut self, value: Value, item: T) {
+        let mut items = self.remove(value).unwrap_or_default();
+        items.push(item);
+        self.insert(value, items);
+    }
+}
+
 impl ValueMap<Value> {
     /// What stands for `value`: itself, unless it was replaced.
     pub(crate) fn resolve(&self, value: Value) -> Value {

@@ -43,6 +43,20 @@ impl Op {
         (takes_both && results == outputs).then_some(*map)
     }
 
+    /// The operation that it applies to elements, or by which it folds them.
+    pub(crate) fn element_op(&self) -> Option<ElementOp> {
+        match self.kind {
+            OpKind::Map(map) => Some(map),
+            OpKind::Reduce { .. } | OpKind::Scan { .. } => self.combiner(),
+            _ => None,
+        }
+    }
+
+    /// Whether its results come out of its blocks, with no simpler rule.
+    pub(crate) fn has_flows(&self) -> bool {
+        !self.blocks.is_empty() && self.element_op().is_none()
+    }
+
     pub(crate) fn written_buffer(&self) -> Option<BufferId> {
         match self.kind {
             OpKind::Fill(id) | OpKind::Memory(Access { action: Action::Copy(id), .. }) => Some(id),
@@ -52,6 +66,10 @@ impl Op {
 
     pub(crate) fn is_dot(&self) -> bool {
         matches!(self.kind, OpKind::Dot { .. })
+    }
+
+    pub(crate) fn is_tf32_dot(&self) -> bool {
+        matches!(self.kind, OpKind::Dot { precision: Precision::Tf32, .. })
     }
 
     pub(crate) fn is_async_dot(&self) -> bool {
@@ -128,6 +146,15 @@ impl OpKind {
     /// An integer, wrapped to its type.
     pub(crate) fn constant(element: Element, number: i128) -> Self {
         Self::Constant(number as u64 & (u64::MAX >> (64 - 8 * element.bytes())))
+    }
+
+    /// The value of a constant of type `element`, if that is `f32` or `f64`.
+    pub(crate) fn float(&self, element: Element) -> Option<f64> {
+        match (self, element) {
+            (&Self::Constant(bits), Element::F32) => Some(f32::from_bits(bits as u32).into()),
+            (&Self::Constant(bits), Element::F64) => Some(f64::from_bits(bits)),
+            _ => None,
+        }
     }
 
     /// Whether it only renumbers its operand's elements.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{LANE_BITS, Layout};
-use crate::ir::{Element, Op, OpKind, Values};
+use crate::ir::{Element, Op, OpKind, Precision, Values};
 
 /// The bits of a thread's number within a warpgroup.
 pub(crate) const GROUP_BITS: u32 = 7;
@@ -22,6 +22,9 @@ pub(crate) struct DotShape {
     pub(crate) uses_tensor_cores: bool,
     /// Whether four warps multiply 64 rows together.
     pub(crate) is_async: bool,
+    /// Whether tensor cores sum it in pieces, each of which is then added in `f32`. Their sums of
+    /// fp8 products keep only 14 bits.
+    pub(crate) is_promoted: bool,
 }
 
 impl DotShape {
@@ -29,8 +32,8 @@ impl DotShape {
         let (a, b) = (values.ty(dot.operands[0]), values.ty(dot.operands[1]).shape);
         let last = a.shape.rank() - 1;
         let (m, n, k) = (a.shape.side_bits(last - 1), b.side_bits(last), a.shape.side_bits(last));
-        let uses_tensor_cores =
-            a.element.bytes() < 4 || matches!(dot.kind, OpKind::Dot { tf32: true, .. });
+        let uses_tensor_cores = a.element.bytes() < 4 || dot.is_tf32_dot();
+        let is_full = matches!(dot.kind, OpKind::Dot { precision: Precision::Full, .. });
         Self {
             batch: a.shape.bits() - m - k,
             m,
@@ -39,6 +42,7 @@ impl DotShape {
             element: a.element,
             uses_tensor_cores,
             is_async: dot.is_async_dot(),
+            is_promoted: is_full && a.element.is_fp8(),
         }
     }
 

@@ -74,11 +74,7 @@ impl Rewriter<'_> {
 
     fn float(&self, value: Value) -> Option<f64> {
         let expression = self.expression(value)?;
-        match (&expression.kind, expression.ty.element) {
-            (&OpKind::Constant(bits), Element::F32) => Some(f32::from_bits(bits as u32).into()),
-            (&OpKind::Constant(bits), Element::F64) => Some(f64::from_bits(bits)),
-            _ => None,
-        }
+        expression.kind.float(expression.ty.element)
     }
 
     /// A float constant, where its bits need no rounding to a narrow type.

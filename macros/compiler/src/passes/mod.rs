@@ -3,6 +3,7 @@
 mod barriers;
 mod classes;
 mod dead_code;
+mod fast_math;
 mod fold;
 mod hoist;
 mod hopper;
@@ -14,7 +15,6 @@ mod pipeline;
 mod places;
 mod resources;
 mod rewriter;
-mod scales;
 mod shared_memory;
 mod simplify;
 mod slice;
@@ -43,10 +43,9 @@ pub(crate) fn compile(kernel: &Kernel, observer: Observer) -> Result<Vec<Lowerin
         }
     })?;
     if kernel.options.fast_math {
-        stages.run("fold scales", kernel, |kernel| {
-            if scales::fold_scales(kernel) {
-                tidy(kernel);
-            }
+        stages.run("fast math", kernel, |kernel| {
+            fast_math::relax(kernel);
+            tidy(kernel);
         })?;
     }
     let mut for_hopper = hopper::Sources::new(kernel);

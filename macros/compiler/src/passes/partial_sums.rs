@@ -1,9 +1,10 @@
 //! Keeps a running sum apart in each thread, and adds the threads' shares after the loop.
 //!
 //! It applies to `total += tile.sum_axis(..)` from zero and, under `fast_math`, to
-//! `total = total * factor + ..`. It saves shuffles, and often a barrier, on each iteration.
+//! `total = total * factor + ..` where nothing is negative, so that no share can overflow unless the
+//! total does. It saves shuffles, and often a barrier, on each iteration.
 
-use crate::analysis::Definitions;
+use crate::analysis::{Definitions, may_be_negative};
 use crate::ir::*;
 
 pub(super) fn defer_sums(kernel: &mut Kernel) {
@@ -14,12 +15,12 @@ pub(super) fn defer_sums(kernel: &mut Kernel) {
     }
     let definitions = Definitions::new(&kernel.body, &kernel.values);
     let uses = kernel.body.count_uses(&kernel.values);
+    let negative = kernel.options.fast_math.then(|| may_be_negative(kernel));
     let (mut finishers, mut partial) = (ValueMap::default(), ValueMap::default());
     kernel.body.walk(&mut |op| {
         for (carried, &result) in op.results.iter().enumerate() {
-            if let Some(sum) =
-                running_sum(op, carried, &definitions, &uses, kernel.options.fast_math)
-            {
+            let can_distribute = negative.as_ref().is_some_and(|set| !set.contains(result));
+            if let Some(sum) = running_sum(op, carried, &definitions, &uses, can_distribute) {
                 partial.insert(sum.results[0], ());
                 finishers.insert(result, sum.clone());
             }
@@ -58,8 +59,6 @@ fn running_sum<'a>(
     let is_straight = body.exit == Exit::Yield && !body.ops.iter().any(Op::can_be_left);
     let (start, param) = (op.carried().0[carried], op.carried().1[carried]);
     let only = |value: Value| definitions.op(value).filter(|_| uses[value.index()] == 1);
-    let add =
-        only(*body.outputs.get(carried)?).filter(|add| add.kind == OpKind::Map(ElementOp::Add))?;
     let is_total = |&value: &Value| {
         value == param
             || can_distribute
@@ -67,7 +66,16 @@ fn running_sum<'a>(
                     op.kind == OpKind::Map(ElementOp::Mul) && op.operands.contains(&param)
                 })
     };
-    let sum = only(add.operands[1 - add.operands.iter().position(is_total)?])?;
+    let update = only(*body.outputs.get(carried)?)?;
+    let sum = only(match (&update.kind, &update.operands[..]) {
+        (OpKind::Map(ElementOp::Add), terms) => terms[1 - terms.iter().position(is_total)?],
+        (OpKind::Map(ElementOp::MulAdd), &[a, b, sum])
+            if can_distribute && [a, b].contains(&param) =>
+        {
+            sum
+        }
+        _ => return None,
+    })?;
     let is_whole_sum = matches!(sum.kind, OpKind::Reduce { part: Part::Whole, .. })
         && sum.combiner() == Some(ElementOp::Add);
     (is_straight && is_whole_sum && uses[param.index()] == 1 && definitions.is_zero(start))

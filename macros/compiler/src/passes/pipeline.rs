@@ -78,6 +78,7 @@ impl Pipeliner<'_> {
             let vector = &contiguity.run[..contiguity.vector_bits as usize];
             let holds_only = |buffer: &Buffer| {
                 buffer.holds == tile
+                    && !buffer.is_tf32
                     && self.uses[tile.index()] == 1
                     && buffer.swizzle.vector() == vector
             };

@@ -22,11 +22,7 @@ pub(super) fn simplify(kernel: &mut Kernel) {
             }
         }
     });
-    let fast_math = kernel.options.fast_math;
-    rewrite(kernel, &mut |rewriter, mut op| {
-        if fast_math && op.kind == OpKind::Map(ElementOp::Mul) {
-            merge_factors(rewriter, &mut op.operands);
-        }
+    rewrite(kernel, &mut |rewriter, op| {
         let side = op.results.first().and_then(|&sum| fusible.get(sum));
         match side.and_then(|&side| accumulate(rewriter, op.operands[side], op.operands[1 - side]))
         {
@@ -44,18 +40,4 @@ fn accumulate(rewriter: &mut Rewriter, product: Value, addend: Value) -> Option<
         let addend = rewriter.broadcast(addend, dot.ty.shape);
         rewriter.make(dot.kind.clone(), &[dot.operands[0], dot.operands[1], addend], dot.ty)
     })
-}
-
-/// `tile * a * b` as `tile * (a * b)`, for scalars `a` and `b`.
-fn merge_factors(rewriter: &mut Rewriter, operands: &mut [Value]) {
-    let is_factor = |value| rewriter.ty(value) == Type::scalar(Element::F32);
-    if let Some(inner) =
-        rewriter.expression(operands[0]).filter(|inner| inner.kind == OpKind::Map(ElementOp::Mul))
-        && rewriter.values.is_tile(inner.operands[0])
-        && is_factor(inner.operands[1])
-        && is_factor(operands[1])
-    {
-        operands[0] = inner.operands[0];
-        operands[1] = rewriter.map(ElementOp::Mul, &[inner.operands[1], operands[1]]);
-    }
 }

@@ -13,11 +13,9 @@ pub(super) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
         return;
     }
     let (buffers, routes) = choose(kernel, plan);
-    let mut held = ValueMap::default();
+    let mut held = ValueMap::<Vec<BufferId>>::default();
     for (id, buffer) in buffers.iter().enumerate() {
-        let mut ids: Vec<BufferId> = held.remove(buffer.holds).unwrap_or_default();
-        ids.push(id);
-        held.insert(buffer.holds, ids);
+        held.push(buffer.holds, id);
     }
     kernel.buffers = buffers;
 
@@ -78,11 +76,12 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
     let (patterns, products) = (Patterns::new(kernel, &plan.guess), derived_from_products(kernel));
     let expansions = expansions(kernel, &definitions);
     let (mut buffers, mut routes) = (Vec::<Buffer>::new(), Vec::new());
-    let mut route = |operand: Value, holds: Value, swizzle: Swizzle| {
-        let known =
-            buffers.iter().position(|buffer| buffer.holds == holds && buffer.swizzle == swizzle);
+    let mut route = |operand: Value, holds: Value, swizzle: Swizzle, is_tf32: bool| {
+        let known = buffers.iter().position(|buffer| {
+            (buffer.holds, &buffer.swizzle, buffer.is_tf32) == (holds, &swizzle, is_tf32)
+        });
         let buffer = known.unwrap_or_else(|| {
-            buffers.push(Buffer::new(holds, swizzle));
+            buffers.push(Buffer { is_tf32, ..Buffer::new(holds, swizzle) });
             buffers.len() - 1
         });
         let (mut views, mut value) = (Vec::new(), operand);
@@ -105,10 +104,10 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, Vec<Option<Route>>) {
                 (OpKind::Dot { .. }, 0 | 1) => {
                     let Matrix { holds, swizzle, .. } =
                         Matrix::of(operand, &definitions, &patterns, plan);
-                    Some(route(operand, holds, swizzle))
+                    Some(route(operand, holds, swizzle, op.is_async_dot() && op.is_tf32_dot()))
                 }
                 (OpKind::Gather { .. }, 0) | (OpKind::Print(_), _) if !ty.shape.is_scalar() => {
-                    Some(route(operand, operand, Swizzle::row_major(ty)))
+                    Some(route(operand, operand, Swizzle::row_major(ty), false))
                 }
                 (OpKind::Dot { .. } | OpKind::Gather { .. } | OpKind::Print(_), _) => None,
                 _ => continue,

@@ -101,15 +101,8 @@ template <class T> constexpr machine::Operand operand_type() {
 
 template <class F> F float_min(F a, F b) { return b != b || a < b || (a == b && __builtin_signbit(a)) ? a : b; }
 template <class F> F float_max(F a, F b) { return b != b || a > b || (a == b && !__builtin_signbit(a)) ? a : b; }
-
-#define TK_APPROXIMATE(name, exact) \
-  inline f32 name(f32 x) { return machine::flush_subnormal(exact(machine::flush_subnormal(x))); }
-TK_APPROXIMATE(fast_exp2, ::exp2)
-TK_APPROXIMATE(fast_log2, ::log2)
-TK_APPROXIMATE(fast_recip, 1 /)
-TK_APPROXIMATE(fast_sqrt, ::sqrt)
-TK_APPROXIMATE(fast_rsqrt, ::rsqrt)
-inline f32 fast_tanh(f32 x) { return ::tanh(x); }
+template <class F> F float_minimum(F a, F b) { return a != a ? a : b != b ? b : float_min(a, b); }
+template <class F> F float_maximum(F a, F b) { return a != a ? a : b != b ? b : float_max(a, b); }
 
 inline u32 and_or(u32 x, u32 mask, u32 bits) { return (x & mask) | bits; }
 inline u32 count_ones_64(u64 x) { return __builtin_popcountll(x); }

@@ -70,6 +70,9 @@ struct History {
   // `async_fence`s its thread had run.
   u32 write_mark;
   u16 writes_in_flight, reads_in_flight;
+  // In shared memory, the last read that was not by `wgmma` or TMA, and its thread's `async_fence`s.
+  Access plain_read;
+  u32 read_mark;
 };
 
 constexpr u32 LINE = 128;
@@ -184,6 +187,8 @@ const u8* read_shared(u32 thread, u32 at, u32 bytes);
 void write_shared(u32 thread, u32 at, const void* value, u32 bytes);
 // Poisons the bytes, which nothing may touch before `land_in_shared`.
 void reserve_shared(u32 at, u32 bytes);
+// The same for TMA, which no barrier orders after ordinary accesses: that takes an `async_fence`.
+void reserve_for_box(u32 at);
 void land_in_shared(u32 at, const void* value, u32 bytes, Access by);
 // For `wgmma` and the copy engine. Nothing may write the chunk between the two calls.
 const u8* begin_async_read(u32 at);
@@ -209,6 +214,7 @@ u32 bits_of(Operand type);
 double decode(Operand type, const void* element);
 void decode_a_fragment(Factors& factors, Operand type, u32 lane, const u32* fragment);
 // Adds the product to four words of each lane, which start at `sums_of[lane] + first`.
-void accumulate(const Factors& factors, Operand type, u32* const* sums_of, u32 first);
+// With `is_short`, as the accumulators of fp8 do.
+void accumulate(const Factors& factors, Operand type, bool is_short, u32* const* sums_of, u32 first);
 
 }  // namespace machine

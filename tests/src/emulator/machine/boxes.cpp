@@ -61,7 +61,7 @@ void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 
   Box box = checked_box(map, to, origin, rank);
   each_chunk(box, [](u32 shared, const u8* global, u32 inside) {
     if (inside) read_global(global, inside, CHUNK);
-    reserve_shared(shared, CHUNK);
+    reserve_for_box(shared);
   });
   await_load(mbarrier, [=](Access by) { return land_box(box, by); });
 }

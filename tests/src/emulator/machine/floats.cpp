@@ -19,7 +19,7 @@ double power_of_two(int exponent) { return __builtin_bit_cast(double, u64(expone
 }  // namespace
 
 u32 round_to_tf32(u32 bits) {
-  return std::isnan(__builtin_bit_cast(float, bits)) ? bits : (bits + 0x1000) & ~0x1fffu;
+  return std::isnan(__builtin_bit_cast(float, bits)) ? 0x7fffe000 : (bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu;
 }
 
 float flush_subnormal(float value) {

@@ -1,5 +1,8 @@
 // `ldmatrix`, `stmatrix` and `mma.sync`. In every fragment, lane l holds part of row l / 4.
 
+#include <algorithm>
+#include <cmath>
+
 #include "block.h"
 
 namespace machine {
@@ -13,6 +16,24 @@ struct Transfer {
 u16& fragment_element(u32 matrix, u32 row, u32 column, bool transposed) {
   if (transposed) std::swap(row, column);
   return operands_of<Transfer>(row * 4 + column / 2).halves[matrix * 2 + column % 2];
+}
+
+// Drops the bits of `value` that are more than 13 places below `exponent`.
+double shorten(double value, int exponent) { return std::ldexp(std::trunc(std::ldexp(value, 13 - exponent)), exponent - 13); }
+
+// What one fp8 `wgmma` of an H100 makes of the sum so far and 32 products. It aligns them all to the
+// greatest exponent, a product's being the sum of its factors', and truncates each, and the total.
+double short_sum(double sum, const Factors& factors, Operand type, u32 row, u32 column) {
+  const auto exponent = [&](double x) { return std::max(std::ilogb(x), type == Operand::e4m3 ? -6 : -14); };
+  int greatest = sum == 0 ? -126 : std::ilogb(sum);
+  for (u32 k = 0; k < 32; k++) {
+    double a = factors.a[row][k], b = factors.b[k][column];
+    if (a * b != 0) greatest = std::max(greatest, exponent(a) + exponent(b));
+  }
+  const double unit = std::ldexp(1, greatest - 13);
+  double units = std::trunc(sum / unit);
+  for (u32 k = 0; k < 32; k++) units += std::trunc(factors.a[row][k] * factors.b[k][column] / unit);
+  return units == 0 ? 0 : shorten(units * unit, std::ilogb(units * unit));
 }
 
 }  // namespace
@@ -42,7 +63,7 @@ void decode_a_fragment(Factors& factors, Operand type, u32 lane, const u32* frag
   }
 }
 
-void accumulate(const Factors& factors, Operand type, u32* const* sums_of, u32 first) {
+void accumulate(const Factors& factors, Operand type, bool is_short, u32* const* sums_of, u32 first) {
   u32 depth = 256 / bits_of(type);
   for (u32 row = 0; row < 16; row++) {
     double sums[8] = {};
@@ -56,7 +77,9 @@ void accumulate(const Factors& factors, Operand type, u32* const* sums_of, u32 f
       if (type == Operand::i8) {
         word += u32(int(sums[column]));
       } else {
-        word = __builtin_bit_cast(u32, float(__builtin_bit_cast(float, word) + sums[column]));
+        double before = __builtin_bit_cast(float, word), sum = before + sums[column];
+        if (is_short && std::isfinite(sum)) sum = short_sum(before, factors, type, row, column);
+        word = __builtin_bit_cast(u32, float(sum));
       }
     }
   }
@@ -105,7 +128,7 @@ void mma(Operand type, void* d, const u32* a, const u32* b) {
       factors.b[k][lane / 4] = decode(type, reinterpret_cast<const u8*>(of.b) + byte);
     }
   }
-  accumulate(factors, type, sums_of, 0);
+  accumulate(factors, type, false, sums_of, 0);
 }
 
 }  // namespace machine

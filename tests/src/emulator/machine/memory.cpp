@@ -103,6 +103,24 @@ History* shared_history(u32 at, u32 bytes) {
   return &block->shared_history[at];
 }
 
+void record_shared_read(u32 thread, u32 at, u32 bytes, bool is_plain) {
+  Accessor accessor = shared_accessor(thread, at);
+  update_each(shared_history(at, bytes), bytes, [&](History& byte) {
+    accessor.read(byte);
+    if (!byte.write.time) fail("uninitialised read: %u bytes at shared address %u", bytes, at);
+    if (is_plain) byte.plain_read = accessor.access, byte.read_mark = block->threads[thread].async_fences;
+  });
+}
+
+// `mark` is how many `async_fence`s the thread had run before the access.
+void require_fenced(Access earlier, u32 mark, const char* did, u32 at) {
+  u32 agent = earlier.thread / LANES;
+  if (earlier.time && agent < MAX_WARPS && mark == block->threads[earlier.thread].async_fences &&
+      earlier.time >= block->async_fenced.of[agent]) {
+    fail("missing async_fence: thread %u %s byte %u of shared memory", earlier.thread, did, at);
+  }
+}
+
 // ---- Global ------------------------------------------------------------------------------------
 
 struct Located {
@@ -157,11 +175,7 @@ void write_global(void* at, const void* value, u32 bytes, bool atomic) {
 }  // namespace
 
 const u8* read_shared(u32 thread, u32 at, u32 bytes) {
-  Accessor accessor = shared_accessor(thread, at);
-  update_each(shared_history(at, bytes), bytes, [&](History& byte) {
-    accessor.read(byte);
-    if (!byte.write.time) fail("uninitialised read: %u bytes at shared address %u", bytes, at);
-  });
+  record_shared_read(thread, at, bytes, true);
   return &block->shared[at];
 }
 
@@ -185,8 +199,18 @@ void reserve_shared(u32 at, u32 bytes) {
   memset(&block->shared[at], POISON, bytes);
 }
 
+void reserve_for_box(u32 at) {
+  History before[CHUNK];
+  std::copy_n(shared_history(at, CHUNK), CHUNK, before);
+  reserve_shared(at, CHUNK);
+  for (const History& byte : before) {
+    require_fenced(byte.plain_read, byte.read_mark, "read", at);
+    require_fenced(byte.write, byte.write_mark, "wrote", at);
+  }
+}
+
 void land_in_shared(u32 at, const void* value, u32 bytes, Access by) {
-  std::fill_n(shared_history(at, bytes), bytes, History{by, {}, running().async_fences, 0, 0});
+  std::fill_n(shared_history(at, bytes), bytes, History{by, {}, running().async_fences, 0, 0, {}, 0});
   memcpy(&block->shared[at], value, bytes);
 }
 
@@ -196,21 +220,18 @@ void async_fence() {
 }
 
 const u8* begin_async_read(u32 at) {
-  const u8* chunk = read_shared(running().index, at, CHUNK);
+  record_shared_read(running().index, at, CHUNK, false);
   update_each(shared_history(at, CHUNK), CHUNK, [&](History& byte) {
-    u32 writer = byte.write.thread, agent = writer / LANES;
-    if (agent < MAX_WARPS && byte.write_mark == block->threads[writer].async_fences &&
-        byte.write.time >= block->async_fenced.of[agent]) {
-      fail("missing async_fence: thread %u wrote byte %u of shared memory", writer, at);
-    }
+    require_fenced(byte.write, byte.write_mark, "wrote", at);
     byte.reads_in_flight++;
   });
-  return chunk;
+  return &block->shared[at];
 }
 
 const u8* end_async_read(u32 at) {
   update_each(shared_history(at, CHUNK), CHUNK, [](History& byte) { byte.reads_in_flight--; });
-  return read_shared(running().index, at, CHUNK);
+  record_shared_read(running().index, at, CHUNK, false);
+  return &block->shared[at];
 }
 
 void load_shared(void* value, u32 at, u32 bytes) {

@@ -81,7 +81,7 @@ void multiply(const Wgmma& shape, Product& product, u32* const* sums_of) {
     for (u32 column = 0; column < 8; column++) {
       for (u32 k = 0; k < depth; k++) factors.b[k][column] = b.at(left + column, k);
     }
-    accumulate(factors, shape.type, sums_of, left / 2);
+    accumulate(factors, shape.type, shape.type == Operand::e4m3 || shape.type == Operand::e5m2, sums_of, left / 2);
   }
 }
 

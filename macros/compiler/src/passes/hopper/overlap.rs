@@ -123,13 +123,9 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let turn = |kind| scheduler.has_two_groups.then(|| Op::bare(kind, at));
     let [take, pass] = [OpKind::TakeTurn, OpKind::PassTurn].map(turn);
     tail_receipts.extend(take);
-    let mut ops = Vec::new();
+    let (mut ops, receipts_at) = (Vec::new(), place_of_receipts(&body.ops[..tail.first_use]));
     for (position, inner) in std::mem::take(&mut body.ops).into_iter().enumerate() {
-        // ptxas lifts a wait to the last branch before it. The receipts' loops are branches, and
-        // after the first reduction they leave that under the tail, and the rest free to mingle.
-        if position == tail.first_use
-            || ops.last().is_some_and(|op: &Op| matches!(op.kind, OpKind::Reduce { .. }))
-        {
+        if position == receipts_at {
             ops.append(&mut tail_receipts);
         }
         if position == tail.first_use {
@@ -175,6 +171,18 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     // Nothing is in flight here, but ptxas cannot tell that the loop only ends by its `break`.
     let settled = wait(0, op.results[tail.carried]);
     out.extend([op, settled]);
+}
+
+/// ptxas lifts a wait to the last branch before it, and the receipts' loops are branches. After the
+/// first reduction, and the rare path that its result may choose, they leave that under the tail and
+/// the rest of the `maths` free to mingle.
+fn place_of_receipts(maths: &[Op]) -> usize {
+    let Some(reduction) = maths.iter().position(|op| matches!(op.kind, OpKind::Reduce { .. }))
+    else {
+        return maths.len();
+    };
+    let is_rare_path = |op: &Op| op.kind == OpKind::Map(ElementOp::RareSelect);
+    reduction + maths[reduction..].iter().position(is_rare_path).unwrap_or(0) + 1
 }
 
 /// A product, last among the operations that receive and read its operands.

@@ -23,6 +23,7 @@ pub(in crate::passes) fn split_producer(kernel: &mut Kernel, plan: &Plan) -> boo
 }
 
 fn split(kernel: &mut Kernel, plan: &Plan) -> Result<(), String> {
+    add_exact_buffers(kernel);
     let (patterns, mut rings, mut refusal) = (Patterns::new(kernel, &plan.needs), Vec::new(), None);
     kernel.body.walk(&mut |op| {
         if let (OpKind::Box { argument, axes }, [_]) = (&op.kind, &op.results[..]) {
@@ -70,6 +71,20 @@ fn split(kernel: &mut Kernel, plan: &Plan) -> Result<(), String> {
     Ok(())
 }
 
+/// A box that is wanted both rounded to tf32 and whole lands whole, in a buffer of its own.
+fn add_exact_buffers(kernel: &mut Kernel) {
+    let (uses, buffers) = (kernel.body.count_uses(&kernel.values), &mut kernel.buffers);
+    kernel.body.walk(&mut |op| {
+        if let (OpKind::Box { .. }, &[tile]) = (&op.kind, &op.results[..])
+            && uses[tile.index()] > 1
+            && buffers.iter().all(|buffer| buffer.holds != tile || buffer.is_tf32)
+            && let Some(rounded) = buffers.iter().find(|buffer| buffer.holds == tile)
+        {
+            buffers.push(Buffer::new(tile, rounded.swizzle.clone()));
+        }
+    });
+}
+
 /// The buffer that a box can land in, and the map that puts it there.
 fn ring_for(
     op: &Op,
@@ -82,8 +97,8 @@ fn ring_for(
     const MISSHAPEN: &str = "its tile is not at least 8 rows of 16 contiguous bytes";
     let (element, unit) =
         (kernel.arguments[argument].element, plan.unit_axis(argument).ok_or(MISSHAPEN)?);
-    let ring =
-        kernel.buffers.iter().position(|buffer| buffer.holds == op.results[0]).ok_or(MISSHAPEN)?;
+    let holders = (0..kernel.buffers.len()).filter(|&id| kernel.buffers[id].holds == op.results[0]);
+    let ring = holders.min_by_key(|&id| kernel.buffers[id].is_tf32).ok_or(MISSHAPEN)?;
     let order = kernel.buffers[ring].swizzle.order();
     let common =
         |bits: &[u32], stored: &[u32]| bits.iter().zip(stored).take_while(|(a, b)| a == b).count();
@@ -100,11 +115,10 @@ fn ring_for(
         return Err("its origin on the contiguous axis is not known to be a multiple of 16 bytes");
     }
     let definitions = Definitions::new(&kernel.body, &kernel.values);
-    let is_exact = |op: &Op| op.kind != OpKind::Dot { tf32: true, is_async: op.is_async_dot() };
     let has_exact_use = kernel.body.count_uses(&kernel.values)[op.results[0].index()] > 1
         || kernel
             .body
-            .any(&mut |user| definitions.read_buffers(user).contains(&ring) && is_exact(user));
+            .any(&mut |user| definitions.read_buffers(user).contains(&ring) && !user.is_tf32_dot());
     let map = tensor_map(argument, element, axes.len(), [(unit, across), (down, rows)], false);
     Ok((ring, TensorMap { rounds_to_tf32: !has_exact_use, ..map }))
 }

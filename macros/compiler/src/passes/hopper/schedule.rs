@@ -18,7 +18,6 @@ pub(in crate::passes) fn schedule(kernel: &mut Kernel, plan: &Plan) {
         has_two_groups: plan.threads() == 256 && kernel.hopper.producer.is_some(),
         has_registers: kernel.hopper.has_registers_to_overlap,
         is_crowded: kernel.hopper.resident_blocks == MAX_RESIDENT_BLOCKS,
-        promotes: !kernel.options.fast_math,
     };
     scheduler.block(&mut kernel.body, None);
 }
@@ -32,8 +31,6 @@ pub(super) struct Scheduler<'a> {
     pub(super) has_registers: bool,
     /// Whether so many blocks share the registers that each has few.
     is_crowded: bool,
-    /// Whether fp8 products are summed in pieces, each of which is awaited.
-    promotes: bool,
 }
 
 /// A loop's last product, which may stay in flight into the next iteration.
@@ -130,7 +127,7 @@ impl Scheduler<'_> {
 
     /// Whether a product is waited for in pieces, as it is made.
     pub(super) fn is_promoted(&self, dot: &Op) -> bool {
-        self.promotes && DotShape::of(dot, self.values).element.is_fp8()
+        DotShape::of(dot, self.values).is_promoted
     }
 
     /// Whether a loop's own threads write to a buffer that its product at `dot` reads.

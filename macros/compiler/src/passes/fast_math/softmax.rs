@@ -1,22 +1,28 @@
-//! Under `fast_math`, turns `exp(product * scale - shift)` into one multiply-add before `exp2`.
+//! Turns `exp(product * scale - shift)` into one multiply-add before `exp2`.
 //!
 //! The scale must first get past what usually lies between: masks that select an infinity, the
 //! branches round those, and a maximum. Only a positive scale can, so any other is applied where
 //! it stood, under a branch, and 1 goes on in its place.
+//!
+//! The multiply-add rounds the shift on its own, so an element that equals the shift no longer gives
+//! an exponent of 0, but one that grows with the shift. A row with a large shift therefore takes a
+//! rare path, which subtracts as the kernel is written and leaves the multiply-add nothing to add.
 
-use crate::analysis::{Definitions, derived_from_products};
+use super::approximations::{can_approximate, can_flush};
+use super::{FLOAT, Maker};
+use crate::analysis::{Definitions, Sensitivities, derived_from_products};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
 
-const FLOAT: Type = Type::scalar(Element::F32);
+/// Up to this shift, in powers of two, the multiply-add costs a power at most 2 parts in 10⁵.
+const MAX_FOLDED_SHIFT: f32 = 128.0;
 
-/// Returns whether anything may have changed.
-pub(super) fn fold_scales(kernel: &mut Kernel) -> bool {
+pub(super) fn fold_scales(kernel: &mut Kernel, sensitivities: &Sensitivities) {
     if !kernel.body.any(&mut |op| op.is_dot()) {
-        return false;
+        return;
     }
     let (body, values) = (kernel.body.clone(), kernel.values.clone());
-    let survey = Survey::new(&body, &values, kernel);
+    let survey = Survey::new(&body, &values, kernel, sensitivities);
     let mut deferred = ValueMap::default();
     for (tile, source) in survey.deferrable() {
         let inherited = source.and_then(|source| deferred.get(source).copied());
@@ -29,7 +35,8 @@ pub(super) fn fold_scales(kernel: &mut Kernel) -> bool {
             let scale_of = |tile: Option<&Value>| deferred.get(*tile?).copied();
             match (&op.kind, survey.exponent(&op)) {
                 (_, Some([tile, shift])) => {
-                    maker.exponential(&op, tile, scale_of(Some(&tile)), shift)
+                    let flushes = can_flush(op.results[0], sensitivities);
+                    maker.exponential(&op, [tile, shift], scale_of(Some(&tile)), flushes)
                 }
                 (OpKind::Map(Mul), _) if let Some(scale) = scale_of(op.results.first()) => {
                     maker.defer(op, scale)
@@ -54,7 +61,6 @@ pub(super) fn fold_scales(kernel: &mut Kernel) -> bool {
             }
         }
     });
-    true
 }
 
 struct Survey<'a> {
@@ -62,12 +68,18 @@ struct Survey<'a> {
     derived: ValueMap<()>,
     uses: Vec<u32>,
     body: &'a Block,
+    sensitivities: &'a Sensitivities,
 }
 
 impl<'a> Survey<'a> {
-    fn new(body: &'a Block, values: &'a Values, kernel: &Kernel) -> Self {
+    fn new(
+        body: &'a Block,
+        values: &'a Values,
+        kernel: &Kernel,
+        sensitivities: &'a Sensitivities,
+    ) -> Self {
         let (derived, uses) = (derived_from_products(kernel), body.count_uses(values));
-        Self { definitions: Definitions::new(body, values), derived, uses, body }
+        Self { definitions: Definitions::new(body, values), derived, uses, body, sensitivities }
     }
 
     /// The `tile` and `shift` of `exp(tile - shift)`, where the shift is the smaller by far.
@@ -80,6 +92,7 @@ impl<'a> Survey<'a> {
         let is_smaller = ty(self.definitions.root(shift).0).shape.bits() < ty(tile).shape.bits();
         let suits = ty(tile).element == Element::F32
             && self.derived.contains(tile)
+            && can_approximate(op.results[0], self.sensitivities)
             && self.uses[op.operands[0].index()] == 1;
         (suits && is_smaller).then_some([tile, shift])
     }
@@ -173,33 +186,14 @@ impl Scaled {
     }
 }
 
-struct Maker<'a> {
-    values: &'a mut Values,
-    ops: &'a mut Vec<Op>,
-    at: Location,
-}
-
 impl Maker<'_> {
-    fn float(&mut self, number: f32) -> Value {
-        self.values.append(self.ops, OpKind::Constant(number.to_bits().into()), &[], FLOAT, self.at)
-    }
-
-    fn map(&mut self, op: ElementOp, operands: &[Value], ty: Type) -> Value {
-        self.values.append(self.ops, OpKind::Map(op), operands, ty, self.at)
-    }
-
-    fn define(&mut self, result: Value, op: ElementOp, operands: &[Value]) {
-        self.ops.push(Op::new(OpKind::Map(op), operands.to_vec(), vec![result], self.at));
-    }
-
     /// Leaves the result of `multiply` short of the factor `deferred`.
     fn defer(&mut self, multiply: Op, deferred: Value) {
         let (tile, scale, result) =
             (multiply.operands[0], multiply.operands[1], multiply.results[0]);
         let [least, most, one] = [1e-30, 1e30, 1.0].map(|number| self.float(number));
-        let bounds =
-            [self.map(Gt, &[scale, least], Type::FLAG), self.map(Lt, &[scale, most], Type::FLAG)];
-        let can_wait = self.map(And, &bounds, Type::FLAG);
+        let bounds = [self.map(Gt, &[scale, least]), self.map(Lt, &[scale, most])];
+        let can_wait = self.map(And, &bounds);
         self.define(deferred, Select, &[can_wait, scale, one]);
         let scaled = self.values.twin(result);
         let now = Block {
@@ -213,13 +207,38 @@ impl Maker<'_> {
         });
     }
 
-    fn exponential(&mut self, op: &Op, tile: Value, deferred: Option<Value>, shift: Value) {
+    /// Defines the result of `op`. The tile lacks the factor `deferred`.
+    fn exponential(
+        &mut self,
+        op: &Op,
+        [tile, shift]: [Value; 2],
+        deferred: Option<Value>,
+        flushes: bool,
+    ) {
         let base = if op.kind == OpKind::Map(Exp) { std::f32::consts::LOG2_E } else { 1.0 };
-        let (rebase, negated) = (self.float(base), self.float(-base));
-        let factor = deferred.map_or(rebase, |scale| self.map(Mul, &[scale, rebase], FLOAT));
-        // Equal for a whole row, so NVRTC computes it once.
-        let addend = self.map(Mul, &[shift, negated], self.values.ty(shift));
-        let exponent = self.map(MulAdd, &[tile, factor, addend], self.values.ty(tile));
-        self.define(op.results[0], Exp2, &[exponent]);
+        // What depends on the shift alone is equal for a whole row, so NVRTC computes it once.
+        let (size, limit) = (self.map(Abs, &[shift]), self.float(MAX_FOLDED_SHIFT / base));
+        let is_large = self.map(Gt, &[size, limit]);
+        let scaled = deferred.map_or(tile, |scale| self.map(Mul, &[tile, scale]));
+        let mut difference = self.map(Sub, &[scaled, shift]);
+        if let Some(scale) = deferred {
+            let inverse = self.map(FastRecip, &[scale]);
+            difference = self.map(Mul, &[difference, inverse]);
+        }
+        let tile = self.map(RareSelect, &[is_large, difference, tile]);
+
+        // Where it may not flush, it squares the root, as `tk::fast_exp` does.
+        let base = if flushes { base } else { base / 2.0 };
+        let [rebase, negated, zero] = [base, -base, 0.0].map(|number| self.float(number));
+        let factor = deferred.map_or(rebase, |scale| self.map(Mul, &[scale, rebase]));
+        let addend = self.map(Mul, &[shift, negated]);
+        let addend = self.map(Select, &[is_large, zero, addend]);
+        let exponent = self.map(MulAdd, &[tile, factor, addend]);
+        if flushes {
+            self.define(op.results[0], FlushedExp2, &[exponent]);
+        } else {
+            let root = self.map(FlushedExp2, &[exponent]);
+            self.define(op.results[0], Mul, &[root, root]);
+        }
     }
 }

@@ -1,0 +1,245 @@
+//! What the rest of a kernel would make of a rounding error in each value.
+//!
+//! A small relative error is harmless until a sum cancels, which can leave nothing but the error.
+//! A root, a logarithm, a division or `exp` can then turn that into NaN or infinity, and a product
+//! can scale it to any size. So the analysis runs backwards from those operations, and says how much
+//! of the arithmetic before each sum must round as it is written.
+
+use super::flows::flows;
+use super::{Definitions, may_be_negative};
+use crate::ir::ElementOp::*;
+use crate::ir::{Element, ElementOp, Kernel, Op, OpKind, Value, ValueMap};
+
+/// How far the search for a tile goes through the operations that make its maximum.
+const MAX_BOUND_DEPTH: u32 = 8;
+
+/// The worst that happens to a value's error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fate {
+    /// A softmax subtracts it from itself, or tensor cores round it again.
+    #[default]
+    Absorbed,
+    Stored,
+    Scaled,
+    /// The value's sign, or whether it is zero, decides whether a result is finite.
+    Amplified,
+}
+
+/// The operations that make a value, and must round as they do without `fast_math`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Exact {
+    #[default]
+    Nothing,
+    /// Divisions, roots and the order of factors.
+    Quotients,
+    /// Those, and products that a sum could fuse with.
+    Products,
+    /// Those, and transcendental functions.
+    Everything,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sensitivity {
+    pub(crate) fate: Fate,
+    pub(crate) exact: Exact,
+}
+
+impl Sensitivity {
+    const UTMOST: Self = Self { fate: Fate::Amplified, exact: Exact::Everything };
+
+    fn at_least(self, fate: Fate) -> Self {
+        Self { fate: self.fate.max(fate), ..self }
+    }
+
+    /// For the operands of a function that is approximated, or of a sum that has no fixed order.
+    fn if_everything(self) -> Self {
+        if self.exact == Exact::Everything { self } else { Self { exact: Exact::Nothing, ..self } }
+    }
+}
+
+pub(crate) struct Sensitivities {
+    known: Vec<Sensitivity>,
+    softmax_parts: ValueMap<()>,
+}
+
+impl Sensitivities {
+    pub(crate) fn new(kernel: &Kernel) -> Self {
+        let definitions = Definitions::new(&kernel.body, &kernel.values);
+        let mut rules =
+            Rules { definitions, negative: may_be_negative(kernel), softmax: ValueMap::default() };
+        let mut sources = ValueMap::<Vec<Value>>::default();
+        flows(kernel).into_iter().for_each(|(source, receiver)| sources.push(receiver, source));
+        let mut pending = Vec::new();
+        kernel.body.walk(&mut |op| {
+            rules.find_softmax(op);
+            pending.extend(rules.of_operands(op, Sensitivity::default()));
+        });
+
+        let mut known = vec![Sensitivity::default(); kernel.values.len()];
+        while let Some((value, Sensitivity { fate, exact })) = pending.pop() {
+            let old = known[value.index()];
+            let new = Sensitivity { fate: old.fate.max(fate), exact: old.exact.max(exact) };
+            if new != old && kernel.values.ty(value).element.is_float() {
+                known[value.index()] = new;
+                pending.extend(sources.get(value).into_iter().flatten().map(|&from| (from, new)));
+                let op = rules.definitions.op(value);
+                pending.extend(op.into_iter().flat_map(|op| rules.of_operands(op, new)));
+            }
+        }
+        Self { known, softmax_parts: rules.softmax }
+    }
+
+    /// A value that was made after the analysis is left as it was made.
+    pub(crate) fn of(&self, value: Value) -> Sensitivity {
+        self.known.get(value.index()).copied().unwrap_or(Sensitivity::UTMOST)
+    }
+
+    /// Whether it is the difference or the power in `exp(tile - maximum)`, where the maximum is
+    /// taken over that very tile. However the tile was rounded, the powers lie between 0 and 1.
+    pub(crate) fn is_of_softmax(&self, value: Value) -> bool {
+        self.softmax_parts.contains(value)
+    }
+}
+
+struct Rules<'a> {
+    definitions: Definitions<'a>,
+    negative: ValueMap<()>,
+    softmax: ValueMap<()>,
+}
+
+impl Rules<'_> {
+    /// What each operand's sensitivity is at least, if a result has `result`.
+    fn of_operands(&self, op: &Op, result: Sensitivity) -> Vec<(Value, Sensitivity)> {
+        let element = |value: Value| self.definitions.values.ty(value).element;
+        let of_operand = |position: usize| match (&op.kind, op.element_op()) {
+            (OpKind::Reduce { .. } | OpKind::Scan { .. }, Some(Add)) => self.of_terms(op, result),
+            (_, Some(map)) => self.of_element_op(op, map, position, result),
+            _ if op.has_flows() => Sensitivity::default(),
+            (OpKind::Dot { .. }, _) if position == 2 => Sensitivity::default(),
+            (OpKind::Dot { .. }, _) => Sensitivity::default().at_least(Fate::Scaled),
+            (OpKind::Cast, _) => match (element(op.operands[0]), element(op.results[0])) {
+                (_, to) if to.is_int_or_bool() => Sensitivity::UTMOST,
+                // A narrower range magnifies an error as a factor does.
+                (Element::F64, _) | (_, Element::F16) => result.at_least(Fate::Scaled),
+                _ => result,
+            },
+            (OpKind::Place(..) | OpKind::Print(_), _) => result.at_least(Fate::Stored),
+            (OpKind::Split | OpKind::Join | OpKind::Gather { .. } | OpKind::Convert { .. }, _) => {
+                result
+            }
+            (kind, _) if kind.is_view() => result,
+            _ => Sensitivity::UTMOST,
+        };
+        let floats =
+            op.operands.iter().enumerate().filter(|&(_, &value)| element(value).is_float());
+        floats.map(|(position, &operand)| (operand, of_operand(position))).collect()
+    }
+
+    fn of_element_op(
+        &self,
+        op: &Op,
+        map: ElementOp,
+        position: usize,
+        result: Sensitivity,
+    ) -> Sensitivity {
+        let constant = || op.operands.iter().find_map(|&operand| self.constant(operand));
+        match (map, position) {
+            (Neg | Abs | Min | Max | Minimum | Maximum | Clamp | Select, _) | (Copysign, 0) => {
+                result
+            }
+            (Add | Sub, _) | (MulAdd, 2) => self.of_addends(op, result),
+            (MulAdd, _) => self.of_addends(op, result).at_least(Fate::Scaled),
+            (Mul | Hypot, _) | (Div, 0) => result.at_least(Fate::Scaled),
+            (Div | Recip | Sqrt | Rsqrt, _) => result.at_least(Fate::Amplified),
+            (Tanh | Sigmoid | Erf | Atan, _) => result.if_everything().at_least(Fate::Scaled),
+            (Exp | Exp2, _) if self.softmax.contains(op.results[0]) => Sensitivity::default(),
+            (Exp | Exp2, _) => result.if_everything().at_least(Fate::Amplified),
+            // Near 1, a logarithm cancels as a sum does.
+            (Ln | Log2 | Log10, _) if result.fate < Fate::Scaled => {
+                result.if_everything().at_least(Fate::Amplified)
+            }
+            (IsNan | IsFinite | IsInfinite, _) => Sensitivity::default(),
+            (Eq | Ne | Lt | Le | Gt | Ge, _) => match constant() {
+                Some(0.0) => Sensitivity::default().at_least(Fate::Amplified),
+                Some(bound) if bound.is_infinite() => Sensitivity::default(),
+                _ => Sensitivity::UTMOST,
+            },
+            _ => Sensitivity::UTMOST,
+        }
+    }
+
+    fn of_addends(&self, op: &Op, sum: Sensitivity) -> Sensitivity {
+        let can_cancel = self.negative.contains(op.results[0]);
+        let addends = &op.operands[if op.kind == OpKind::Map(MulAdd) { 2 } else { 0 }..];
+        // What is left of an error beside a small constant is small too, as in a polynomial.
+        let has_small_constant =
+            || addends.iter().any(|&addend| self.constant(addend).is_some_and(|c| c.abs() < 128.0));
+        let exact = match sum.fate {
+            _ if !can_cancel => Exact::Nothing,
+            Fate::Absorbed => Exact::Nothing,
+            Fate::Stored => Exact::Quotients,
+            Fate::Scaled if has_small_constant() => Exact::Quotients,
+            Fate::Scaled => Exact::Products,
+            Fate::Amplified => Exact::Everything,
+        };
+        Sensitivity { exact: exact.max(sum.exact), ..sum }
+    }
+
+    /// For the tile that a reduction or a scan sums.
+    fn of_terms(&self, op: &Op, sum: Sensitivity) -> Sensitivity {
+        let mut terms = self.definitions.root(op.operands[0]).0;
+        while let Some(cast) = self.definitions.op(terms).filter(|op| op.kind == OpKind::Cast) {
+            terms = self.definitions.root(cast.operands[0]).0;
+        }
+        match op.kind {
+            // One of the terms is 1.
+            OpKind::Reduce { .. } if self.softmax.contains(terms) => Sensitivity::default(),
+            _ if sum.fate == Fate::Amplified && self.negative.contains(op.operands[0]) => {
+                Sensitivity::UTMOST
+            }
+            _ => sum.if_everything(),
+        }
+    }
+
+    fn constant(&self, value: Value) -> Option<f64> {
+        let op = self.definitions.op(self.definitions.root(value).0)?;
+        op.kind.float(self.definitions.values.ty(value).element)
+    }
+
+    /// Notes `exp(tile - maximum)`, and `exp((tile - maximum) * scalar)`.
+    fn find_softmax(&mut self, op: &Op) {
+        let OpKind::Map(Exp | Exp2) = op.kind else { return };
+        let exponent = match self.operands_of(op.operands[0], Mul) {
+            Some([tile, factor]) if !self.definitions.values.is_tile(factor) => tile,
+            _ => op.operands[0],
+        };
+        if let Some([tile, maximum]) = self.operands_of(exponent, Sub)
+            && self.is_bound_of(maximum, self.definitions.root(tile).0, MAX_BOUND_DEPTH)
+        {
+            self.softmax.insert(exponent, ());
+            self.softmax.insert(op.results[0], ());
+        }
+    }
+
+    /// Whether `bound` is the greatest of `tile` and others, perhaps with a stand-in for −∞.
+    fn is_bound_of(&self, bound: Value, tile: Value, depth: u32) -> bool {
+        let bound = self.definitions.root(bound).0;
+        let Some(op) = self.definitions.op(bound).filter(|_| bound != tile && depth > 0) else {
+            return bound == tile;
+        };
+        match (op.element_op(), &op.operands[..], self.operands_of(tile, Mul)) {
+            (Some(Max | Maximum), choices, _) | (Some(Select), [_, choices @ ..], _) => {
+                choices.iter().any(|&choice| self.is_bound_of(choice, tile, depth - 1))
+            }
+            (Some(Mul), &[unscaled, scale], Some([tile, same])) if scale == same => {
+                self.is_bound_of(unscaled, self.definitions.root(tile).0, depth - 1)
+            }
+            _ => false,
+        }
+    }
+
+    fn operands_of(&self, value: Value, map: ElementOp) -> Option<[Value; 2]> {
+        let op = self.definitions.op(value).filter(|op| op.kind == OpKind::Map(map))?;
+        op.operands[..].try_into().ok()
+    }
+}
