@@ -16,6 +16,7 @@ from workloads_memory import (
     transpose,
 )
 from workloads_tensor import (
+    FP8_NK,
     SKINNY,
     SMALL,
     TF32_KN,
@@ -52,7 +53,7 @@ WORKLOADS: dict[str, Callable[[Device], Problem]] = {
     ),
     "matmul_tf32_4096": lambda d: matmul(d, 4096, 4096, 4096, F32, TF32_KN),
     "matmul_tf32_4096_nk": lambda d: matmul(d, 4096, 4096, 4096, F32, TF32_NK, b_nk=True),
-    "matmul_fp8_8192": lambda d: matmul(d, 8192, 8192, 8192, FP8, large_tiles(128), b_nk=True),
+    "matmul_fp8_8192": lambda d: matmul(d, 8192, 8192, 8192, FP8, FP8_NK, b_nk=True),
     "batched_matmul_f16_64x1024": lambda d: matmul(
         d, 1024, 1024, 1024, F16, large_tiles(64), batch=64
     ),

@@ -95,6 +95,14 @@ TF32_KN = Tiles(
         tile(256, 64, 32, 4, 3, SWAP=True),
     ],
 )
+# A promoted product needs a second accumulator, which leaves larger tiles no registers.
+PROMOTED = [
+    tile(128, 128, 128, 8, 4, PROMOTE=128),
+    tile(128, 128, 128, 8, 6, PROMOTE=128),
+    tile(64, 128, 128, 4, 4, PROMOTE=128),
+    tile(256, 128, 128, 16, 4, PROMOTE=128),
+]
+FP8_NK = Tiles(tma=PROMOTED, persistent=PROMOTED[:3])
 TF32_NK = Tiles(
     pointer=[tile(128, 256, 32, 8, 4), tile(256, 128, 32, 8, 4), tile(128, 128, 32, 4, 3)],
     persistent=[
@@ -200,21 +208,19 @@ def matmul(
     if m <= 16:
         p.work, p.unit = a.nbytes + b.nbytes + out.nbytes, "GB/s"
     product = Product(dev, a, b, out, b_nk)
-    product.offer(p, tiles)
 
-    if dtype == FP8:
+    if dtype == FP8:  # every peer promotes its sums to f32, as tile-kernel's `dot` does
         one = torch.ones((), device=dev.kind)
-        for peer, fast in [("cublas", True), ("cublas_promoted", False)]:
-            p.vendor(
-                peer,
-                partial(
-                    torch._scaled_mm, a[0], right[0], one, one, out_dtype=BF16, use_fast_accum=fast
-                ),
-            )
-        for config in [tile(128, 128, 128, 8, 4), tile(64, 128, 128, 4, 4)]:
-            p.triton("triton_promoted", product.launch("tma", {**config, "PROMOTE": 128}))
+        p.vendor(
+            "cublas",
+            partial(
+                torch._scaled_mm, a[0], right[0], one, one, out_dtype=BF16, use_fast_accum=False
+            ),
+        )
+        product.offer(p, tiles)
         return p
 
+    product.offer(p, tiles)
     operands = (a, right, out) if batch > 1 else (a[0], right[0], out[0])
     call = partial(torch.matmul, *operands[:2], out=operands[2])
     for library in ["cublas", "cublaslt"]:

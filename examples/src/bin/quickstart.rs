@@ -12,7 +12,7 @@ fn add_relu<const BLOCK: usize>(
 ) {
     let start = program_id(0) * BLOCK;
     let sum = x.tile([start], [BLOCK]).load() + y.tile([start], [BLOCK]).load();
-    out.tile([start], [BLOCK]).store(sum.max(0.0));
+    out.tile([start], [BLOCK]).store(sum.maximum(0.0));
 }
 
 fn run() -> Result<(), Box<dyn std::error::Error>> {

@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use super::running_softmax::{LOG2_E, absorb, begin, finish};
+use super::running_softmax::{absorb, begin, finish};
 
 /// [`cross_entropy`](crate::kernels::cross_entropy()) that overwrites the logits with the gradient
 /// of the summed losses.
@@ -11,18 +11,19 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
     T = [f16, bf16],
     configs = [(BLOCK = 4096, warps = 8), (BLOCK = 16384, warps = 32), (BLOCK = 65536, warps = 32)],
     fast_math,
+    grid = (rows,),
 )]
 pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(
-    logits: &mut Tensor<T, 2>,
-    labels: &[i64],
-    weights: Option<&[f32]>,
-    losses: &mut [f32],
+    #[shape(rows, classes)] logits: &mut Tensor<T, 2>,
+    #[shape(rows)] labels: &[i64],
+    #[shape(classes)] weights: Option<&[f32]>,
+    #[shape(rows)] losses: &mut [f32],
     ignored: i64,
     scale: f32,
 ) {
     let (row, label) = (logits.index_axis(0, program_id(0)), labels[program_id(0)]);
     if label == ignored {
-        for start in (0..row.len()).step_by(BLOCK) {
+        for start in (0..classes).step_by(BLOCK) {
             row.tile([start], [BLOCK]).evict_first().store(T::ZERO);
         }
         losses[program_id(0)] = 0.0;
@@ -30,7 +31,7 @@ pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(
     }
     let weight = if let Some(weights) = weights { scale * weights[label as usize] } else { scale };
     let (mut peaks, mut totals) = begin(BLOCK);
-    for start in (0..row.len()).step_by(BLOCK) {
+    for start in (0..classes).step_by(BLOCK) {
         let v = row.tile([start], [BLOCK]).evict_last().load_or(T::NEG_INFINITY);
         (peaks, totals) = absorb(peaks, totals, v.cast::<f32>());
     }
@@ -38,19 +39,12 @@ pub fn cross_entropy_gradient<T: Float, const BLOCK: usize>(
     let (peak, total) = finish(peaks, totals);
 
     // Backwards, since the end of the row is the likeliest to be in L2 still.
-    for i in (0..row.len().div_ceil(BLOCK)).rev() {
+    for i in (0..classes.div_ceil(BLOCK)).rev() {
         let place = row.tile([i * BLOCK], [BLOCK]).evict_first();
-        let shares = place.load().cast::<f32>().mul_add(LOG2_E, -peak).exp2();
+        let shares = (place.load().cast::<f32>() - peak).exp();
         place.store((shares * (weight / total)).cast::<T>());
     }
-    let surprise = total.log2() - picked.mul_add(LOG2_E, -peak);
-    row[label as usize] = (weight * ((-surprise).exp2() - 1.0)).cast::<T>();
-    losses[program_id(0)] = weight * surprise / LOG2_E;
-}
-
-impl cross_entropy_gradient {
-    /// One program for each row.
-    pub fn grid(&self) -> (usize,) {
-        (self.logits.dim(0),)
-    }
+    let surprise = total.ln() + (peak - picked);
+    row[label as usize] = (weight * ((picked - peak).exp() / total - 1.0)).cast::<T>();
+    losses[program_id(0)] = weight * surprise;
 }

@@ -3,31 +3,29 @@ use tile_kernel::prelude::*;
 use super::tile_order::grouped;
 
 /// `out = scale · x · wᵀ`, where `scale` undoes the quantisation of both operands.
+///
+/// The sums are promoted to `f32` after each 128 terms, as cuBLAS's are by default.
 #[tile_kernel(
     configs = [
         (BM = 128, BN = 128, BK = 128, warps = 4, stages = 3),
         (BM = 128, BN = 256, BK = 128, warps = 8, stages = 4),
+        (BM = 256, BN = 128, BK = 128, warps = 8, stages = 4),
+        (BM = 128, BN = 128, BK = 128, warps = 8, stages = 6),
+        (BM = 256, BN = 128, BK = 128, warps = 16, stages = 4),
     ],
-    fast_math,
     min_arch = 89,
+    grid = (m.div_ceil(BM) * n.div_ceil(BN),),
 )]
 pub fn linear_fp8<const BM: usize, const BN: usize, const BK: usize>(
-    x: &Tensor<f8e4m3, 2>,
-    w: &Tensor<f8e4m3, 2>,
-    out: &mut Tensor<bf16, 2>,
+    #[shape(m, k)] x: &Tensor<f8e4m3, 2>,
+    #[shape(n, k)] w: &Tensor<f8e4m3, 2>,
+    #[shape(m, n)] out: &mut Tensor<bf16, 2>,
     scale: f32,
 ) {
-    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let (row, col) = grouped(m, n, BM, BN);
     let mut acc = zeros::<f32>([BM, BN]);
-    for k in (0..x.dim(1)).step_by(BK) {
-        acc += dot(x.tile([row, k], [BM, BK]).load(), w.tile([col, k], [BN, BK]).load().t());
+    for at in (0..k).step_by(BK) {
+        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
     }
     out.tile([row, col], [BM, BN]).store((acc * scale).cast::<bf16>());
-}
-
-impl linear_fp8 {
-    /// One program for each tile of `out`.
-    pub fn grid(&self) -> (usize,) {
-        (self.out.dim(0).div_ceil(self.BM) * self.out.dim(1).div_ceil(self.BN),)
-    }
 }

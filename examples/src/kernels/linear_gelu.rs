@@ -10,27 +10,21 @@ use super::tile_order::grouped;
         (BM = 128, BN = 256, BK = 64, warps = 8, stages = 4),
     ],
     fast_math,
+    grid = (m.div_ceil(BM) * n.div_ceil(BN),),
 )]
 pub fn linear_gelu<T: Float, const BM: usize, const BN: usize, const BK: usize>(
-    x: &Tensor<T, 2>,
-    w: &Tensor<T, 2>,
-    bias: &[T],
-    out: &mut Tensor<T, 2>,
+    #[shape(m, k)] x: &Tensor<T, 2>,
+    #[shape(n, k)] w: &Tensor<T, 2>,
+    #[shape(n)] bias: &[T],
+    #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
-    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let (row, col) = grouped(m, n, BM, BN);
     let mut acc = zeros::<f32>([BM, BN]);
-    for k in (0..x.dim(1)).step_by(BK) {
-        acc += dot(x.tile([row, k], [BM, BK]).load(), w.tile([col, k], [BN, BK]).load().t());
+    for at in (0..k).step_by(BK) {
+        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
     }
     let v = acc + bias.tile([col], [BN]).load().cast::<f32>().insert_axis(0);
     let half = v * 0.5;
     let gelu = half * (v * (0.797_884_6 + 0.035_677_41 * v * v)).tanh() + half;
     out.tile([row, col], [BM, BN]).store(gelu.cast::<T>());
-}
-
-impl linear_gelu {
-    /// One program for each tile of `out`.
-    pub fn grid(&self) -> (usize,) {
-        (self.out.dim(0).div_ceil(self.BM) * self.out.dim(1).div_ceil(self.BN),)
-    }
 }

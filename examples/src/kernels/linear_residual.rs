@@ -9,25 +9,19 @@ use super::tile_order::grouped;
         (BM = 128, BN = 128, BK = 64, warps = 4, stages = 3),
         (BM = 128, BN = 256, BK = 64, warps = 8, stages = 4),
     ],
+    grid = (m.div_ceil(BM) * n.div_ceil(BN),),
 )]
 pub fn linear_residual<T: Float, const BM: usize, const BN: usize, const BK: usize>(
-    x: &Tensor<T, 2>,
-    w: &Tensor<T, 2>,
-    residual: &Tensor<T, 2>,
-    out: &mut Tensor<T, 2>,
+    #[shape(m, k)] x: &Tensor<T, 2>,
+    #[shape(n, k)] w: &Tensor<T, 2>,
+    #[shape(m, n)] residual: &Tensor<T, 2>,
+    #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
-    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let (row, col) = grouped(m, n, BM, BN);
     let mut acc = zeros::<f32>([BM, BN]);
-    for k in (0..x.dim(1)).step_by(BK) {
-        acc += dot(x.tile([row, k], [BM, BK]).load(), w.tile([col, k], [BN, BK]).load().t());
+    for at in (0..k).step_by(BK) {
+        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
     }
     acc += residual.tile([row, col], [BM, BN]).load().cast::<f32>();
     out.tile([row, col], [BM, BN]).store(acc.cast::<T>());
-}
-
-impl linear_residual {
-    /// One program for each tile of `out`.
-    pub fn grid(&self) -> (usize,) {
-        (self.out.dim(0).div_ceil(self.BM) * self.out.dim(1).div_ceil(self.BN),)
-    }
 }

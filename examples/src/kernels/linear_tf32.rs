@@ -9,23 +9,17 @@ use super::tile_order::grouped;
         (BM = 128, BN = 256, BK = 32, warps = 8, stages = 4),
         (BM = 256, BN = 128, BK = 32, warps = 8, stages = 4),
     ],
+    grid = (m.div_ceil(BM) * n.div_ceil(BN),),
 )]
 pub fn linear_tf32<const BM: usize, const BN: usize, const BK: usize>(
-    x: &Tensor<f32, 2>,
-    w: &Tensor<f32, 2>,
-    out: &mut Tensor<f32, 2>,
+    #[shape(m, k)] x: &Tensor<f32, 2>,
+    #[shape(n, k)] w: &Tensor<f32, 2>,
+    #[shape(m, n)] out: &mut Tensor<f32, 2>,
 ) {
-    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let (row, col) = grouped(m, n, BM, BN);
     let mut acc = zeros::<f32>([BM, BN]);
-    for k in (0..x.dim(1)).step_by(BK) {
-        acc += dot_tf32(x.tile([row, k], [BM, BK]).load(), w.tile([col, k], [BN, BK]).load().t());
+    for at in (0..k).step_by(BK) {
+        acc += dot_tf32(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
     }
     out.tile([row, col], [BM, BN]).store(acc);
-}
-
-impl linear_tf32 {
-    /// One program for each tile of `out`.
-    pub fn grid(&self) -> (usize,) {
-        (self.out.dim(0).div_ceil(self.BM) * self.out.dim(1).div_ceil(self.BN),)
-    }
 }

@@ -12,23 +12,17 @@ use super::tile_order::grouped;
         (BM = 128, BN = 64, BK = 64, warps = 4, stages = 8),
         (BM = 64, BN = 128, BK = 128, warps = 4, stages = 4),
     ],
+    grid = (m.div_ceil(BM) * n.div_ceil(BN),),
 )]
 pub fn matmul<T: Float, const BM: usize, const BN: usize, const BK: usize>(
-    a: &Tensor<T, 2>,
-    b: &Tensor<T, 2>,
-    out: &mut Tensor<T, 2>,
+    #[shape(m, k)] a: &Tensor<T, 2>,
+    #[shape(k, n)] b: &Tensor<T, 2>,
+    #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
-    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let (row, col) = grouped(m, n, BM, BN);
     let mut acc = zeros::<f32>([BM, BN]);
-    for k in (0..a.dim(1)).step_by(BK) {
-        acc += dot(a.tile([row, k], [BM, BK]).load(), b.tile([k, col], [BK, BN]).load());
+    for at in (0..k).step_by(BK) {
+        acc += dot(a.tile([row, at], [BM, BK]).load(), b.tile([at, col], [BK, BN]).load());
     }
     out.tile([row, col], [BM, BN]).store(acc.cast::<T>());
-}
-
-impl matmul {
-    /// One program for each tile of `out`.
-    pub fn grid(&self) -> (usize,) {
-        (self.out.dim(0).div_ceil(self.BM) * self.out.dim(1).div_ceil(self.BN),)
-    }
 }

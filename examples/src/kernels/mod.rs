@@ -1,4 +1,4 @@
-//! One kernel a file. A kernel's struct has its grid as a method:
+//! One kernel a file. Each declares its arguments' shapes and its grid:
 //!
 //! ```
 //! use tile_kernel::prelude::*;
@@ -7,7 +7,7 @@
 //! let device = Device::auto()?;
 //! let (x, y) = (device.upload(&[1.0f32, 2.0])?, device.upload(&[-3.0, 3.0])?);
 //! let mut out = device.zeros(2)?;
-//! add_relu(&x, &y, &mut out).launch_with(&device, add_relu::grid)?;
+//! add_relu(&x, &y, &mut out).run(&device)?;
 //! assert_eq!(out.to_vec()?, [0.0, 5.0]);
 //! # Ok::<(), tile_kernel::Error>(())
 //! ```
@@ -37,6 +37,7 @@ mod files {
     pub mod matmul;
     pub mod matmul_int4;
     pub mod matmul_tf32;
+    pub mod mean_square;
     pub mod merge_attention;
     pub mod merge_parts;
     pub mod paged_attention;
@@ -56,7 +57,7 @@ mod files {
     pub mod transpose;
 }
 
-pub use files::{running_softmax, tile_order};
+pub use files::{mean_square, running_softmax, tile_order};
 
 macro_rules! export {
     ($($name:ident),+ $(,)?) => {

@@ -3,41 +3,38 @@ use tile_kernel::prelude::*;
 /// Attention of one new token a sequence to a paged cache, in parts that each take a share of the
 /// context. [`merge_attention`](crate::kernels::merge_attention()) joins them.
 ///
-/// | | axes |
-/// | --- | --- |
-/// | `q` | sequence, key head, query head of that group (at most 16), feature |
-/// | `k`, `v` | page, token of that page, key head, feature |
-/// | `pages` | sequence, its pages in order; those past its length may be any number |
-/// | `parts` | part, then as `q` |
-/// | `log_totals` | as `parts`, without features: the logarithm of each softmax's divisor |
-///
-/// A part with no tokens gets a logarithm of −∞, and nothing else.
+/// The query heads come in groups of at most 16, one for each key head. `pages` lists each
+/// sequence's pages in order, and any numbers after them. `log_totals` gets the logarithm of each
+/// softmax's divisor; a part with no tokens gets −∞ there, and nothing else. Scores past ±65,536 can
+/// be an error unless one part holds their whole sequence.
 #[tile_kernel(
     T = [bf16],
-    D = exactly(q.dim(3), [64, 128]),
-    PAGE = exactly(k.dim(1), [16]),
+    D = exactly(features, [64, 128]),
+    PAGE = exactly(page_len, [16]),
     configs = [
         (BN = 64, warps = 4, stages = 2),
         (BN = 32, warps = 2, stages = 2),
     ],
     fast_math,
+    requires = group <= 16,
+    requires = splits > 0,
+    grid = (key_heads, sequences, splits),
 )]
 pub fn paged_attention<T: Float, const D: usize, const PAGE: usize, const BN: usize>(
-    q: &Tensor<T, 4>,
-    k: &Tensor<T, 4>,
-    v: &Tensor<T, 4>,
-    pages: &Tensor<u32, 2>,
-    lengths: &[u32],
-    parts: &mut Tensor<f32, 5>,
-    log_totals: &mut Tensor<f32, 4>,
+    #[shape(sequences, key_heads, group, features)] q: &Tensor<T, 4>,
+    #[shape(cache, page_len, key_heads, features)] k: &Tensor<T, 4>,
+    #[shape(cache, page_len, key_heads, features)] v: &Tensor<T, 4>,
+    #[shape(sequences, most_pages)] pages: &Tensor<u32, 2>,
+    #[shape(sequences)] lengths: &[u32],
+    #[shape(splits, sequences, key_heads, group, features)] parts: &mut Tensor<f32, 5>,
+    #[shape(splits, sequences, key_heads, group)] log_totals: &mut Tensor<f32, 4>,
     scale: f32,
 ) {
     const GROUP: usize = 16;
-    assert!(q.dim(2) <= GROUP, "at most 16 query heads can share a key head");
     let (head, sequence, part) = (program_id(0), program_id(1), program_id(2));
     let len = lengths[sequence] as usize;
-    assert!(len <= pages.dim(1) * PAGE, "a sequence is longer than its pages");
-    let share = (pages.dim(1) * PAGE).div_ceil(parts.dim(0)).next_multiple_of(BN);
+    assert!(len <= most_pages * PAGE, "a sequence is longer than its pages");
+    let share = (most_pages * PAGE).div_ceil(splits).next_multiple_of(BN);
     let end = len.min((part + 1) * share);
     let log_total = log_totals.at((part, sequence, head, arange(GROUP))).clip();
     if part * share >= end {
@@ -62,12 +59,9 @@ pub fn paged_attention<T: Float, const D: usize, const PAGE: usize, const BN: us
     }
     let rows = arange(GROUP).insert_axis(1);
     parts.at((part, sequence, head, rows, arange(D))).clip().store(acc / total.insert_axis(1));
-    log_total.store(peak + total.ln());
-}
-
-impl paged_attention {
-    /// One program for each part of each key head of each sequence.
-    pub fn grid(&self) -> (usize, usize, usize) {
-        (self.q.dim(1), self.q.dim(0), self.parts.dim(0))
-    }
+    let log = peak + total.ln();
+    // Beside a huge peak the logarithm has no bits left for the total, which weighs this part.
+    let is_blurred = (log - peak - total.ln()).abs() > 1.0 / 512.0;
+    assert!(!is_blurred | (len <= share), "the scores are too large to merge; use one part");
+    log_total.store(log);
 }

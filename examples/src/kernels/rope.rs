@@ -6,15 +6,17 @@ use tile_kernel::prelude::*;
 /// Of a fused QKV buffer, pass the view `slice_axis(1, ..query_heads + key_heads)`.
 #[tile_kernel(
     T = [f16, bf16],
-    D = exactly(x.dim(2), [64, 96, 128]),
+    D = exactly(features, [64, 96, 128]),
     configs = [(HEADS = 8, warps = 1), (HEADS = 32, warps = 4), (HEADS = 64, warps = 4)],
     fast_math,
+    requires = width >= D / 2,
+    grid = (head_count.div_ceil(HEADS), tokens),
 )]
 pub fn rope<T: Float, const D: usize, const HEADS: usize>(
-    x: &mut Tensor<T, 3>,
-    positions: &[u32],
-    cos: &Tensor<f32, 2>,
-    sin: &Tensor<f32, 2>,
+    #[shape(tokens, head_count, features)] x: &mut Tensor<T, 3>,
+    #[shape(tokens)] positions: &[u32],
+    #[shape(angles, width)] cos: &Tensor<f32, 2>,
+    #[shape(angles, width)] sin: &Tensor<f32, 2>,
 ) {
     const WIDTH: usize = (D / 2).next_power_of_two();
     let (token, origin) = (program_id(1), [program_id(0) * HEADS, 0]);
@@ -27,11 +29,4 @@ pub fn rope<T: Float, const D: usize, const HEADS: usize>(
     let sin = sin.index_axis(0, position)[..D / 2].tile([0], [WIDTH]).load();
     front.store((a * cos - b * sin).cast::<T>());
     back.store((b * cos + a * sin).cast::<T>());
-}
-
-impl rope {
-    /// One program for each `HEADS` heads of each token.
-    pub fn grid(&self) -> (usize, usize) {
-        (self.x.dim(1).div_ceil(self.HEADS), self.x.dim(0))
-    }
 }

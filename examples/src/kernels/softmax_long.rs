@@ -5,10 +5,14 @@ use tile_kernel::prelude::*;
     T = [f32, f16, bf16],
     configs = [(BLOCK = 4096, warps = 8), (BLOCK = 8192, warps = 16), (BLOCK = 32768, warps = 32)],
     fast_math,
+    grid = (rows,),
 )]
-pub fn softmax_long<T: Float, const BLOCK: usize>(x: &Tensor<T, 2>, out: &mut Tensor<T, 2>) {
+pub fn softmax_long<T: Float, const BLOCK: usize>(
+    #[shape(rows, cols)] x: &Tensor<T, 2>,
+    #[shape(rows, cols)] out: &mut Tensor<T, 2>,
+) {
     let (x, out) = (x.index_axis(0, program_id(0)), out.index_axis(0, program_id(0)));
-    let tiles = x.len().div_ceil(BLOCK);
+    let tiles = cols.div_ceil(BLOCK);
 
     // A finite peak spares a wholly masked tile from -inf - -inf.
     let (mut peak, mut total) = (f32::MIN, 0.0);
@@ -24,12 +28,5 @@ pub fn softmax_long<T: Float, const BLOCK: usize>(x: &Tensor<T, 2>, out: &mut Te
     for i in (0..tiles).rev() {
         let v = x.tile([i * BLOCK], [BLOCK]).evict_first().load().cast::<f32>();
         out.tile([i * BLOCK], [BLOCK]).evict_first().store(((v - peak).exp() * scale).cast::<T>());
-    }
-}
-
-impl softmax_long {
-    /// One program for each row.
-    pub fn grid(&self) -> (usize,) {
-        (self.x.dim(0),)
     }
 }

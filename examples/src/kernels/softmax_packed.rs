@@ -1,9 +1,9 @@
 use tile_kernel::prelude::*;
 
-use super::running_softmax::{LOG2_E, absorb, begin, finish};
+use super::running_softmax::{absorb, begin, finish};
 
 /// [`softmax_long`](crate::kernels::softmax_long()) for rows of `cols` elements that lie end to
-/// end, and whose greatest elements are within ±10⁹.
+/// end.
 ///
 /// Where `cols` is odd, most rows start off a 16-byte boundary. Setting aside the few elements at
 /// each end lets the rest move in whole vectors.
@@ -11,8 +11,14 @@ use super::running_softmax::{LOG2_E, absorb, begin, finish};
     T = [f16, bf16],
     configs = [(BLOCK = 16384, warps = 32), (BLOCK = 32768, warps = 16), (BLOCK = 65536, warps = 32)],
     fast_math,
+    requires = len.is_multiple_of(cols),
+    grid = (len / cols.max(1),),
 )]
-pub fn softmax_packed<T: Float, const BLOCK: usize>(x: &[T], out: &mut [T], cols: usize) {
+pub fn softmax_packed<T: Float, const BLOCK: usize>(
+    #[shape(len)] x: &[T],
+    #[shape(len)] out: &mut [T],
+    cols: usize,
+) {
     let (start, end) = (program_id(0) * cols, (program_id(0) + 1) * cols);
     let high = end / 8 * 8;
     let low = start.next_multiple_of(8).min(high);
@@ -30,21 +36,14 @@ pub fn softmax_packed<T: Float, const BLOCK: usize>(x: &[T], out: &mut [T], cols
     }
     let (inner_peak, inner_total) = finish(peaks, totals);
     let rim = rim.cast::<f32>();
-    let peak = inner_peak.max(rim.reduce_max() * LOG2_E);
-    let rim = rim.mul_add(LOG2_E, -peak).exp2();
-    let scale = (inner_total * (inner_peak - peak).exp2() + rim.reduce_sum()).recip();
+    let peak = inner_peak.max(rim.reduce_max());
+    let rim = (rim - peak).exp();
+    let scale = (inner_total * (inner_peak - peak).exp() + rim.reduce_sum()).recip();
 
     for i in (0..tiles).rev() {
         let v = inner.tile([i * BLOCK], [BLOCK]).evict_first().load().cast::<f32>();
-        let share = v.mul_add(LOG2_E, -peak).exp2() * scale;
+        let share = (v - peak).exp() * scale;
         inner_out.tile([i * BLOCK], [BLOCK]).evict_first().store(share.cast::<T>());
     }
     out.at(ends).mask(is_end).store((rim * scale).cast::<T>());
-}
-
-impl softmax_packed {
-    /// One program for each row.
-    pub fn grid(&self) -> (usize,) {
-        (self.x.len().checked_div(self.cols).unwrap_or(0),)
-    }
 }

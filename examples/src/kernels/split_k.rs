@@ -9,27 +9,21 @@ use tile_kernel::prelude::*;
     BM = 16,
     BK = 128,
     configs = [(BN = 64, warps = 4, stages = 4), (BN = 128, warps = 4, stages = 3)],
+    requires = splits > 0,
+    grid = (m.div_ceil(BM), n.div_ceil(BN), splits),
 )]
 pub fn split_k<T: Float, const BM: usize, const BN: usize, const BK: usize>(
-    x: &Tensor<T, 2>,
-    w: &Tensor<T, 2>,
-    parts: &mut Tensor<f32, 3>,
+    #[shape(m, k)] x: &Tensor<T, 2>,
+    #[shape(n, k)] w: &Tensor<T, 2>,
+    #[shape(splits, m, n)] parts: &mut Tensor<f32, 3>,
 ) {
     let (row, col, part) = (program_id(0) * BM, program_id(1) * BN, program_id(2));
-    let steps = x.dim(1).div_ceil(BK);
-    let share = steps.div_ceil(parts.dim(0));
+    let steps = k.div_ceil(BK);
+    let share = steps.div_ceil(splits);
     let mut acc = zeros::<f32>([BM, BN]);
     for step in part * share..steps.min((part + 1) * share) {
-        let k = step * BK;
-        acc += dot(x.tile([row, k], [BM, BK]).load(), w.tile([col, k], [BN, BK]).load().t());
+        let at = step * BK;
+        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
     }
     parts.index_axis(0, part).tile([row, col], [BM, BN]).store(acc);
-}
-
-impl split_k {
-    /// One program for each tile of each part.
-    pub fn grid(&self) -> (usize, usize, usize) {
-        let parts = self.parts;
-        (parts.dim(1).div_ceil(self.BM), parts.dim(2).div_ceil(self.BN), parts.dim(0))
-    }
 }

@@ -11,21 +11,16 @@ use tile_kernel::prelude::*;
         (BLOCK = 4096, warps = 16, stages = 3),
         (BLOCK = 8192, warps = 16, stages = 3),
     ],
+    requires = shares > 0,
+    grid = (shares,),
 )]
-pub fn sum<T: Float, const BLOCK: usize>(x: &[T], sums: &mut [f32]) {
-    let tiles = x.len().div_ceil(BLOCK);
-    let share = tiles.div_ceil(sums.len());
+pub fn sum<T: Float, const BLOCK: usize>(#[shape(len)] x: &[T], #[shape(shares)] sums: &mut [f32]) {
+    let tiles = len.div_ceil(BLOCK);
+    let share = tiles.div_ceil(shares);
     let first = program_id(0) * share;
     let mut total = zeros::<f32>([BLOCK]);
     for i in first..tiles.min(first + share) {
         total += x.tile([i * BLOCK], [BLOCK]).load().cast::<f32>();
     }
     sums[program_id(0)] = total.reduce_sum();
-}
-
-impl sum {
-    /// One program for each element of `sums`.
-    pub fn grid(&self) -> (usize,) {
-        (self.sums.len(),)
-    }
 }

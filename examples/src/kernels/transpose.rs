@@ -8,18 +8,12 @@ use tile_kernel::prelude::*;
         (ROWS = 64, COLS = 64, warps = 16),
         (ROWS = 64, COLS = 128, warps = 8),
     ],
+    grid = (rows.div_ceil(ROWS), cols.div_ceil(COLS)),
 )]
 pub fn transpose<T: Element, const ROWS: usize, const COLS: usize>(
-    x: &Tensor<T, 2>,
-    out: &mut Tensor<T, 2>,
+    #[shape(rows, cols)] x: &Tensor<T, 2>,
+    #[shape(cols, rows)] out: &mut Tensor<T, 2>,
 ) {
     let (row, col) = (program_id(0) * ROWS, program_id(1) * COLS);
     out.tile([col, row], [COLS, ROWS]).store(x.tile([row, col], [ROWS, COLS]).load().t());
-}
-
-impl transpose {
-    /// One program for each tile of `x`.
-    pub fn grid(&self) -> (usize, usize) {
-        (self.x.dim(0).div_ceil(self.ROWS), self.x.dim(1).div_ceil(self.COLS))
-    }
 }

@@ -32,7 +32,8 @@ fn a_loop_of_gathers_gets_no_producer() {
 fn unpacked_weights_stay_in_registers() {
     for cuda in fastest(kernels::matmul_int4::VARIANTS) {
         assert!(cuda.contains("::registers<") && cuda.contains("tk::and_or"), "{cuda}");
-        assert!(!cuda.contains("tk::async_fence"), "{cuda}");
+        let main_loop = cuda.split("tk::and_or").nth(1).unwrap().split("tk::wgmma_commit").next();
+        assert!(!main_loop.unwrap().contains("tk::write_shared"), "{cuda}");
     }
 }
 
@@ -100,7 +101,7 @@ on_every_device! {
         kernels::top_k(x.view([1, 6])?, values.view_mut([1, 6])?, indices.view_mut([1, 6])?)
             .launch_with(&device.with_tuning(false), kernels::top_k::grid)?;
         assert_eq!(indices.to_vec()?, [3, 4, 1, 0, 2, 5]);
-        assert_eq!(format!("{:?}", values.to_vec()?), "[0.0, 0.0, -inf, NaN, NaN, NaN]");
+        assert_eq!(format!("{:?}", values.to_vec()?), "[-0.0, 0.0, -inf, NaN, NaN, NaN]");
         Ok(())
     }
 

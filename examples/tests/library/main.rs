@@ -2,8 +2,10 @@
 
 mod compilation;
 mod configs;
+mod extremes;
 mod language_models;
 mod memory_bound;
 mod programs;
+mod refusals;
 mod special_values;
 mod tensor_cores;

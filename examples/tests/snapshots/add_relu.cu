@@ -5,9 +5,9 @@ extern "C" __global__ void __launch_bounds__(256) add_relu_kernel(
     const tk::Slice<const f32> y_a1,
     const tk::Slice<f32> out_a2) {
   const i32 tid = tk::thread_id() & 255;
-#line 9 "examples/src/kernels/add_relu.rs"
+#line 14 "examples/src/kernels/add_relu.rs"
   const u64 start_5 = u64(tk::block_id<0>()) * 1024ull;
-#line 10
+#line 15
   const i64 v30 = i64(start_5);
   const i32 room_36 = i32(tk::min(tk::max(i64(x_a0.dim[0]) - v30, 0ll), 1024ll));
   tk::Packed<f32, 4> v11;
@@ -37,9 +37,9 @@ extern "C" __global__ void __launch_bounds__(256) add_relu_kernel(
   }
   f32 sum_18[4];
   TK_UNROLL for (i32 i = 0; i < 4; i++) sum_18[i] = v11[i] + v17[i];
-#line 11
+#line 16
   f32 v23[4];
-  TK_UNROLL for (i32 i = 0; i < 4; i++) v23[i] = tk::max(sum_18[i], 0.0f);
+  TK_UNROLL for (i32 i = 0; i < 4; i++) v23[i] = tk::maximum(sum_18[i], 0.0f);
   const i32 room_50 = i32(tk::min(tk::max(i64(out_a2.dim[0]) - v30, 0ll), 1024ll));
   {
     auto* const base = tk::advance(out_a2.data, start_5);

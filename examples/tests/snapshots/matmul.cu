@@ -30,8 +30,8 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
     if (warp == 4 && tk::elect()) {
       TK_ROLLED for (tk::Programs programs; programs.next(launch);) {
 #line 9 "examples/src/kernels/tile_order.rs"
-        const u64 down_9 = tk::div_ceil(out_a2.dim[0], 128ull);
-        const u64 across_13 = tk::div_ceil(out_a2.dim[1], 128ull);
+        const u64 down_9 = tk::div_ceil(a_a0.dim[0], 128ull);
+        const u64 across_13 = tk::div_ceil(b_a1.dim[1], 128ull);
 #line 24
         const u64 v16 = across_13 * 16ull;
         const bool v18 = v16 != 0ull;
@@ -53,13 +53,13 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
 #line 15
         const u64 row_39 = row_34 * 128ull;
         const u64 col_41 = col_98 * 128ull;
-#line 23 "examples/src/kernels/matmul.rs"
-        for (u64 k_46 = 0ull; k_46 < a_a0.dim[1]; k_46 += 64ull) {
-#line 24
+#line 24 "examples/src/kernels/matmul.rs"
+        for (u64 at_46 = 0ull; at_46 < a_a0.dim[1]; at_46 += 64ull) {
+#line 25
           const i32 slot_113 = ring0.reserve(16384);
-          tk::box_load(slot_113 * 16384 + 0, a_a0_map0, ring0.landed(slot_113), {tk::coordinate(k_46), tk::coordinate(row_39)});
+          tk::box_load(slot_113 * 16384 + 0, a_a0_map0, ring0.landed(slot_113), {tk::coordinate(at_46), tk::coordinate(row_39)});
           const i32 slot_115 = ring1.reserve(16384);
-          TK_UNROLL for (i32 i = 0; i < 2; i++) tk::box_load(slot_115 * 16384 + 49152 + (i * 8192), b_a1_map1, ring1.landed(slot_115), {tk::coordinate(col_41) + (i * 64), tk::coordinate(k_46)});
+          TK_UNROLL for (i32 i = 0; i < 2; i++) tk::box_load(slot_115 * 16384 + 49152 + (i * 8192), b_a1_map1, ring1.landed(slot_115), {tk::coordinate(col_41) + (i * 64), tk::coordinate(at_46)});
         }
       }
     }
@@ -68,8 +68,8 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
     tk::grow_registers<216>();
     TK_ROLLED for (tk::Programs programs; programs.next(launch);) {
 #line 9 "examples/src/kernels/tile_order.rs"
-      const u64 down_9 = tk::div_ceil(out_a2.dim[0], 128ull);
-      const u64 across_13 = tk::div_ceil(out_a2.dim[1], 128ull);
+      const u64 down_9 = tk::div_ceil(a_a0.dim[0], 128ull);
+      const u64 across_13 = tk::div_ceil(b_a1.dim[1], 128ull);
 #line 24
       const u64 v16 = across_13 * 16ull;
       const bool v18 = v16 != 0ull;
@@ -91,15 +91,15 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
 #line 15
       const u64 row_39 = row_34 * 128ull;
       const u64 col_41 = col_98 * 128ull;
-#line 23 "examples/src/kernels/matmul.rs"
+#line 24 "examples/src/kernels/matmul.rs"
       f32 acc_47[128];
       TK_UNROLL for (i32 i = 0; i < 128; i++) acc_47[i] = 0.0f;
       i32 last_slot_117;
       last_slot_117 = -1;
       i32 last_slot_118;
       last_slot_118 = -1;
-      TK_ROLLED for (u64 k_46 = 0ull; k_46 < a_a0.dim[1]; k_46 += 64ull) {
-#line 24
+      TK_ROLLED for (u64 at_46 = 0ull; at_46 < a_a0.dim[1]; at_46 += 64ull) {
+#line 25
         const i32 slot_113 = ring0.receive();
         const i32 slot_115 = ring1.receive();
         f32 acc_99[128];
@@ -118,12 +118,12 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
         last_slot_117 = slot_113;
         last_slot_118 = slot_115;
       }
-#line 23
+#line 24
       tk::wgmma_wait<0>();
       TK_UNROLL for (i32 i = 0; i < 128; i++) tk::pin(acc_47[i]);
       ring0.release(last_slot_117);
       ring1.release(last_slot_118);
-#line 26
+#line 27
       tk::Packed<bf16, 128> v79;
       TK_UNROLL for (i32 i = 0; i < 64; i++) v79.words[i] = tk::narrow_pair<bf16>(acc_47[i * 2], acc_47[i * 2 + 1]);
       {

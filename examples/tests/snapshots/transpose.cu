@@ -4,10 +4,10 @@ extern "C" __global__ void __launch_bounds__(128) transpose_kernel(
     const tk::Tensor<const f32, 2> x_a0,
     const tk::Tensor<f32, 2> out_a1) {
   const i32 tid = tk::thread_id() & 127;
-#line 16 "examples/src/kernels/transpose.rs"
+#line 17 "examples/src/kernels/transpose.rs"
   const u64 row_6 = u64(tk::block_id<0>()) * 64ull;
   const u64 col_9 = u64(tk::block_id<1>() + launch.first[0]) * 64ull;
-#line 17
+#line 18
   const i64 v38 = i64(row_6);
   const i32 room_44 = i32(tk::min(tk::max(i64(x_a0.dim[0]) - v38, 0ll), 64ll));
   const i64 v51 = i64(col_9);

@@ -16,7 +16,7 @@ const COLUMNS: usize = 4;
 #[tile_kernel(BLOCK = 256, grid = (n.div_ceil(BLOCK),))]
 fn relu<const BLOCK: usize>(#[shape(n)] x: &mut [f32]) {
     let place = x.tile([program_id(0) * BLOCK], [BLOCK]);
-    place.store(place.load().max(0.0));
+    place.store(place.load().maximum(0.0));
 }
 
 fn weight(rank: usize, row: usize, column: usize) -> f32 {
