@@ -136,6 +136,7 @@ fn tiles_of_any_pattern() {
 #[test]
 fn a_program_for_each_element() {
     check_touch::<u8>(1 << 15, 1, SCATTERED, INCREMENT, 0);
+    check_touch::<u8>(1 << 15, 1, SCATTERED, INCREMENT, 1);
     check_touch::<i32>(1 << 13, 1, SCATTERED, INCREMENT, 1);
 }
 
@@ -204,6 +205,29 @@ fn a_late_race_is_named_within_the_same_memory() -> Result<(), Error> {
     });
     assert!(peak <= 4 * len, "{peak} bytes");
     assert_eq!(x.to_vec()?, vec![1; len]);
+    Ok(())
+}
+
+/// The second program takes over the first one's bytes, but for one that is written too late.
+#[tile_kernel]
+fn late_byte(x: &mut [u8], turn: &mut [u32], late: usize) {
+    if program_id(0) == 0 {
+        x.tile([0], [2048]).store(1);
+        turn.at(0).atomic_add(1);
+        x[late] = 2;
+    } else if turn.at(0).atomic_add(1) == 1 {
+        x.tile([0], [2048]).store(3);
+    }
+}
+
+#[test]
+fn a_race_is_found_on_any_page_of_bytes() -> Result<(), Error> {
+    let device = Device::cpu();
+    for late in (0..=2048).step_by(256) {
+        let (mut x, mut turn) = (device.zeros(2049)?, device.zeros(1)?);
+        let outcome = late_byte(&mut x, &mut turn, late).launch(&device, (2,));
+        assert_eq!(outcome.err().map(|e| e.kind()), (late < 2048).then_some(ErrorKind::Race));
+    }
     Ok(())
 }
 

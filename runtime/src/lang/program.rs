@@ -60,7 +60,7 @@ pub fn print(text: fmt::Arguments<'_>) {
 
 /// Calls `program` once for each point of the grid, and stops at the first fault.
 ///
-/// To check races, this may undo the programs' writes and start again, up to three times.
+/// To check races, this may undo the programs' writes and start again, a few times.
 pub fn run(grid: [usize; 3], check_races: bool, program: &dyn Fn()) -> Result<(), Fault> {
     if grid.contains(&0) {
         return Ok(());

@@ -7,6 +7,7 @@
 //!    Most launches end here.
 //! 2. If they do, and atomics may have ordered them, the next run keeps each element's [`Past`].
 //!    It notes only part of the order, and a further run notes all [`Edges`] if that is too little.
+//!    Bytes are shared out among several such runs.
 //! 3. After a race, a last run has a [`Witness`] watch that one element, to name the other access.
 
 mod footprint;
@@ -122,10 +123,13 @@ pub(super) fn replace(detector: Option<Detector>) -> Option<Detector> {
 
 /// Whether the launch must run again, in which case its memory is now ready for that.
 pub(super) fn rewind() -> bool {
-    let Some(Detector { footprint, next: Some(next), .. }) = replace(None) else { return false };
+    let Some(Detector { footprint, past, witness, next, .. }) = replace(None) else { return false };
+    let others = past.filter(|_| witness.is_none()).and_then(|past| past.for_other_pages());
+    let others = others.map(|past| Detector { past: Some(past), ..Detector::default() });
+    let Some(next) = next.map(|next| *next).or(others) else { return false };
     // SAFETY: the callers of `check` promised that its elements outlive the launch.
     unsafe { footprint.undo() };
-    replace(Some(*next));
+    replace(Some(next));
     true
 }
 
@@ -217,12 +221,14 @@ impl Detector {
     fn to_look_into(&self, race: Race) -> Self {
         let has_acquired = self.clock.now > self.clock.program_start;
         let witness = Some(Witness { race, rival: None });
-        let (edges, witness) = match self.past.as_ref().map(Past::history) {
-            None if has_acquired => (Some(Edges::Newest), None),
+        let (past, witness) = match &self.past {
+            None if has_acquired => (Some(Past::new(Edges::Newest)), None),
             None => (None, witness),
-            Some(history) if history.has_dropped_edges() => (Some(Edges::All), None),
-            Some(_) => (Some(Edges::All), witness),
+            Some(past) if past.history().has_dropped_edges() => {
+                (Some(past.again(Edges::All)), None)
+            }
+            Some(past) => (Some(past.again(Edges::All)), witness),
         };
-        Self { past: edges.map(Past::new), witness, ..Self::default() }
+        Self { past, witness, ..Self::default() }
     }
 }

@@ -52,8 +52,14 @@ impl State {
     }
 }
 
+/// The past of a byte can be several times its size, so a run keeps it for one page in this many.
+const BYTE_SHARES: usize = 3;
+
 #[derive(Default)]
 pub(super) struct Past {
+    /// The pages of bytes that this run looks at.
+    share: usize,
+    has_skipped_pages: bool,
     pages: Pages<Page>,
     history: History,
     /// The head and tail of each list of several times. Elements share them.
@@ -65,6 +71,18 @@ pub(super) struct Past {
 impl Past {
     pub(super) fn new(edges: Edges) -> Self {
         Self { history: History::new(edges), ..Self::default() }
+    }
+
+    /// For another run over the same pages.
+    pub(super) fn again(&self, edges: Edges) -> Self {
+        Self { share: self.share, ..Self::new(edges) }
+    }
+
+    /// For a run over the pages that no run has looked at yet, if there are any.
+    pub(super) fn for_other_pages(&self) -> Option<Self> {
+        let share = self.share + 1;
+        (self.has_skipped_pages && share < BYTE_SHARES)
+            .then(|| Self { share, ..Self::new(Edges::Newest) })
     }
 
     pub(super) fn history(&self) -> &History {
@@ -85,6 +103,11 @@ impl Past {
         for mut span in spans {
             while span.len > 0 {
                 let part = span.take_within(PAGE);
+                // No atomic is of a byte, so the order of accesses is the same without these.
+                if part.size == 1 && part.address / PAGE % BYTE_SHARES != self.share {
+                    self.has_skipped_pages = true;
+                    continue;
+                }
                 let first = part.position_in(PAGE);
                 let mut page = self.pages.of(part);
                 for at in first..first + part.len {
