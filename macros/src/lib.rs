@@ -41,7 +41,7 @@ use tree::Role;
 /// | `grid = (expr, ..)` | the programs on each axis, for `.run(&device)` and the struct's `grid` |
 /// | `requires = expr` | a launch is an error unless it holds; may be given several times |
 /// | `key = (expr, ..)` | what a tuning result depends on |
-/// | `fast_math` | allows fused multiply-adds, approximations and reassociation |
+/// | `fast_math` | allows rewrites that change rounding, but never whether a result is finite |
 /// | `min_arch = 90` | the oldest architecture to support |
 /// | `keep_ir` | keeps each stage of the IR, for debugging |
 ///
