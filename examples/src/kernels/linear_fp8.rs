@@ -11,7 +11,6 @@ use super::tile_order::grouped;
         (BM = 128, BN = 256, BK = 128, warps = 8, stages = 4),
         (BM = 256, BN = 128, BK = 128, warps = 8, stages = 4),
         (BM = 128, BN = 128, BK = 128, warps = 8, stages = 6),
-        (BM = 256, BN = 128, BK = 128, warps = 16, stages = 4),
     ],
     min_arch = 89,
     grid = (m.div_ceil(BM) * n.div_ceil(BN),),
