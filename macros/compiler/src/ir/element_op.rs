@@ -53,6 +53,8 @@ pub struct Signature {
     pub operands: &'static [Slot],
     /// The result.
     pub result: Slot,
+    /// The name in the printed IR.
+    pub(crate) mnemonic: &'static str,
     /// The CUDA function or operator. Halves are widened to `f32` round it.
     pub(crate) cuda: &'static str,
 }
@@ -82,6 +84,7 @@ macro_rules! table {
             domain: Domain::$domain,
             operands: &[$($operand),+],
             result: $result,
+            mnemonic: stringify!($op),
             cuda: $cuda,
         }),+];
     };

@@ -1,60 +1,138 @@
-//! The IR as text.
+//! The IR as text, which [`parse`](super::parse) reads back without loss.
+//!
+//! An operation is a line: `%7.sum: f32[64] = map Add %5 %6 @3`, whose `@3` is its [`Location`].
+//! The text holds no file names or line numbers. `{:#}` repeats each value's name where it is used.
 
-use std::fmt::{self, Formatter};
+use std::fmt::{self, Write};
 
+use super::parse::is_word;
+use super::syntax::Syntax;
 use super::*;
 use crate::layout::Layout;
 
 impl fmt::Display for Kernel {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let arguments: Vec<&str> = self.arguments.iter().map(|a| a.name.as_str()).collect();
-        writeln!(f, "kernel {}({})", self.name, arguments.join(", "))?;
-        for (id, buffer) in self.buffers.iter().enumerate() {
-            let ty = self.values.ty(buffer.holds);
-            writeln!(f, "  buffer {id}: {} x {ty} at {:?}", buffer.slots, buffer.bytes())?;
-        }
-        if let Some(producer) = &self.hopper.producer {
-            writeln!(f, "producer")?;
-            self.print_block(f, producer, 1)?;
-            writeln!(f, "consumers")?;
-        }
-        self.print_block(f, &self.body, 1)
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut printer =
+            Printer { values: &self.values, names_uses: f.alternate(), out: String::new() };
+        printer.kernel(self);
+        f.write_str(&printer.out)
     }
 }
 
-impl Kernel {
-    fn print_block(&self, f: &mut Formatter<'_>, block: &Block, depth: usize) -> fmt::Result {
-        let indent = "  ".repeat(depth);
-        for op in &block.ops {
-            f.write_str(&indent)?;
-            if !op.results.is_empty() {
-                write!(f, "{} = ", self.list(&op.results, true))?;
-            }
-            match op.access() {
-                Some(access) => {
-                    write!(f, "{:?} {}", access.action, self.arguments[access.argument].name)?
-                }
-                None => write!(f, "{:?}", op.kind)?,
-            }
-            writeln!(f, " {}", self.list(&op.operands, false))?;
-            for inner in &op.blocks {
-                writeln!(f, "{indent}|{}|", self.list(&inner.params, true))?;
-                self.print_block(f, inner, depth + 1)?;
-            }
+struct Printer<'a> {
+    values: &'a Values,
+    names_uses: bool,
+    out: String,
+}
+
+impl Printer<'_> {
+    fn kernel(&mut self, kernel: &Kernel) {
+        self.out.push_str("kernel ");
+        kernel.name.print(&mut self.out);
+        self.out.push(' ');
+        kernel.options.print(&mut self.out);
+        kernel.values.len().print_field("values", &mut self.out);
+        kernel.values.labels().print_field("labels", &mut self.out);
+        self.out.push('\n');
+        self.declarations("argument", &kernel.arguments);
+        self.declarations("buffer", &kernel.buffers);
+        self.declarations("tensor_map", &kernel.hopper.maps);
+        if let Some(producer) = &kernel.hopper.producer {
+            self.out.push_str("producer");
+            self.block(producer, 0);
+            self.out.push('\n');
         }
-        writeln!(f, "{indent}{:?} {}", block.exit, self.list(&block.outputs, false))
+        self.out.push_str("body");
+        self.block(&kernel.body, 0);
+        self.out.push('\n');
     }
 
-    fn list(&self, values: &[Value], with_types: bool) -> String {
-        let describe = |&value: &Value| {
-            let info = &self.values[value];
-            let name = format!("{}%{}", info.name.as_deref().unwrap_or(""), value.index());
-            match (with_types, info.layout) {
-                (false, _) => name,
-                (true, Layout::UNIFORM) => format!("{name}: {}", info.ty),
-                (true, layout) => format!("{name}: {} {layout:?}", info.ty),
+    fn declarations(&mut self, word: &str, items: &[impl Syntax]) {
+        for (position, item) in items.iter().enumerate() {
+            _ = write!(self.out, "{word} {position} ");
+            item.print(&mut self.out);
+            self.out.push('\n');
+        }
+    }
+
+    fn block(&mut self, block: &Block, depth: usize) {
+        self.out.push_str(if block.params.is_empty() { " {" } else { " { " });
+        self.definitions(&block.params);
+        for op in &block.ops {
+            self.new_line(depth + 1);
+            self.op(op, depth + 1);
+        }
+        if block.exit != Exit::Yield || !block.outputs.is_empty() {
+            self.new_line(depth + 1);
+            block.exit.print(&mut self.out);
+            self.uses(&block.outputs);
+        }
+        self.new_line(depth);
+        self.out.push('}');
+    }
+
+    fn op(&mut self, op: &Op, depth: usize) {
+        if !op.results.is_empty() {
+            self.definitions(&op.results);
+            self.out.push_str(" = ");
+        }
+        op.kind.print(&mut self.out);
+        self.uses(&op.operands);
+        if op.layout != Layout::UNIFORM {
+            op.layout.print_field("layout", &mut self.out);
+        }
+        if op.scratch != (0..0) {
+            op.scratch.print_field("scratch", &mut self.out);
+        }
+        if op.at.0 != 0 {
+            _ = write!(self.out, " @{}", op.at.0);
+        }
+        for block in &op.blocks {
+            self.block(block, depth);
+        }
+    }
+
+    fn definitions(&mut self, values: &[Value]) {
+        for (position, &value) in values.iter().enumerate() {
+            if position > 0 {
+                self.out.push_str(", ");
             }
-        };
-        values.iter().map(describe).collect::<Vec<_>>().join(", ")
+            self.named(value);
+            let info = &self.values[value];
+            self.out.push_str(": ");
+            info.ty.print(&mut self.out);
+            if info.interval != Interval::of(info.ty.element) {
+                info.interval.print_field("in", &mut self.out);
+            }
+            if info.layout != Layout::UNIFORM {
+                info.layout.print_field("layout", &mut self.out);
+            }
+        }
+    }
+
+    fn uses(&mut self, values: &[Value]) {
+        for &value in values {
+            self.out.push(' ');
+            if self.names_uses { self.named(value) } else { value.print(&mut self.out) }
+        }
+    }
+
+    fn named(&mut self, value: Value) {
+        value.print(&mut self.out);
+        if let Some(name) = &self.values[value].name {
+            self.out.push('.');
+            if !name.is_empty() && name.bytes().all(is_word) {
+                self.out.push_str(name);
+            } else {
+                name.to_string().print(&mut self.out);
+            }
+        }
+    }
+
+    fn new_line(&mut self, depth: usize) {
+        self.out.push('\n');
+        for _ in 0..depth {
+            self.out.push_str("  ");
+        }
     }
 }

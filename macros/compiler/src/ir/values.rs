@@ -10,6 +10,10 @@ use crate::layout::Layout;
 pub struct Value(u32);
 
 impl Value {
+    pub(super) fn numbered(number: u32) -> Self {
+        Self(number)
+    }
+
     pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
@@ -65,6 +69,16 @@ impl Values {
     pub(crate) fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels)
+    }
+
+    /// How many labels have been given out.
+    pub(super) fn labels(&self) -> u32 {
+        self.labels
+    }
+
+    /// Keeps [`label`](Self::label) from giving out one that is in use.
+    pub(super) fn reserve_label(&mut self, label: Label) {
+        self.labels = self.labels.max(label.0);
     }
 
     pub(crate) fn len(&self) -> usize {

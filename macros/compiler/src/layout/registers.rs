@@ -34,6 +34,12 @@ impl Layout {
         self.0[thread_bit as usize].map(u32::from)
     }
 
+    /// Each thread bit's element bit, up to the last that has one.
+    pub(crate) fn element_bits(self) -> Vec<Option<u32>> {
+        let count = self.0.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        (0..count as u32).map(|thread_bit| self.element_bit(thread_bit)).collect()
+    }
+
     pub(crate) fn thread_bit(self, element_bit: u32) -> Option<u32> {
         self.0.iter().position(|&bit| bit == Some(element_bit as u8)).map(|bit| bit as u32)
     }
