@@ -77,6 +77,48 @@ fn two_passes(x: &[f32], again: &[f32], scale: f32, out: &mut Tensor<f32, 2>) {
     put(out, 0, (again.tile([0], [64]).load() * scale - peak).exp());
 }
 
+/// Stores three results, or else the roots of their differences from those that were `saved`.
+#[tile_fn]
+fn residues(x: &Tensor<f32, 2>, saved: Option<&Tensor<f32, 3>>, out: &mut Tensor<f32, 3>) {
+    let (a, b) = (x.tile([0, 0], [16, 16]).load(), x.tile([16, 0], [16, 16]).load());
+    let weights = (a - a.max_axis(1).insert_axis(1)).exp();
+    let mut total = zeros::<f32>([16]);
+    for at in (0..x.dim(0)).step_by(16) {
+        total = total * 0.9 + x.tile([at, 0], [16, 16]).load().abs().sum_axis(1);
+    }
+    let results = [
+        weights / weights.sum_axis(1).insert_axis(1),
+        dot(a / b, b),
+        total.insert_axis(1).broadcast([16, 16]),
+    ];
+    #[unroll]
+    for i in 0..3 {
+        let mut result = results[i];
+        if let Some(saved) = saved {
+            result = (result - saved.index_axis(0, i).tile([0, 0], [16, 16]).load()).sqrt();
+        }
+        out.index_axis(0, i).tile([0, 0], [16, 16]).store(result);
+    }
+}
+
+#[tile_kernel]
+fn exact_results(x: &Tensor<f32, 2>, out: &mut Tensor<f32, 3>) {
+    residues(x, None, out);
+}
+
+#[tile_kernel(fast_math)]
+fn fast_residues(x: &Tensor<f32, 2>, saved: &Tensor<f32, 3>, out: &mut Tensor<f32, 3>) {
+    residues(x, Some(saved), out);
+}
+
+/// A softmax whose maximum has a floor, so that no weight need be 1.
+#[tile_kernel(fast_math)]
+fn floored(x: &[f32], out: &mut Tensor<f32, 2>) {
+    let x = x.tile([0], [64]).load();
+    let weights = (x - x.reduce_max().max(0.0)).exp();
+    put(out, 0, weights / weights.reduce_sum());
+}
+
 /// Attention in the ways that people write its scores. `bias` is for form 0 alone.
 #[tile_kernel(FORM = tune([0, 1, 2, 3]), warps = 4, fast_math, grid = (1,))]
 fn attend<const FORM: usize>(
@@ -194,6 +236,24 @@ on_every_device! {
         let (x, mut out) = (device.upload(&[1.134_139_8e12; WIDTH])?, Table::new(device, 1, WIDTH)?);
         two_passes(&x, &x, 0.180_336_88, out.view()?).launch(device, (1,))?;
         out.read("two passes")?.expect("weights", [1.0; WIDTH]);
+        Ok(())
+    }
+
+    fn weights_products_and_running_sums_are_exact_before_a_root(device: &Device) -> Result<(), Error> {
+        let x = device.upload(&(0..768).map(|i| (i as f32).sin() + 1.5).collect::<Vec<_>>())?;
+        let (x, shape) = (x.view([48, 16])?, [3, 16, 16]);
+        let (mut saved, mut out) = (device.zeros(768)?, device.zeros(768)?);
+        exact_results(x, saved.view_mut(shape)?).launch(device, (1,))?;
+        fast_residues(x, saved.view(shape)?, out.view_mut(shape)?).launch(device, (1,))?;
+        let is_zero: Vec<_> = out.to_vec()?.chunks(256).map(|part| part == [0.0; 256]).collect();
+        assert_eq!(is_zero, [true; 3]);
+        Ok(())
+    }
+
+    fn weights_that_are_all_subnormal_still_have_a_sum(device: &Device) -> Result<(), Error> {
+        let (x, mut out) = (device.upload(&[-90.0; WIDTH])?, Table::new(device, 1, WIDTH)?);
+        floored(&x, out.view()?).launch(device, (1,))?;
+        out.read("floored")?.expect_near("weights", [(1.0 / 64.0, 1e-6); WIDTH]);
         Ok(())
     }
 

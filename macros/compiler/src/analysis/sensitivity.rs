@@ -13,6 +13,9 @@ use crate::ir::{Element, ElementOp, Kernel, Op, OpKind, Value, ValueMap};
 /// How far the search for a tile goes through the operations that make its maximum.
 const MAX_BOUND_DEPTH: u32 = 8;
 
+/// Floats of this size are so far apart that none has a subnormal weight beside another.
+const SPARSE: f64 = (1u64 << 32) as f64;
+
 /// The worst that happens to a value's error.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fate {
@@ -65,13 +68,13 @@ pub(crate) struct Sensitivities {
 impl Sensitivities {
     pub(crate) fn new(kernel: &Kernel) -> Self {
         let definitions = Definitions::new(&kernel.body, &kernel.values);
-        let mut rules =
-            Rules { definitions, negative: may_be_negative(kernel), softmax: ValueMap::default() };
+        let (negative, softmax) = (may_be_negative(kernel), ValueMap::default());
+        let mut rules = Rules { definitions, negative, softmax, has_one: ValueMap::default() };
         let mut sources = ValueMap::<Vec<Value>>::default();
         flows(kernel).into_iter().for_each(|(source, receiver)| sources.push(receiver, source));
         let mut pending = Vec::new();
         kernel.body.walk(&mut |op| {
-            rules.find_softmax(op);
+            rules.find_softmax(op, &sources);
             pending.extend(rules.of_operands(op, Sensitivity::default()));
         });
 
@@ -105,6 +108,8 @@ struct Rules<'a> {
     definitions: Definitions<'a>,
     negative: ValueMap<()>,
     softmax: ValueMap<()>,
+    /// The weights of a softmax whose greatest is 1.
+    has_one: ValueMap<()>,
 }
 
 impl Rules<'_> {
@@ -115,6 +120,8 @@ impl Rules<'_> {
             (OpKind::Reduce { .. } | OpKind::Scan { .. }, Some(Add)) => self.of_terms(op, result),
             (_, Some(map)) => self.of_element_op(op, map, position, result),
             _ if op.has_flows() => Sensitivity::default(),
+            (OpKind::Dot { .. }, _) if result.fate == Fate::Amplified => Sensitivity::UTMOST,
+            (OpKind::Dot { .. }, _) if result.exact == Exact::Everything => Sensitivity::UTMOST,
             (OpKind::Dot { .. }, _) if position == 2 => Sensitivity::default(),
             (OpKind::Dot { .. }, _) => Sensitivity::default().at_least(Fate::Scaled),
             (OpKind::Cast, _) => match (element(op.operands[0]), element(op.results[0])) {
@@ -152,7 +159,7 @@ impl Rules<'_> {
             (Mul | Hypot, _) | (Div, 0) => result.at_least(Fate::Scaled),
             (Div | Recip | Sqrt | Rsqrt, _) => result.at_least(Fate::Amplified),
             (Tanh | Sigmoid | Erf | Atan, _) => result.if_everything().at_least(Fate::Scaled),
-            (Exp | Exp2, _) if self.softmax.contains(op.results[0]) => Sensitivity::default(),
+            (Exp | Exp2, _) if self.absorbs(op.results[0], result) => Sensitivity::default(),
             (Exp | Exp2, _) => result.if_everything().at_least(Fate::Amplified),
             // Near 1, a logarithm cancels as a sum does.
             (Ln | Log2 | Log10, _) if result.fate < Fate::Scaled => {
@@ -192,13 +199,19 @@ impl Rules<'_> {
             terms = self.definitions.root(cast.operands[0]).0;
         }
         match op.kind {
-            // One of the terms is 1.
-            OpKind::Reduce { .. } if self.softmax.contains(terms) => Sensitivity::default(),
+            OpKind::Reduce { .. } if self.absorbs(terms, sum) && self.has_one.contains(terms) => {
+                Sensitivity::default()
+            }
             _ if sum.fate == Fate::Amplified && self.negative.contains(op.operands[0]) => {
                 Sensitivity::UTMOST
             }
             _ => sum.if_everything(),
         }
+    }
+
+    /// Whether `power` is a softmax's weight, of which `user` does not need every bit.
+    fn absorbs(&self, power: Value, user: Sensitivity) -> bool {
+        self.softmax.contains(power) && user.exact < Exact::Everything
     }
 
     fn constant(&self, value: Value) -> Option<f64> {
@@ -207,7 +220,7 @@ impl Rules<'_> {
     }
 
     /// Notes `exp(tile - maximum)`, and `exp((tile - maximum) * scalar)`.
-    fn find_softmax(&mut self, op: &Op) {
+    fn find_softmax(&mut self, op: &Op, sources: &ValueMap<Vec<Value>>) {
         let OpKind::Map(Exp | Exp2) = op.kind else { return };
         let exponent = match self.operands_of(op.operands[0], Mul) {
             Some([tile, factor]) if !self.definitions.values.is_tile(factor) => tile,
@@ -218,7 +231,36 @@ impl Rules<'_> {
         {
             self.softmax.insert(exponent, ());
             self.softmax.insert(op.results[0], ());
+            if self.is_attained(maximum, sources) {
+                self.has_one.insert(op.results[0], ());
+            }
         }
+    }
+
+    /// Whether `maximum` is always an element of a tile. Beside a floor such as `max(0.0)`, every
+    /// weight could be subnormal.
+    fn is_attained(&self, maximum: Value, sources: &ValueMap<Vec<Value>>) -> bool {
+        let (mut seen, mut pending) = (ValueMap::default(), vec![maximum]);
+        while let Some(value) = pending.pop() {
+            let value = self.definitions.root(value).0;
+            if seen.insert(value, ()).is_some()
+                || self.constant(value).is_some_and(|c| c <= -SPARSE)
+            {
+                continue;
+            }
+            match self.definitions.op(value).and_then(|op| Some((op, op.element_op()?))) {
+                Some((op, Max | Maximum)) if matches!(op.kind, OpKind::Reduce { .. }) => {}
+                Some((op, Max | Maximum)) => pending.extend(&op.operands),
+                Some((op, Mul)) => pending.push(op.operands[0]),
+                // A constant here stands in for −∞.
+                Some((op, Select)) => {
+                    pending.extend(op.operands[1..].iter().filter(|&&v| self.constant(v).is_none()))
+                }
+                None if let Some(sources) = sources.get(value) => pending.extend(sources),
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// Whether `bound` is the greatest of `tile` and others, perhaps with a stand-in for −∞.

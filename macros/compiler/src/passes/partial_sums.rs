@@ -59,16 +59,12 @@ fn running_sum<'a>(
     let is_straight = body.exit == Exit::Yield && !body.ops.iter().any(Op::can_be_left);
     let (start, param) = (op.carried().0[carried], op.carried().1[carried]);
     let only = |value: Value| definitions.op(value).filter(|_| uses[value.index()] == 1);
-    let is_total = |&value: &Value| {
-        value == param
-            || can_distribute
-                && only(value).is_some_and(|op| {
-                    op.kind == OpKind::Map(ElementOp::Mul) && op.operands.contains(&param)
-                })
-    };
     let update = only(*body.outputs.get(carried)?)?;
     let sum = only(match (&update.kind, &update.operands[..]) {
-        (OpKind::Map(ElementOp::Add), terms) => terms[1 - terms.iter().position(is_total)?],
+        (OpKind::Map(ElementOp::Add), terms) => {
+            terms[1 - terms.iter().position(|&term| term == param)?]
+        }
+        // A product that `fast_math` left unfused must round as it is written.
         (OpKind::Map(ElementOp::MulAdd), &[a, b, sum])
             if can_distribute && [a, b].contains(&param) =>
         {

@@ -98,10 +98,12 @@ fn replace(maker: &mut Maker, op: &mut Op, map: ElementOp, sensitivities: &Sensi
 
 /// Whether a transcendental function may be approximated.
 pub(super) fn can_approximate(result: Value, sensitivities: &Sensitivities) -> bool {
-    sensitivities.of(result).exact < Exact::Everything || sensitivities.is_of_softmax(result)
+    sensitivities.of(result).exact < Exact::Everything
 }
 
 /// Whether a power that is subnormal may count as zero, since it is weighed against one of 1.
 pub(super) fn can_flush(power: Value, sensitivities: &Sensitivities) -> bool {
-    sensitivities.is_of_softmax(power) && sensitivities.of(power).fate < Fate::Amplified
+    sensitivities.is_of_softmax(power)
+        && can_approximate(power, sensitivities)
+        && sensitivities.of(power).fate < Fate::Amplified
 }
