@@ -9,13 +9,13 @@ use std::{env, fs, io};
 mod generator;
 
 const SEEDS: std::ops::Range<u64> = 0..60;
+const FAST_MATH_SEEDS: std::ops::Range<u64> = 0..12;
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     let mut text = String::new();
-    for seed in SEEDS {
-        let name = format!("seed_{seed}");
-        let source = generator::generate(seed).source(&name);
+    let exact = SEEDS.map(|seed| generator::module(seed, false));
+    for (name, source) in exact.chain(FAST_MATH_SEEDS.map(|seed| generator::module(seed, true))) {
         writeln!(text, "mod {name} {{\n{source}\ncompare!(CASE);\n}}").unwrap();
     }
     let folder = env::var_os("OUT_DIR").expect("cargo runs this");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tile_kernel::__private::emulated_device;
 use tile_kernel::{Device, Error, ErrorKind, Lowerings};
 
+use super::fast_math;
 use super::trial::{Output, Storage, Trial};
 use crate::emulator::EmulatedGpu;
 
@@ -30,15 +31,27 @@ pub struct Case {
     pub name: &'static str,
     /// Decides its arguments.
     pub seed: u64,
-    /// Whether its lowerings depend on the architecture.
-    pub has_product: bool,
-    /// The oldest architecture that runs it.
-    pub min_arch: u32,
-    /// Makes the arguments, launches, and records the outputs.
-    pub launch: fn(&mut Trial) -> Result<(), Error>,
+    /// What it runs.
+    pub kernels: Kernels,
 }
 
-/// What is compared with the CPU device.
+/// The kernels of a case.
+#[derive(Clone, Copy, Debug)]
+pub enum Kernels {
+    /// One, which must give the CPU device's bits.
+    One {
+        /// Whether its lowerings depend on the architecture.
+        has_product: bool,
+        /// The oldest architecture that runs it.
+        min_arch: u32,
+        /// Makes the arguments, launches, and records the outputs.
+        launch: fn(&mut Trial) -> Result<(), Error>,
+    },
+    /// One body without `fast_math` and with it.
+    ExactAndFast([fast_math::Launch; 2]),
+}
+
+/// The device under test.
 #[derive(Debug)]
 pub enum Subject {
     /// The emulator, as `sm_90` and as the kernel's oldest architecture.
@@ -50,38 +63,76 @@ pub enum Subject {
 /// The launches on which two devices agreed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Agreement {
-    /// Those that gave the same bits.
+    /// Those that gave the same bits, or with `fast_math` kept its bounds.
     pub results: usize,
     /// Those that faulted on both.
     pub faults: usize,
 }
 
+impl Subject {
+    /// Gives what `work` does on the device, and the first defect that the emulator saw meanwhile.
+    fn run<T>(
+        &self,
+        is_hopper: bool,
+        emulator: impl FnOnce() -> EmulatedGpu,
+        work: impl FnOnce(Device) -> T,
+    ) -> (T, Option<String>) {
+        match self {
+            Self::Gpu(device) if is_hopper => (work(device.clone()), None),
+            Self::Gpu(device) => (work(device.with_lowerings(Lowerings::Portable)), None),
+            Self::Emulator => {
+                let gpu = Arc::new(emulator());
+                (work(emulated_device(gpu.clone())), gpu.first_failure().map(str::to_owned))
+            }
+        }
+    }
+}
+
 impl Case {
     /// The error describes the first difference.
     pub fn check(&self, subject: &Subject) -> Result<Agreement, String> {
+        match self.kernels {
+            Kernels::One { has_product, min_arch, launch } => {
+                self.compare_bits(subject, has_product, min_arch, launch)
+            }
+            Kernels::ExactAndFast(kernels) => {
+                let is_hopper = self.seed.is_multiple_of(2);
+                let emulator = || {
+                    let gpu = EmulatedGpu::new(if is_hopper { 90 } else { 80 });
+                    gpu.with_seed(self.seed).with_nvrtc(self.is_sampled())
+                };
+                let check = |device| fast_math::check(&device, self.seed, kernels);
+                let (results, defect) = subject.run(is_hopper, emulator, check);
+                defect.map_or(results, Err).map(|results| Agreement { results, faults: 0 })
+            }
+        }
+    }
+
+    fn is_sampled(&self) -> bool {
+        self.seed.is_multiple_of(NVRTC_PERIOD)
+    }
+
+    fn compare_bits(
+        &self,
+        subject: &Subject,
+        has_product: bool,
+        min_arch: u32,
+        launch: fn(&mut Trial) -> Result<(), Error>,
+    ) -> Result<Agreement, String> {
         let mut agreement = Agreement::default();
         for (number, (storage, is_hopper)) in TRIALS.into_iter().enumerate() {
-            let is_hopper = if self.has_product { is_hopper } else { self.seed.is_multiple_of(2) };
+            let is_hopper = if has_product { is_hopper } else { self.seed.is_multiple_of(2) };
             let run = |device: Device| {
                 let mut trial = Trial { device, seed: self.seed, number, storage, outputs: vec![] };
-                let outcome = (self.launch)(&mut trial).and(trial.device.synchronize());
+                let outcome = launch(&mut trial).and(trial.device.synchronize());
                 outcome.map(|()| trial.outputs)
             };
-            let mut defect = None;
-            let actual = match subject {
-                Subject::Gpu(device) if is_hopper => run(device.clone()),
-                Subject::Gpu(device) => run(device.with_lowerings(Lowerings::Portable)),
-                Subject::Emulator => {
-                    let gpu = EmulatedGpu::new(if is_hopper { 90 } else { self.min_arch });
-                    let gpu = gpu.with_seed(self.seed + number as u64);
-                    let is_sampled = self.seed.is_multiple_of(NVRTC_PERIOD);
-                    let gpu =
-                        Arc::new(gpu.with_nvrtc(is_sampled || self.has_product && number == 0));
-                    let outcome = run(emulated_device(gpu.clone()));
-                    defect = gpu.first_failure().map(str::to_owned);
-                    outcome
-                }
+            let has_nvrtc = self.is_sampled() || has_product && number == 0;
+            let emulator = || {
+                let gpu = EmulatedGpu::new(if is_hopper { 90 } else { min_arch });
+                gpu.with_seed(self.seed + number as u64).with_nvrtc(has_nvrtc)
             };
+            let (actual, defect) = subject.run(is_hopper, emulator, run);
             let difference = defect.or_else(|| match (run(Device::cpu()), actual) {
                 (Ok(expected), Ok(actual)) => {
                     agreement.results += 1;

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::{env, io, thread};
 
 use tile_kernel::Device;
-use tile_kernel_tests::random::generator::{Program, generate};
+use tile_kernel_tests::random::generator::{Program, generate, module};
 use workshop::{Named, Workshop};
 
 const USAGE: &str =
@@ -16,7 +16,8 @@ const USAGE: &str =
        fuzz shrink SEED [JOBS]    find a small kernel that fails as this one does
        fuzz show SEED             print a kernel
        fuzz build SEEDS PROGRAM   make a program of the kernels, which needs no cargo
-SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products.";
+SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products.
+Those of fast_0..1000 compare fast_math with the exact kernel, on one device, and do not shrink.";
 
 /// The kernels of one run of rustc.
 const BATCH: usize = 50;
@@ -26,21 +27,25 @@ const CANDIDATES: usize = 6;
 fn main() -> io::Result<ExitCode> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let seeds = arguments.get(1).and_then(|seeds| parse_seeds(seeds));
+    let seeds = arguments.get(1).copied().unwrap_or_default();
+    let fast_math = seeds.starts_with("fast_");
+    let seeds = parse_seeds(seeds.trim_start_matches("fast_"));
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let jobs = arguments.get(2).map_or(Some(cores), |jobs| jobs.parse().ok().filter(|&n| n > 0));
     let subject = if Device::cuda_count() > 0 { "gpu" } else { "emulator" };
     let failures = match (&arguments[..], seeds.as_deref(), jobs) {
-        (["run", _] | ["run", _, _], Some(seeds), Some(jobs)) => run(seeds, subject, jobs)?,
-        (["shrink", _] | ["shrink", _, _], Some(&[seed]), Some(jobs)) => {
+        (["run", _] | ["run", _, _], Some(seeds), Some(jobs)) => {
+            run(seeds, fast_math, subject, jobs)?
+        }
+        (["shrink", _] | ["shrink", _, _], Some(&[seed]), Some(jobs)) if !fast_math => {
             shrink(seed, subject, jobs)?
         }
         (["show", _], Some(seeds), _) => {
-            kernels(seeds).iter().for_each(|(name, kernel)| print!("{}", kernel.source(name)));
+            kernels(seeds, fast_math).values().for_each(|source| print!("{source}"));
             0
         }
         (["build", _, program], Some(seeds), _) => {
-            report(&Workshop::open()?.build(&kernels(seeds), Path::new(program))?)
+            report(&Workshop::open()?.build(&kernels(seeds, fast_math), Path::new(program))?)
         }
         _ => {
             eprintln!("{USAGE}");
@@ -57,28 +62,29 @@ fn parse_seeds(text: &str) -> Option<Vec<u64>> {
     Some((start.parse().ok()?..end.parse().ok()?).step_by(step.get()).collect())
 }
 
-fn kernels(seeds: &[u64]) -> Named<Program> {
-    seeds.iter().map(|&seed| (format!("seed_{seed}"), generate(seed))).collect()
+fn kernels(seeds: &[u64], fast_math: bool) -> Named<String> {
+    seeds.iter().map(|&seed| module(seed, fast_math)).collect()
 }
 
 fn report(failures: &Named<String>) -> usize {
     for (name, failure) in failures {
-        println!("{name} failed: {}", failure.lines().take(10).collect::<Vec<_>>().join("\n"));
+        println!("{name} failed: {}", failure.lines().take(20).collect::<Vec<_>>().join("\n"));
     }
     failures.len()
 }
 
 /// Gives the number of kernels that failed.
-fn run(seeds: &[u64], subject: &str, jobs: usize) -> io::Result<usize> {
+fn run(seeds: &[u64], fast_math: bool, subject: &str, jobs: usize) -> io::Result<usize> {
     let (workshop, mut failed) = (Workshop::open()?, 0);
     for batch in seeds.chunks(BATCH) {
-        let (failures, totals) = workshop.check(&kernels(batch), subject, jobs)?;
+        let (failures, totals) = workshop.check(&kernels(batch, fast_math), subject, jobs)?;
         failed += report(&failures);
         println!("seeds {} to {}, {subject}: {totals}", batch[0], batch[batch.len() - 1]);
     }
     println!("{failed} of {} kernels failed", seeds.len());
     if failed > 0 {
-        println!("their sources are in {}; try `fuzz shrink SEED`", workshop.folder.display());
+        let advice = if fast_math { "" } else { "; try `fuzz shrink SEED`" };
+        println!("their sources are in {}{advice}", workshop.folder.display());
     }
     Ok(failed)
 }
@@ -89,7 +95,8 @@ fn shrink(seed: u64, subject: &str, jobs: usize) -> io::Result<usize> {
     let first_failure = |candidates: &[Program], wanted: &dyn Fn(&str) -> bool| {
         let names = (0..).map(|i| format!("seed_{seed}_{i}"));
         let named: Named<Program> = names.zip(candidates.iter().cloned()).collect();
-        let failures = workshop.check(&named, subject, jobs)?.0;
+        let sources = named.iter().map(|(name, kernel)| (name.clone(), kernel.source(name)));
+        let failures = workshop.check(&sources.collect(), subject, jobs)?.0;
         let found = failures.into_iter().find(|(_, failure)| wanted(failure));
         io::Result::Ok(found.map(|(name, failure)| (named[&name].clone(), failure)))
     };

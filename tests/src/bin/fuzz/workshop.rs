@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use tile_kernel_tests::random::generator::Program;
-
-/// Kernels, or what went wrong with them, by name.
+/// Kernels' sources, or what went wrong with them, by name.
 pub type Named<T> = BTreeMap<String, T>;
 
 pub struct Workshop {
@@ -46,9 +44,9 @@ impl Workshop {
     }
 
     /// Builds `output` from the kernels that compile, and gives the errors of the others.
-    pub fn build(&self, kernels: &Named<Program>, output: &Path) -> io::Result<Named<String>> {
-        for (name, kernel) in kernels {
-            fs::write(self.folder.join(format!("{name}.rs")), kernel.source(name))?;
+    pub fn build(&self, kernels: &Named<String>, output: &Path) -> io::Result<Named<String>> {
+        for (name, source) in kernels {
+            fs::write(self.folder.join(format!("{name}.rs")), source)?;
         }
         let main = self.folder.join(format!("main_{}.rs", std::process::id()));
         let mut refused = Named::new();
@@ -89,7 +87,7 @@ impl Workshop {
     /// Builds and runs the kernels. Gives what went wrong with each that failed, and the totals.
     pub fn check(
         &self,
-        kernels: &Named<Program>,
+        kernels: &Named<String>,
         subject: &str,
         jobs: usize,
     ) -> io::Result<(Named<String>, String)> {

@@ -5,6 +5,7 @@
 mod control;
 mod dice;
 mod element_wise;
+pub mod floats;
 mod folds;
 mod indices;
 mod memory;
@@ -20,6 +21,13 @@ use values::{FLOATS, INTEGERS, Type, Variable};
 
 /// How deep branches and loops nest.
 const MAX_DEPTH: usize = 3;
+
+/// The name and the contents of a seed's module. The seeds of `fast_math` are a series of their own.
+pub fn module(seed: u64, fast_math: bool) -> (String, String) {
+    let name = format!("{}_{seed}", if fast_math { "fast" } else { "seed" });
+    let source = if fast_math { floats::source(seed, &name) } else { generate(seed).source(&name) };
+    (name, source)
+}
 
 /// The kernel of a seed.
 pub fn generate(seed: u64) -> Program {

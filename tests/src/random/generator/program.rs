@@ -131,7 +131,7 @@ impl Program {
             [&self.attribute, &parameters, &arguments].map(|list| list.join(", "));
         format!(
             "use tile_kernel::prelude::*;
-use tile_kernel_tests::random::{{Case, FirstAxis, Parameter, Trial}};
+use tile_kernel_tests::random::{{Case, FirstAxis, Kernels, Parameter, Trial}};
 {helper}
 #[tile_kernel({attribute})]
 fn {name}({parameters}) {{
@@ -144,8 +144,11 @@ fn launch(trial: &mut Trial) -> Result<(), tile_kernel::Error> {{
 {after}    Ok(())
 }}
 
-pub const CASE: Case =
-    Case {{ name: {name:?}, seed: {seed}, has_product: {has_product}, min_arch: {min_arch}, launch }};
+pub const CASE: Case = Case {{
+    name: {name:?},
+    seed: {seed},
+    kernels: Kernels::One {{ has_product: {has_product}, min_arch: {min_arch}, launch }},
+}};
 "
         )
     }
