@@ -8,7 +8,7 @@ use syn::{Ident, Result, Token};
 use crate::grouping::parenthesize;
 use crate::host::{self, Constants, Declaration, Head};
 use crate::link::{self, Fetched, Unit};
-use crate::program::{Program, parse_unit, source_line};
+use crate::program::{Program, line_of, parse_unit};
 use crate::tree::{Callee, Role, Site, Usage, refuse};
 use crate::{cpu, limits, lower, parse};
 
@@ -139,8 +139,7 @@ fn launcher(
         let program = program.as_ref().map_err(Clone::clone)?;
         lower::lower(program, &text, &declaration.arguments, variant).map_err(blame)
     };
-    let locate = |location| program.as_ref().map_or(name.span(), |program| program.span(location));
-    host::expand(declaration, &mut lower, &locate, body)
+    host::expand(declaration, &mut lower, program.as_ref().map_or(&[], Program::spans), body)
 }
 
 fn helper(item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
@@ -216,7 +215,7 @@ impl Specialization {
         // The original compiled, so the new values are what is wrong.
         let site = Site::of(&self.overrides);
         let blame = |error: syn::Error| {
-            let line = source_line(error.span()).line;
+            let line = line_of(error.span());
             site.error(format_args!("{error} (in `{}`, on line {line})", item.sig.ident))
         };
         let (inherited, overrides) = (&unit.attribute, &self.overrides);

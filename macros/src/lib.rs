@@ -87,13 +87,6 @@ pub fn __resume(input: TokenStream) -> TokenStream {
     finish(expand::resume(input.into()))
 }
 
-/// The runtime's copy of the CUDA headers.
-#[doc(hidden)]
-#[proc_macro]
-pub fn __headers(_: TokenStream) -> TokenStream {
-    host::headers().into()
-}
-
 fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     crate_name::resolve(expansion.unwrap_or_else(syn::Error::into_compile_error)).into()
 }

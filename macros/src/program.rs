@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::Result;
-use tile_kernel_compiler::ir;
 
 use crate::check::{Checked, check};
 use crate::link::Unit;
@@ -18,7 +17,6 @@ pub(crate) struct Program {
     origins: HashMap<*const Checked, Origin>,
     /// By [`ir::Location`].
     spans: Vec<Span>,
-    lines: std::cell::OnceCell<Vec<ir::SourceLine>>,
 }
 
 pub(crate) struct Origin {
@@ -52,7 +50,7 @@ impl Program {
             root = Some(checked);
         }
         let root = root.ok_or_else(damaged)?;
-        Ok(Self { root, by_id, origins, spans, lines: Default::default() })
+        Ok(Self { root, by_id, origins, spans })
     }
 
     /// The unit with this id.
@@ -64,12 +62,9 @@ impl Program {
         &self.origins[&std::ptr::from_ref(function)]
     }
 
-    pub(crate) fn span(&self, location: ir::Location) -> Span {
-        self.spans.get(location.0 as usize).copied().unwrap_or(self.spans[0])
-    }
-
-    pub(crate) fn lines(&self) -> &[ir::SourceLine] {
-        self.lines.get_or_init(|| self.spans.iter().map(|&span| source_line(span)).collect())
+    /// The span of each location.
+    pub(crate) fn spans(&self) -> &[Span] {
+        &self.spans
     }
 }
 
@@ -86,10 +81,6 @@ pub(crate) fn parse_unit(unit: &Unit) -> Result<Function> {
 }
 
 /// Outside rustc, as in this crate's own tests, spans have no position.
-pub(crate) fn source_line(span: Span) -> ir::SourceLine {
-    if !proc_macro::is_available() {
-        return ir::SourceLine::default();
-    }
-    let span = span.unwrap();
-    ir::SourceLine { file: span.file().into(), line: span.line() as u32 }
+pub(crate) fn line_of(span: Span) -> u32 {
+    if proc_macro::is_available() { span.unwrap().line() as u32 } else { 0 }
 }

@@ -65,11 +65,10 @@ pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
 pub mod __private {
     pub use crate::device::{EmulatedLaunch, EmulatedMemory, Emulator, emulated_device};
     pub use crate::hash::hash_key;
-    pub use crate::kernel::{
-        Argument, Entry, FaultSite, Flag, Kernel, KernelTable, Need, Selector,
-    };
-    pub use crate::kernel::{Failure, Guard, HEADERS, Header, Inputs, TensorMap, Untuned};
+    pub use crate::kernel::{Argument, Code, Entry, Flag, Kernel, KernelTable, Lowered, Selector};
+    pub use crate::kernel::{Failure, Guard, Inputs, Untuned};
     pub use crate::launch::CpuCall;
+    pub use tile_kernel_compiler::{HEADERS, Header};
     pub use tile_kernel_macros::__resume as resume;
 
     pub mod lang {

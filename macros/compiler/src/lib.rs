@@ -4,6 +4,7 @@
 //! and `layout` serve both, and `plan` says which lowerings a kernel gets.
 
 mod analysis;
+pub mod archive;
 mod emit;
 mod headers;
 pub mod ir;
@@ -11,13 +12,17 @@ mod layout;
 pub mod output;
 mod passes;
 mod plan;
+pub mod source;
 
 pub use headers::HEADERS;
-pub use output::{Error, Header, Lowering, Need, TensorMap};
+pub use output::{Compiled, Error, Header, Lowering, Need, TensorMap, Tier};
 
-/// Lowers one variant. The launcher takes the first lowering that the card and the arguments
-/// allow; the last one needs nothing of the arguments.
-pub fn compile(kernel: &ir::Kernel) -> Result<Vec<Lowering>, Error> {
+/// Differs between any two compilers that could lower a kernel differently.
+pub const IDENTITY: &str = env!("TILE_KERNEL_COMPILER_IDENTITY");
+
+/// Lowers one variant for the usual launches: those with row-major, aligned arguments, on Hopper and
+/// on any card. Last comes the lowering that needs nothing of the arguments.
+pub fn compile(kernel: &ir::Kernel) -> Result<Compiled, Error> {
     passes::compile(kernel, None)
 }
 
@@ -25,6 +30,15 @@ pub fn compile(kernel: &ir::Kernel) -> Result<Vec<Lowering>, Error> {
 pub fn compile_observed(
     kernel: &ir::Kernel,
     observe: &mut dyn FnMut(&str, &str),
-) -> Result<Vec<Lowering>, Error> {
+) -> Result<Compiled, Error> {
     passes::compile(kernel, Some(observe))
+}
+
+/// Every lowering that fits a card, the fastest first, for arguments whose stride is 1 on these axes.
+/// `None` is for a scalar, or for memory with no such axis. [`compile`]'s last lowering is left out.
+pub fn compile_for(
+    kernel: &ir::Kernel,
+    unit_axes: &[Option<usize>],
+) -> Result<Vec<Lowering>, Error> {
+    passes::compile_for(kernel, unit_axes)
 }

@@ -48,6 +48,15 @@ pub const PORTABLE_SHARED_BYTES: u32 = 99 << 10;
 /// The same on the largest.
 pub const MAX_SHARED_BYTES: u32 = 227 << 10;
 
+/// The shared memory that a block can have on an architecture, given as 90 for `sm_90`.
+pub fn shared_bytes_on(arch: u32) -> u32 {
+    match arch {
+        80 | 87 => 163 << 10,
+        90..120 => MAX_SHARED_BYTES,
+        _ => PORTABLE_SHARED_BYTES,
+    }
+}
+
 /// What a lowering assumes of one memory argument. A `None` or empty argument meets any need of its
 /// address and strides, as does the stride of an axis of length 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,11 +93,49 @@ pub struct TensorMap {
     pub is_for_stores: bool,
 }
 
-/// One way to run a variant.
+/// What the macro keeps of one variant.
 #[derive(Clone, Debug)]
+pub struct Compiled {
+    /// The input as text, from which [`compile_for`](crate::compile_for) makes other lowerings.
+    pub ir: String,
+    /// The number of axes of each argument; 0 for a scalar.
+    pub ranks: Vec<usize>,
+    /// The tensors that are loaded straight into products.
+    pub operands: Vec<usize>,
+    /// The usual ones, the fastest first.
+    pub lowerings: Vec<Lowering>,
+}
+
+/// The kinds of lowering, the fastest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tier {
+    /// `sm_90` and contiguous, aligned memory.
+    Hopper,
+    /// Contiguous, aligned memory.
+    Fast,
+    /// Contiguous rows at any address.
+    Unaligned,
+    /// `sm_90` and any view.
+    HopperGeneral,
+    /// Any view.
+    General,
+}
+
+impl Tier {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Hopper, Self::Fast, Self::Unaligned, Self::HopperGeneral, Self::General];
+
+    /// As the manual calls it.
+    pub fn name(self) -> &'static str {
+        ["hopper", "fast", "unaligned", "hopper general", "general"][self as usize]
+    }
+}
+
+/// One way to run a variant. Its texts have [marks](crate::source) for the lines of the source.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lowering {
-    /// `fast`, `general` and so on.
-    pub name: &'static str,
+    /// What kind it is.
+    pub tier: Tier,
     /// The name of the `extern "C" __global__` function.
     pub entry: String,
     /// The kernel's text.
@@ -108,6 +155,8 @@ pub struct Lowering {
     pub is_persistent: bool,
     /// Whether it may be launched in clusters of two blocks, which then share loads.
     pub can_pair: bool,
+    /// Whether it has a loop that a fault of its launch ends.
+    pub can_stop: bool,
     /// What it could not use, and why, for the launch report.
     pub remarks: Vec<String>,
     /// The block's size.

@@ -3,12 +3,12 @@
 use crate::analysis::{Contiguity, Definitions, Patterns, expansions};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, VECTOR_BYTES};
-use crate::output::Need;
+use crate::output::{Need, Tier};
 
 /// What one lowering may assume and use.
 #[derive(Clone)]
 pub(crate) struct Plan {
-    pub(crate) name: &'static str,
+    pub(crate) tier: Tier,
     /// What the launcher checks.
     pub(crate) needs: Vec<Need>,
     /// What is likely, for coalescing. It is `needs` wherever there are vectors.
@@ -30,73 +30,64 @@ impl Plan {
     }
 }
 
-/// Each product's operand may be contiguous on either axis, which doubles the lowerings.
-const MAX_TURNED_OPERANDS: usize = 2;
+/// The plans for arguments of one layout.
+pub(crate) struct Plans {
+    /// As `fast`, where rows are whole vectors too.
+    pub(crate) even: Option<Plan>,
+    pub(crate) fast: Option<Plan>,
+    pub(crate) unaligned: Option<Plan>,
+    pub(crate) general: Plan,
+}
 
-/// The lowerings of a kernel whose places are lowered, the fastest first.
-pub(crate) fn plans(kernel: &Kernel) -> Vec<Plan> {
-    let memory =
-        kernel.arguments.iter().enumerate().filter(|(_, a)| a.kind != ArgumentKind::Scalar);
-    let row_major: Vec<Need> = memory
-        .map(|(argument, a)| Need {
-            argument,
-            unit_axis: a.kind.rank().saturating_sub(1),
-            aligned: false,
-            multiple: 1,
-        })
-        .collect();
-    let thread_bits =
-        LANE_BITS + kernel.options.warps.unwrap_or_else(|| default_warps(kernel)).ilog2();
+/// The axis of each argument that usually has stride 1.
+pub(crate) fn row_major(kernel: &Kernel) -> Vec<Option<usize>> {
+    kernel.arguments.iter().map(|argument| argument.kind.rank().checked_sub(1)).collect()
+}
+
+/// For a kernel whose places are lowered, and arguments whose stride is 1 on `unit_axes`.
+pub(crate) fn plans(kernel: &Kernel, unit_axes: &[Option<usize>]) -> Plans {
+    let usual = row_major(kernel);
+    let guess_from = |axes: &[Option<usize>]| -> Vec<Need> {
+        let need = |(argument, (axis, usual)): (usize, (&Option<usize>, &Option<usize>))| {
+            Some(Need { argument, unit_axis: axis.or(*usual)?, aligned: false, multiple: 1 })
+        };
+        axes.iter().zip(&usual).enumerate().filter_map(need).collect()
+    };
     let general = Plan {
-        name: "general",
+        tier: Tier::General,
         needs: Vec::new(),
-        guess: row_major.clone(),
+        guess: guess_from(&usual),
         has_vectors: false,
-        thread_bits,
+        thread_bits: LANE_BITS
+            + kernel.options.warps.unwrap_or_else(|| default_warps(kernel)).ilog2(),
         is_for_hopper: false,
     };
 
-    let operands = operand_arguments(kernel);
-    let mut turnable = operands.clone();
-    turnable.retain(|&argument| kernel.arguments[argument].kind.rank() >= 2);
-    if turnable.len() > MAX_TURNED_OPERANDS {
-        turnable.clear();
-    }
-    let mut plans = Vec::new();
-    for turned in 0..1 << turnable.len() {
-        let mut guess = row_major.clone();
-        for need in &mut guess {
-            let position = turnable.iter().position(|&argument| argument == need.argument);
-            need.unit_axis -= position.map_or(0, |position| turned >> position & 1);
-        }
-        let needs = vector_needs(kernel, &guess, &operands);
-        if !needs.is_empty() && plans.iter().all(|plan: &Plan| plan.needs != needs) {
-            plans.push(Plan {
-                name: "fast",
-                guess: needs.clone(),
-                needs,
-                has_vectors: true,
-                thread_bits,
-                is_for_hopper: false,
-            });
-        }
-    }
-    // One element to a thread still coalesces, and unit strides make its offsets constants.
-    let is_strided =
-        |need: &&Need| matches!(kernel.arguments[need.argument].kind, ArgumentKind::Tensor { .. });
-    let strided = plans.iter().flat_map(|fast| &fast.needs).filter(is_strided);
-    let needs: Vec<Need> = strided.map(|&need| Need { aligned: false, ..need }).collect();
-    let has_rows = !needs.is_empty() && !kernel.body.any(&mut |op| op.is_dot());
-    if has_rows {
-        plans.push(Plan { name: "unaligned", needs, ..general.clone() });
-    }
-    if let Some(even) =
-        plans.first().and_then(|fast| with_even_rows(kernel, fast, has_rows, &operands))
+    let (operands, guess) = (operand_arguments(kernel), guess_from(unit_axes));
+    let mut needs = vector_needs(kernel, &guess, &operands);
+    // A strided argument does without vectors. If it has much of the traffic, so do the others.
+    let is_strided = |need: &mut Need| unit_axes[need.argument].is_none();
+    if needs.extract_if(.., is_strided).filter(|need| need.aligned).count() > 0 || needs.is_empty()
     {
-        plans.insert(0, even);
+        return Plans { even: None, fast: None, unaligned: None, general };
     }
-    plans.push(general);
-    plans
+
+    // One element to a thread still coalesces, and unit strides make its offsets constants.
+    let is_tensor =
+        |need: &&Need| matches!(kernel.arguments[need.argument].kind, ArgumentKind::Tensor { .. });
+    let rows: Vec<Need> =
+        needs.iter().filter(is_tensor).map(|&need| Need { aligned: false, ..need }).collect();
+    let has_rows = !rows.is_empty() && !kernel.body.any(&mut |op| op.is_dot());
+    let unaligned = Plan { tier: Tier::Unaligned, needs: rows, guess, ..general.clone() };
+    let fast = Plan {
+        tier: Tier::Fast,
+        guess: needs.clone(),
+        needs,
+        has_vectors: true,
+        ..general.clone()
+    };
+    let even = with_even_rows(kernel, &fast, has_rows, &operands).filter(|_| unit_axes == usual);
+    Plans { even, fast: Some(fast), unaligned: has_rows.then_some(unaligned), general }
 }
 
 /// Where rows are whole vectors too, no access needs a second path, whose registers would count
@@ -120,7 +111,7 @@ fn with_even_rows(
 }
 
 /// The arguments that are loaded straight into a product, or unpacked into one.
-fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
+pub(crate) fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
     let (expansions, mut arguments) = (expansions(kernel, &definitions), Vec::new());
     kernel.body.walk(&mut |op| {

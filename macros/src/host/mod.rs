@@ -1,5 +1,6 @@
 //! The host side of a kernel: its attribute and signature in, its launcher out.
 
+mod archive;
 mod arithmetic;
 mod attribute;
 mod conditions;
@@ -10,6 +11,7 @@ mod functions;
 mod host_expr;
 mod launcher;
 mod list;
+mod memo;
 mod signature;
 mod space;
 mod table;
@@ -28,7 +30,6 @@ use crate::shapes::{Name, Shapes, Written};
 pub(crate) use constants::{Constants, named_constants};
 pub(crate) use fallback::fallback;
 use space::Space;
-pub(crate) use table::headers;
 
 /// How a launcher is named and documented.
 #[derive(Clone)]
@@ -103,25 +104,26 @@ impl Declaration {
     }
 }
 
-/// The launcher with its compiled variants, or with none and one error.
+/// The launcher with its compiled variants, or with none and one error. `spans` has the span of each
+/// location in the IR.
 pub(crate) fn expand(
     declaration: &Declaration,
     lower: &mut dyn FnMut(&Variant) -> syn::Result<ir::Kernel>,
-    locate: &dyn Fn(ir::Location) -> Span,
+    spans: &[Span],
     cpu_body: Option<TokenStream>,
 ) -> TokenStream {
-    let groups = if in_rust_analyzer() {
+    let variants = if in_rust_analyzer() {
         declaration
             .variants
             .iter()
             .take(1)
             .try_for_each(|v| lower(v).map(drop))
-            .map(|()| Vec::new())
+            .map(|()| variants::Variants::default())
     } else {
-        variants::compile(declaration, lower, locate)
+        variants::compile(declaration, lower, spans)
     };
-    let error = groups.as_ref().err().map(syn::Error::to_compile_error);
-    let table = table::emit(declaration, &groups.unwrap_or_default());
+    let error = variants.as_ref().err().map(syn::Error::to_compile_error);
+    let table = table::emit(declaration, &variants.unwrap_or_default(), spans);
     let launcher = launcher::emit(declaration, table, cpu_body);
     quote!(#error #launcher)
 }

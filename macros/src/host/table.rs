@@ -1,26 +1,22 @@
 //! The static data that describes a kernel's variants to the runtime.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::quote;
-use tile_kernel_compiler::output::TensorMap;
-use tile_kernel_compiler::{HEADERS, Lowering, Need, ir};
+use tile_kernel_compiler::ir;
 
 use super::host_expr::Variable;
 use super::space::Rule;
-use super::variants::Compiled;
+use super::variants::{Compiled, Variants};
 use super::{Declaration, plain};
 use crate::declaration::ElementType;
 
-/// The runtime's copy of the headers that kernels share.
-pub(crate) fn headers() -> TokenStream {
-    let (names, texts) = (HEADERS.iter().map(|h| h.name), HEADERS.iter().map(|h| h.text));
-    quote!(&[#(Header { name: #names, text: #texts }),*])
-}
-
 /// Statics named `__TILE_KERNEL` and `__TILE_VARIANTS`, for a scope with `__private` as `__tk`.
-pub(super) fn emit(declaration: &Declaration, groups: &[Vec<Compiled<'_>>]) -> TokenStream {
-    let mut faults = Vec::new();
-    let variants: Vec<_> = groups.iter().flatten().map(|c| variant(c, &mut faults)).collect();
+pub(super) fn emit(
+    declaration: &Declaration,
+    Variants { groups, archive }: &Variants<'_>,
+    spans: &[Span],
+) -> TokenStream {
+    let variants: Vec<_> = groups.iter().flatten().enumerate().map(variant).collect();
     let count = variants.len();
     let ends = groups.iter().scan(0, |end, group| {
         *end += group.len();
@@ -52,7 +48,7 @@ pub(super) fn emit(declaration: &Declaration, groups: &[Vec<Compiled<'_>>]) -> T
         })
     });
     let flags = flags(declaration);
-    let faults = faults.iter().map(|(fault, at)| fault_site(declaration, fault, at));
+    let code = code(archive, spans);
     quote! {
         static __TILE_KERNEL: __tk::KernelTable = __tk::KernelTable {
             name: #name,
@@ -61,24 +57,23 @@ pub(super) fn emit(declaration: &Declaration, groups: &[Vec<Compiled<'_>>]) -> T
             constants: &[#(#constants),*],
             selectors: &[#(#selectors),*],
             flags: &[#(#flags),*],
-            faults: &[#(#faults),*],
+            code: &__TILE_CODE,
             groups: &[0, #(#ends),*],
             variants: &__TILE_VARIANTS,
         };
+        static __TILE_CODE: __tk::Code = #code;
+        static __TILE_LOWERED: [__tk::Lowered; #count] = [const { __tk::Lowered::new() }; #count];
         static __TILE_VARIANTS: [::tile_kernel::Variant; #count] = [#(#variants),*];
     }
 }
 
-/// The distinct faults of all variants.
-type Faults<'a> = Vec<(&'a ir::Fault, Option<&'a ir::SourceLine>)>;
-
-fn variant<'a>(compiled: &'a Compiled<'_>, faults: &mut Faults<'a>) -> TokenStream {
-    let Compiled { variant, lines, output, left_out } = compiled;
+fn variant((position, compiled): (usize, &Compiled<'_>)) -> TokenStream {
+    let Compiled { variant, stages, left_out } = compiled;
     let types = variant.types.iter().map(|(_, ty)| ty.name());
     let constants = variant.constants.iter().map(|(_, value)| value);
+    let ir = stages.iter().map(|(name, text)| quote!((#name, #text)));
     let (warps, stages) = (variant.options.warps.unwrap_or(0), variant.options.stages.unwrap_or(0));
-    let ir = output.stages.iter().map(|(name, text)| quote!((#name, #text)));
-    let lowerings = output.lowerings.iter().map(|each| lowering(each, lines, faults));
+    let record = position + 1;
     quote! {
         ::tile_kernel::Variant {
             table: &__TILE_KERNEL,
@@ -88,98 +83,25 @@ fn variant<'a>(compiled: &'a Compiled<'_>, faults: &mut Faults<'a>) -> TokenStre
             stages: #stages,
             ir: &[#(#ir),*],
             left_out: &[#(#left_out),*],
-            lowerings: &[#(#lowerings),*],
+            record: #record,
+            lowered: &__TILE_LOWERED[#position],
         }
     }
 }
 
-fn lowering<'a>(
-    lowering: &'a Lowering,
-    lines: &'a [ir::SourceLine],
-    faults: &mut Faults<'a>,
-) -> TokenStream {
-    let Lowering { name, entry, cuda, headers, min_arch, arch_specific, .. } = lowering;
-    let Lowering { threads, shared_bytes, shared_users, is_persistent, can_pair, remarks, .. } =
-        lowering;
-    let needs = lowering.needs.iter().map(|Need { argument, unit_axis, aligned, multiple }| {
-        quote!(__tk::Need { argument: #argument, unit_axis: #unit_axis, aligned: #aligned, multiple: #multiple })
-    });
-    let tensor_maps = lowering.tensor_maps.iter().map(tensor_map);
-    let faults = lowering.faults.iter().map(|(fault, at)| {
-        let site = (fault, lines.get(at.0 as usize));
-        let known = faults.iter().position(|known| *known == site);
-        known.unwrap_or_else(|| {
-            faults.push(site);
-            faults.len() - 1
-        }) as u32
-    });
-    quote! {
-        ::tile_kernel::Lowering {
-            table: &__TILE_KERNEL,
-            name: #name,
-            entry: #entry,
-            cuda: #cuda,
-            headers: &[#(#headers),*],
-            needs: &[#(#needs),*],
-            min_arch: #min_arch,
-            arch_specific: #arch_specific,
-            tensor_maps: &[#(#tensor_maps),*],
-            is_persistent: #is_persistent,
-            can_pair: #can_pair,
-            remarks: &[#(#remarks),*],
-            threads: #threads,
-            shared_bytes: #shared_bytes,
-            shared_users: #shared_users,
-            faults: &[#(#faults),*],
-        }
+/// Byte strings, since rustc is far slower over as many separate tokens.
+fn code(archive: &[u8], spans: &[Span]) -> TokenStream {
+    let (mut files, mut lines) = (Vec::new(), Vec::new());
+    for span in spans.iter().filter(|_| proc_macro::is_available()).map(|span| span.unwrap()) {
+        let file = span.file();
+        let position = files.iter().position(|known| *known == file).unwrap_or_else(|| {
+            files.push(file);
+            files.len() - 1
+        });
+        lines.extend([span.line(), position].map(|word| (word as u32).to_le_bytes()));
     }
-}
-
-fn tensor_map(map: &TensorMap) -> TokenStream {
-    let TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32, is_for_stores } = map;
-    quote! {
-        __tk::TensorMap {
-            argument: #argument,
-            axes: &[#(#axes),*],
-            sides: &[#(#sides),*],
-            swizzle_bytes: #swizzle_bytes,
-            rounds_to_tf32: #rounds_to_tf32,
-            is_for_stores: #is_for_stores,
-        }
-    }
-}
-
-fn fault_site(
-    declaration: &Declaration,
-    fault: &ir::Fault,
-    at: &Option<&ir::SourceLine>,
-) -> TokenStream {
-    let (kind, message) = match fault {
-        ir::Fault::OutOfBounds(argument) => {
-            let name = declaration.arguments.get(*argument).map(|argument| plain(&argument.name));
-            let name = name.unwrap_or_default();
-            (
-                quote!(OutOfBounds),
-                format!(
-                    "out of bounds of `{name}`; mask the access, or check the grid and the shapes"
-                ),
-            )
-        }
-        ir::Fault::GatherOutOfBounds => {
-            (quote!(OutOfBounds), "an index of `gather` is outside its tile".to_owned())
-        }
-        ir::Fault::DivisionByZero => (quote!(DivisionByZero), "division by zero".to_owned()),
-        ir::Fault::Assertion(text) => (quote!(Assertion), text.clone()),
-    };
-    let (file, line) = at.map_or(("", 0), |at| (&at.file, at.line));
-    quote! {
-        __tk::FaultSite {
-            kind: ::tile_kernel::ErrorKind::#kind,
-            message: #message,
-            file: #file,
-            line: #line,
-        }
-    }
+    let [archive, lines] = [archive, lines.as_flattened()].map(Literal::byte_string);
+    quote!(__tk::Code::new(#archive, &[#(#files),*], #lines))
 }
 
 /// What NVRTC is told of the arguments: each `bool`'s value, and whether each `Option` is `Some`.

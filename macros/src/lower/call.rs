@@ -62,7 +62,7 @@ impl<'a> Lowerer<'a> {
         } else if caller.function.role != Role::Kernel {
             return error;
         }
-        let line = crate::program::source_line(site.focus).line;
+        let line = crate::program::line_of(site.focus);
         Site::of(&error.to_compile_error())
             .error(format_args!("{error} (in the kernel's call of `{name}` on line {line})"))
     }

@@ -68,7 +68,7 @@ pub(crate) fn lower(
     }
     match lowerer.expr(&kernel.body) {
         Err(Stop::Error(error)) => Err(error),
-        _ => Ok(lowerer.ir.finish(program.lines().to_vec())),
+        _ => Ok(lowerer.ir.finish()),
     }
 }
 

@@ -36,6 +36,17 @@ impl Cubin {
         })
     }
 
+    /// Whether [`get`](Self::get) could succeed: there is an NVRTC, or else the disk has its work.
+    pub(crate) fn is_available(lowering: &Lowering, flags: Flags, arch: u32) -> bool {
+        static STORED: OnceMap<4, bool> = OnceMap::new();
+        let [low, high] = flags.words();
+        let look = || {
+            Job::new(lowering, flags, arch).and_then(|job| Ok(read(&Self::key(&job))?.is_some()))
+        };
+        let key = [lowering.identity(), low, high, arch.into()];
+        nvrtc::identity().is_some() || STORED.get_or_make(key, look).is_ok_and(|&stored| stored)
+    }
+
     pub(super) fn key(job: &Job) -> Key {
         Key::new("cubin", job)
     }

@@ -9,7 +9,7 @@ mod store;
 
 use std::hash::Hash;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 pub(crate) use cubin::Cubin;
 pub use precompile::precompile;
@@ -65,6 +65,11 @@ impl Key {
     pub(crate) fn new(kind: &'static str, content: &impl Hash) -> Self {
         Self { kind, content: digest(content), nvrtc: nvrtc::identity() }
     }
+
+    /// For what NVRTC has no part in.
+    pub(crate) fn for_any_nvrtc(kind: &'static str, content: &impl Hash) -> Self {
+        Self { kind, content: digest(content), nvrtc: Some(0) }
+    }
 }
 
 fn store() -> Result<Option<Store>> {
@@ -78,11 +83,14 @@ pub(crate) fn read(key: &Key) -> Result<Option<Vec<u8>>> {
 }
 
 pub(crate) fn write(key: &Key, payload: &[u8]) {
+    static WARNING: Once = Once::new();
     if let Ok(Some(store)) = store()
         && let Err(error) = store.write(key, payload)
     {
-        log::warn!(
-            "{store} cannot be written ({error}), so the next process will repeat this work"
-        );
+        WARNING.call_once(|| {
+            log::warn!(
+                "{store} cannot be written ({error}), so the next process will repeat this work"
+            );
+        });
     }
 }

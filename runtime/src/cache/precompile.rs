@@ -30,7 +30,7 @@ pub fn precompile(
                  fill the cache by launching those that you use"
             );
         }
-        for lowering in variant.lowerings.iter().filter(|lowering| lowering.runs_on(arch)) {
+        for lowering in variant.lowerings().iter().filter(|lowering| lowering.runs_on(arch)) {
             jobs.extend((0..1 << flags).map(|bits| (lowering, Flags(bits))));
         }
     }

@@ -45,14 +45,16 @@ impl Function {
             }
             return Err(DriverError(code).into());
         }
-        let entry = CString::new(lowering.entry).unwrap_or_default();
+        let entry = CString::new(lowering.entry()).unwrap_or_default();
         // SAFETY: the module was just loaded, the name ends in a zero, and the pointer is to a local.
         unsafe { sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()) }.result()?;
-        if lowering.shared_bytes > DEFAULT_SHARED_BYTES {
+        if lowering.code.shared_bytes > DEFAULT_SHARED_BYTES {
             let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            unsafe { sys::cuFuncSetAttribute(function, attribute, lowering.shared_bytes as i32) }
-                .result()?;
+            unsafe {
+                sys::cuFuncSetAttribute(function, attribute, lowering.code.shared_bytes as i32)
+            }
+            .result()?;
         }
         Ok(Self(function))
     }
@@ -68,7 +70,8 @@ impl Function {
         [x, y, z]: [u32; 3],
         parameters: &[*mut c_void],
     ) -> Result<()> {
-        let (threads, shared, stream) = (lowering.threads, lowering.shared_bytes, gpu.handle()?);
+        let (threads, shared, stream) =
+            (lowering.code.threads, lowering.code.shared_bytes, gpu.handle()?);
         let (parameters, extra) = (parameters.as_ptr().cast_mut(), std::ptr::null_mut());
         // SAFETY: the caller's promise; the driver only reads the parameters.
         let code = unsafe {
@@ -88,8 +91,12 @@ impl Function {
         blocks: [u32; 3],
         parameters: &[*mut c_void],
     ) -> Result<()> {
-        let config =
-            LaunchConfig::in_pairs(blocks, lowering.threads, lowering.shared_bytes, gpu.handle()?);
+        let config = LaunchConfig::in_pairs(
+            blocks,
+            lowering.code.threads,
+            lowering.code.shared_bytes,
+            gpu.handle()?,
+        );
         let launch = driver::hopper_calls()?.launch_clusters;
         // SAFETY: the caller's promise; the driver only reads the config and the parameters.
         let code = unsafe {
@@ -102,7 +109,7 @@ impl Function {
     pub(crate) fn occupancy(self, context: &CudaContext, lowering: &Lowering) -> Result<[u32; 2]> {
         bind(context)?;
         let (mut registers, mut blocks) = (0, 0);
-        let (threads, shared) = (lowering.threads as i32, lowering.shared_bytes as usize);
+        let (threads, shared) = (lowering.code.threads as i32, lowering.code.shared_bytes as usize);
         // SAFETY: the function is loaded, and the pointers are to locals.
         unsafe {
             sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, self.0)

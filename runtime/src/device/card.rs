@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use tile_kernel_compiler::output::shared_bytes_on;
 
 use super::faults::{Ledger, Words};
 use crate::cache::Cubin;
@@ -90,6 +91,14 @@ impl Card {
         Ok(card)
     }
 
+    /// What any card of this architecture is known to have.
+    pub(crate) fn described(arch: u32) -> Result<Self> {
+        if arch < OLDEST_ARCH {
+            fail!(Unsupported, "sm_{arch} is older than sm_{OLDEST_ARCH}; write 90 for `sm_90`");
+        }
+        Ok(Self::new(format!("sm_{arch}"), arch, shared_bytes_on(arch), Words::plain(1)))
+    }
+
     /// A card with no context, as an emulator is.
     pub(super) fn new(name: String, arch: u32, shared_memory: u32, alarm: Words) -> Self {
         Self {
@@ -129,7 +138,7 @@ impl Card {
             |context| Function::load(context, lowering, Cubin::get(lowering, flags, self.arch)?);
         let function = self.context.as_deref().map(load).transpose()?;
         let most_blocks = match (function, &self.context) {
-            _ if !lowering.is_persistent => None,
+            _ if !lowering.code.is_persistent => None,
             (Some(function), Some(context)) => {
                 let [_, blocks] = function.occupancy(context, lowering)?;
                 let waves = if blocks >= CROWDED_BLOCKS { CROWDED_WAVES } else { 1 };
@@ -137,14 +146,13 @@ impl Card {
             }
             _ => Some(self.multiprocessors),
         };
-        let can_stop = !lowering.faults.is_empty() && lowering.cuda.contains("tk::has_fault");
         let mut loaded = lock(&LOADED);
         loaded.push(lowering);
         Ok(Program {
             lowering,
             flags,
             id: loaded.len() as u32 - 1,
-            can_stop,
+            can_stop: lowering.code.can_stop,
             function,
             most_blocks,
         })
@@ -154,11 +162,7 @@ impl Card {
 /// What a report other than 0 means.
 pub(super) fn decode_fault(word: u64) -> Error {
     let lowering = lock(&LOADED).get((word >> 32) as usize).copied();
-    let known = lowering.and_then(|lowering| {
-        let position = lowering.faults.get((word as u32).checked_sub(1)? as usize)?;
-        let site = lowering.table.faults.get(*position as usize)?;
-        Some(Error::fault(site.kind, lowering.table.name, (site.file, site.line), site.message))
-    });
+    let known = lowering.and_then(|lowering| lowering.fault(word as u32));
     known.unwrap_or_else(|| {
         let message = format!("unsafe code overwrote a kernel's fault report with {word:#x}");
         Error::new(ErrorKind::Driver, message)

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::faults::{LANE_WORDS, STOP_WORDS, Words};
 use super::settings::Settings;
 use super::{Card, Device, Program, Queue};
-use crate::kernel::{Argument, Header, Lowering};
+use crate::kernel::{Argument, Lowering};
+use tile_kernel_compiler::Header;
 
 /// A device whose launches go to an emulator. It tunes only if asked to, so that tests repeat.
 pub fn emulated_device(emulator: Arc<dyn Emulator>) -> Device {

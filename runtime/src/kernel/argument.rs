@@ -96,6 +96,13 @@ impl<'a> Argument<'a> {
         self.is_some
     }
 
+    /// The axis whose stride is 1: the last such, unless only another leaves the rest aligned.
+    pub(crate) fn unit_axis(&self) -> Option<usize> {
+        let Flaws { gapped_axes, misaligned_axes, .. } = self.flaws;
+        let units = (0..usize::from(self.rank)).filter(|axis| gapped_axes >> axis & 1 == 0);
+        units.max_by_key(|axis| misaligned_axes & !(1 << axis) == 0)
+    }
+
     pub fn value<T: Element>(&self) -> T {
         T::from_word(self.words[0])
     }

@@ -2,33 +2,11 @@
 
 use std::fmt;
 
-use super::{Flags, KernelTable, TensorMap};
-use crate::error::{Result, fail};
+use tile_kernel_compiler::{self as compiler, HEADERS, Header, ir::Fault};
+
+use super::{Flags, KernelTable};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::nvrtc::{self, Compiled};
-
-/// CUDA C that kernels share.
-#[derive(Debug)]
-pub struct Header {
-    /// The file's name.
-    pub name: &'static str,
-    /// The file's text.
-    pub text: &'static str,
-}
-
-/// Every header, embedded once however many kernels there are.
-pub static HEADERS: &[Header] = tile_kernel_macros::__headers!();
-
-/// What a lowering assumes of one memory argument.
-pub struct Need {
-    /// The argument's position.
-    pub argument: usize,
-    /// The axis whose stride is 1.
-    pub unit_axis: usize,
-    /// Whether the address and every other stride are multiples of 16 bytes.
-    pub aligned: bool,
-    /// What the length of that axis is a multiple of: a power of two.
-    pub multiple: u32,
-}
 
 /// One way to run a [`Variant`](crate::Variant), for some cards and some layouts of the arguments.
 ///
@@ -39,78 +17,50 @@ pub struct Need {
 /// | `unaligned` | contiguous rows at any address |
 /// | `hopper general` | `sm_90` and any view: `wgmma` |
 /// | `general` | any view |
+#[derive(Clone, Copy)]
 pub struct Lowering {
-    #[doc(hidden)]
-    pub table: &'static KernelTable,
-    #[doc(hidden)]
-    pub name: &'static str,
-    #[doc(hidden)]
-    pub entry: &'static str,
-    #[doc(hidden)]
-    pub cuda: &'static str,
-    #[doc(hidden)]
-    pub headers: &'static [usize],
-    #[doc(hidden)]
-    pub needs: &'static [Need],
-    #[doc(hidden)]
-    pub min_arch: u32,
-    #[doc(hidden)]
-    pub arch_specific: bool,
-    #[doc(hidden)]
-    pub tensor_maps: &'static [TensorMap],
-    /// Whether each block runs many programs.
-    #[doc(hidden)]
-    pub is_persistent: bool,
-    /// Whether it may be launched in clusters of two blocks, which then share loads.
-    #[doc(hidden)]
-    pub can_pair: bool,
-    #[doc(hidden)]
-    pub remarks: &'static [&'static str],
-    #[doc(hidden)]
-    pub threads: u32,
-    #[doc(hidden)]
-    pub shared_bytes: u32,
-    #[doc(hidden)]
-    pub shared_users: &'static str,
-    /// Positions in the table's faults.
-    #[doc(hidden)]
-    pub faults: &'static [u32],
+    pub(crate) table: &'static KernelTable,
+    pub(crate) code: &'static compiler::Lowering,
 }
 
 impl Lowering {
     /// `fast`, `general` and so on. Several lowerings of a variant may have one name.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.code.tier.name()
     }
 
     /// The name of its `__global__` function.
     pub fn entry(&self) -> &'static str {
-        self.entry
+        &self.code.entry
     }
 
     /// Its CUDA C, without the shared headers.
     pub fn cuda(&self) -> &'static str {
-        self.cuda
+        &self.code.cuda
     }
 
     /// Its CUDA C after the shared headers: what NVRTC is given.
     pub fn source(&self) -> String {
-        self.header_files().map(|header| header.text).chain([self.cuda]).collect()
+        self.header_files().map(|header| header.text).chain([self.cuda()]).collect()
     }
 
     /// The threads of one program.
     pub fn threads(&self) -> u32 {
-        self.threads
+        self.code.threads
     }
 
     /// The shared memory of one program.
     pub fn shared_bytes(&self) -> u32 {
-        self.shared_bytes
+        self.code.shared_bytes
     }
 
     /// Whether an architecture, given as 90 for `sm_90`, has the instructions that it uses.
     pub fn runs_on(&self, arch: u32) -> bool {
-        if self.arch_specific { arch == self.min_arch } else { arch >= self.min_arch }
+        if self.code.arch_specific {
+            arch == self.code.min_arch
+        } else {
+            arch >= self.code.min_arch
+        }
     }
 
     /// The arguments that NVRTC sees as constants: each `bool`, and whether each `Option` is
@@ -140,21 +90,52 @@ impl Lowering {
     }
 
     pub(crate) fn header_files(&self) -> impl Iterator<Item = &'static Header> {
-        self.headers.iter().map(|&position| &HEADERS[position])
+        self.code.headers.iter().map(|&position| &HEADERS[position])
     }
 
     pub(crate) fn architectures(&self) -> String {
-        format!("sm_{}{}", self.min_arch, if self.arch_specific { "" } else { " or later" })
+        format!(
+            "sm_{}{}",
+            self.code.min_arch,
+            if self.code.arch_specific { "" } else { " or later" }
+        )
+    }
+
+    /// The error for the fault that it reports by this number.
+    pub(crate) fn fault(&self, number: u32) -> Option<Error> {
+        let (fault, at) = self.code.faults.get(number.checked_sub(1)? as usize)?;
+        let (kind, message) = match fault {
+            Fault::OutOfBounds(argument) => {
+                let name = self.table.arguments.get(*argument)?;
+                let remedy = "mask the access, or check the grid and the shapes";
+                (ErrorKind::OutOfBounds, format!("out of bounds of `{name}`; {remedy}"))
+            }
+            Fault::GatherOutOfBounds => {
+                (ErrorKind::OutOfBounds, "an index of `gather` is outside its tile".to_owned())
+            }
+            Fault::DivisionByZero => (ErrorKind::DivisionByZero, "division by zero".to_owned()),
+            Fault::Assertion(text) => (ErrorKind::Assertion, text.clone()),
+        };
+        let source = self.table.code.line(*at);
+        Some(Error::fault(kind, self.table.name, (source.file, source.line), &message))
     }
 
     /// What tells it from every other lowering in this process.
-    pub(crate) fn identity(&'static self) -> u64 {
-        std::ptr::from_ref(self).addr() as u64
+    pub(crate) fn identity(&self) -> u64 {
+        std::ptr::from_ref(self.code).addr() as u64
     }
 }
 
+impl PartialEq for Lowering {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Lowering {}
+
 impl fmt::Debug for Lowering {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the `{}` lowering of `{}`", self.name, self.table.name)
+        write!(f, "the `{}` lowering of `{}`", self.name(), self.table.name)
     }
 }

@@ -2,6 +2,7 @@
 
 mod argument;
 mod arithmetic;
+mod code;
 mod flags;
 mod host;
 mod lowering;
@@ -13,16 +14,16 @@ mod variant;
 pub use argument::Argument;
 pub(crate) use argument::VECTOR_BYTES;
 pub use arithmetic::Guard;
+pub use code::{Code, Lowered};
 pub(crate) use flags::Flags;
 pub use host::{Failure, Filter, HostFunction, Inputs};
-pub use lowering::{HEADERS, Header, Lowering, Need};
+pub use lowering::Lowering;
 pub(crate) use selection::Selection;
 pub use shape::Shape;
-pub use tensor_map::TensorMap;
-pub(crate) use tensor_map::{Geometry, MAX_TENSOR_MAPS, Unmappable};
+pub(crate) use tensor_map::{Geometry, Mapping, Unmappable};
 pub use variant::Variant;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::hash::mix;
 use crate::launch::CpuCall;
 
@@ -106,7 +107,7 @@ pub struct KernelTable {
     pub constants: &'static [&'static str],
     pub selectors: &'static [Selector],
     pub flags: &'static [Flag],
-    pub faults: &'static [FaultSite],
+    pub code: &'static Code,
     /// The boundaries in `variants` between the choices that arguments can make: types vary
     /// slowest, then each selector. Within them, the tuner chooses.
     pub groups: &'static [usize],
@@ -133,15 +134,6 @@ pub struct Flag {
     pub argument: usize,
     /// Whether it is that an `Option` is `Some`, rather than that a `bool` is `true`.
     pub presence: bool,
-}
-
-/// A fault that generated code can report.
-#[allow(missing_docs)]
-pub struct FaultSite {
-    pub kind: ErrorKind,
-    pub message: &'static str,
-    pub file: &'static str,
-    pub line: u32,
 }
 
 /// What a kernel has for one choice of types.

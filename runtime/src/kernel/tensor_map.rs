@@ -2,31 +2,15 @@
 
 use std::fmt;
 
+use tile_kernel_compiler::TensorMap;
+
 use super::Argument;
 
-/// The most maps that a lowering has.
-pub(crate) const MAX_TENSOR_MAPS: usize = 8;
 const MAX_AXES: usize = 5;
 const CHUNK_BYTES: u64 = 16;
 const MAX_DIM: u64 = 1 << 30;
 const HUGE_ELEMENTS: u64 = 8192 * 8192;
 const STRIDE_LIMIT_BYTES: u64 = 1 << 40;
-
-/// A map that a lowering takes as a parameter.
-pub struct TensorMap {
-    /// The argument's position.
-    pub argument: usize,
-    /// All its axes, the contiguous one first.
-    pub axes: &'static [usize],
-    /// The length of one copy on each of `axes`.
-    pub sides: &'static [u32],
-    /// The span of the swizzle: 32, 64 or 128, or 16 for none.
-    pub swizzle_bytes: u32,
-    /// Whether `f32` elements are rounded to tf32 on the way.
-    pub rounds_to_tf32: bool,
-    /// The lowering runs without a map for stores, but not without one for loads.
-    pub is_for_stores: bool,
-}
 
 /// A map over one launch's memory, in the map's order of axes. An emulator gets it as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,10 +47,18 @@ pub(crate) enum Unmappable {
     },
 }
 
-impl TensorMap {
+/// What a launch does with a lowering's map.
+pub(crate) trait Mapping {
     /// `None` for an argument that is `None`.
+    fn over(&self, arguments: &[Argument<'_>]) -> Result<Option<Geometry>, Unmappable>;
+
+    /// A sentence on why this map cannot be made, given the names of the arguments.
+    fn explain(&self, names: &[&str], why: Unmappable) -> String;
+}
+
+impl Mapping for TensorMap {
     #[inline]
-    pub(crate) fn over(&self, arguments: &[Argument<'_>]) -> Result<Option<Geometry>, Unmappable> {
+    fn over(&self, arguments: &[Argument<'_>]) -> Result<Option<Geometry>, Unmappable> {
         let memory = &arguments[self.argument];
         if !memory.is_some() {
             return Ok(None);
@@ -111,8 +103,7 @@ impl TensorMap {
         Ok(Some(geometry))
     }
 
-    /// A sentence on why this map cannot be made, given the names of the arguments.
-    pub(crate) fn explain(&self, names: &[&str], why: Unmappable) -> String {
+    fn explain(&self, names: &[&str], why: Unmappable) -> String {
         let verb = if self.is_for_stores { "store to" } else { "load" };
         format!("the copy engine cannot {verb} `{}`: {why}", names[self.argument])
     }
@@ -159,7 +150,7 @@ mod tests {
     fn a_map_is_made_only_within_the_engines_limits() -> Result<(), crate::Error> {
         let buffer = Device::cpu().zeros::<f16>(4096)?;
         let over = |is_for_stores, start: usize, shape, strides| {
-            let (axes, sides) = (&[1, 2, 0], &[64, 8, 1]);
+            let (axes, sides) = (vec![1, 2, 0], vec![64, 8, 1]);
             let map = TensorMap {
                 argument: 0,
                 axes,

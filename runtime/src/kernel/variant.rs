@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{KernelTable, Lowering};
+use super::{KernelTable, Lowered, Lowering};
 
 /// A kernel for one choice of its types and constants, as compiled with the user's crate.
 ///
@@ -24,7 +24,9 @@ pub struct Variant {
     #[doc(hidden)]
     pub left_out: &'static [&'static str],
     #[doc(hidden)]
-    pub lowerings: &'static [Lowering],
+    pub record: usize,
+    #[doc(hidden)]
+    pub lowered: &'static Lowered,
 }
 
 impl Variant {
@@ -43,14 +45,16 @@ impl Variant {
         self.named_constants().find(|(known, _)| *known == name).map(|(_, value)| value)
     }
 
-    /// The ways to run it. A launch takes the first that the card and the arguments allow.
+    /// The ways to run it, the fastest first: those for row-major arguments and, if at most two
+    /// tensors are operands of products, for each way to transpose them. The first call lowers those
+    /// that the macro did not. A launch with any other layout gets lowerings of its own.
     pub fn lowerings(&self) -> &'static [Lowering] {
-        self.lowerings
+        self.listed_lowerings()
     }
 
-    /// The CUDA C of its first lowering, without the shared headers.
+    /// The CUDA C of its fastest lowering, without the shared headers.
     pub fn cuda(&self) -> &'static str {
-        self.lowerings.first().map_or("", Lowering::cuda)
+        self.usual_lowerings().first().map_or("", Lowering::cuda)
     }
 
     /// The name and text of each stage of the tile IR. Empty unless the attribute says `keep_ir`.

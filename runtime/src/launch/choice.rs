@@ -1,7 +1,10 @@
 //! Which lowering suits a card and a launch's arguments, and why the others do not.
 
+use tile_kernel_compiler::{Need, TensorMap, Tier};
+
+use crate::cache::Cubin;
 use crate::device::{Card, Lowerings};
-use crate::kernel::{Argument, Lowering, Need, TensorMap, Unmappable, VECTOR_BYTES, Variant};
+use crate::kernel::{Argument, Flags, Lowering, Mapping, Unmappable, VECTOR_BYTES, Variant};
 
 /// All that the choice depends on.
 #[derive(Clone, Copy)]
@@ -9,12 +12,14 @@ pub(super) struct Chooser<'a> {
     pub(super) card: &'a Card,
     pub(super) allowed: Lowerings,
     pub(super) arguments: &'a [Argument<'a>],
+    pub(super) flags: Flags,
 }
 
 enum Obstacle {
     Setting,
     Architecture,
     SharedMemory,
+    NoNvrtc,
     NotContiguous { argument: usize, axis: usize },
     Length { argument: usize, axis: usize, multiple: u32 },
     Address { argument: usize },
@@ -25,32 +30,64 @@ enum Obstacle {
 impl Chooser<'_> {
     /// The first lowering that nothing stands in the way of.
     #[inline]
-    pub(super) fn choose(self, variant: &'static Variant) -> Option<&'static Lowering> {
-        variant.lowerings.iter().find(|lowering| self.obstacle(variant, lowering).is_none())
+    pub(super) fn choose(self, variant: &Variant) -> Option<&'static Lowering> {
+        let (_, usual) = variant.usual_lowerings().split_last()?;
+        usual.iter().find(|lowering| self.obstacle(lowering).is_none()).or_else(|| {
+            self.unusual(variant)
+                .find_map(|(lowering, obstacle)| obstacle.is_none().then_some(lowering))
+        })
     }
 
-    /// Each lowering before the chosen one, with the reason.
-    pub(super) fn passed_over(self, variant: &'static Variant) -> Vec<(&'static Lowering, String)> {
-        let reason =
-            |lowering| Some((lowering, self.explain(lowering, self.obstacle(variant, lowering)?)));
-        variant.lowerings.iter().map_while(reason).collect()
+    /// What is tried after the usual fast lowerings: those for these arguments, then the fallback.
+    #[inline(never)]
+    fn unusual(
+        self,
+        variant: &Variant,
+    ) -> impl Iterator<Item = (&'static Lowering, Option<Obstacle>)> {
+        let usual = variant.usual_lowerings();
+        let own = match self.allowed {
+            Lowerings::General => &[],
+            _ => variant.lowerings_for(self.arguments),
+        };
+        // A program that ships without NVRTC may have compiled only the fallback ahead.
+        let lacks_cubin = move |lowering: &Lowering| {
+            self.card.context.is_some()
+                && !Cubin::is_available(lowering, self.flags, self.card.arch)
+        };
+        let own =
+            own.iter().filter(move |lowering| !usual.contains(lowering)).map(move |lowering| {
+                let obstacle = self.obstacle(lowering);
+                (lowering, obstacle.or_else(|| lacks_cubin(lowering).then_some(Obstacle::NoNvrtc)))
+            });
+        own.chain(usual.last().map(|last| (last, self.obstacle(last))))
+    }
+
+    /// Each lowering that was tried before the chosen one, with the reason.
+    pub(super) fn passed_over(self, variant: &Variant) -> Vec<(&'static Lowering, String)> {
+        let usual = variant.usual_lowerings().split_last().map_or(&[][..], |(_, usual)| usual);
+        let unusual = std::iter::once(variant).flat_map(|variant| self.unusual(variant));
+        let tried = usual.iter().map(|lowering| (lowering, self.obstacle(lowering))).chain(unusual);
+        tried
+            .map_while(|(lowering, obstacle)| Some((lowering, self.explain(lowering, obstacle?))))
+            .collect()
     }
 
     /// Why a variant has no lowering: what stops the one that takes any arguments.
-    pub(super) fn why_none(self, variant: &'static Variant) -> String {
+    pub(super) fn why_none(self, variant: &Variant) -> String {
         self.passed_over(variant).pop().map(|(_, reason)| reason).unwrap_or_default()
     }
 
     #[inline]
-    fn obstacle(self, variant: &Variant, lowering: &Lowering) -> Option<Obstacle> {
-        let is_last = || variant.lowerings.last().is_some_and(|last| std::ptr::eq(last, lowering));
+    fn obstacle(self, lowering: &Lowering) -> Option<Obstacle> {
         match self.allowed {
             _ if !lowering.runs_on(self.card.arch) => Some(Obstacle::Architecture),
-            Lowerings::Portable if lowering.arch_specific => Some(Obstacle::Setting),
-            Lowerings::General if !is_last() => Some(Obstacle::Setting),
-            _ if lowering.shared_bytes > self.card.shared_memory => Some(Obstacle::SharedMemory),
-            _ => lowering.needs.iter().find_map(|need| self.unmet(need)).or_else(|| {
-                let mut loads = lowering.tensor_maps.iter().filter(|map| !map.is_for_stores);
+            Lowerings::Portable if lowering.code.arch_specific => Some(Obstacle::Setting),
+            Lowerings::General if lowering.code.tier != Tier::General => Some(Obstacle::Setting),
+            _ if lowering.code.shared_bytes > self.card.shared_memory => {
+                Some(Obstacle::SharedMemory)
+            }
+            _ => lowering.code.needs.iter().find_map(|need| self.unmet(need)).or_else(|| {
+                let mut loads = lowering.code.tensor_maps.iter().filter(|map| !map.is_for_stores);
                 loads.find_map(|map| Some(Obstacle::NoMap(map, map.over(self.arguments).err()?)))
             }),
         }
@@ -79,14 +116,15 @@ impl Chooser<'_> {
         let stride = |argument: usize, axis: usize| self.arguments[argument].strides()[axis];
         match obstacle {
             Obstacle::Setting => format!("the device is set to `Lowerings::{:?}`", self.allowed),
+            Obstacle::NoNvrtc => "the cache does not have it, and there is no NVRTC".to_owned(),
             Obstacle::NoMap(map, why) => map.explain(names, why),
             Obstacle::Architecture => {
                 format!("it needs {}, and the card is sm_{arch}", lowering.architectures())
             }
             Obstacle::SharedMemory => format!(
                 "it needs {} KiB of shared memory for {}, and the card has {} KiB",
-                lowering.shared_bytes.div_ceil(1024),
-                lowering.shared_users,
+                lowering.code.shared_bytes.div_ceil(1024),
+                lowering.code.shared_users,
                 shared_memory / 1024
             ),
             Obstacle::NotContiguous { argument, axis } => format!(

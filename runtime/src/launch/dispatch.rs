@@ -6,7 +6,8 @@ use std::mem::MaybeUninit;
 use crate::cuda::{EncodedMap, Function, Gpu};
 use crate::device::{EmulatedLaunch, Program, Queue, Ticket};
 use crate::error::{Result, fail};
-use crate::kernel::{Argument, Lowering, MAX_TENSOR_MAPS};
+use crate::kernel::{Argument, Lowering, Mapping};
+use tile_kernel_compiler::output::MAX_TENSOR_MAPS;
 
 /// [`Header`], the most arguments that the macro accepts, and [`Maps`].
 const MAX_PARAMETERS: usize = 1 + 256 + MAX_TENSOR_MAPS + 1;
@@ -42,7 +43,8 @@ impl Dispatch {
         arguments: &[Argument<'_>],
     ) -> Result<()> {
         let Self { program, programs } = self;
-        let is_plain = program.lowering.tensor_maps.is_empty() && program.most_blocks.is_none();
+        let is_plain =
+            program.lowering.code.tensor_maps.is_empty() && program.most_blocks.is_none();
         let fits = programs[1].max(programs[2]) <= MAX_BLOCKS && arguments.len() < FEW_PARAMETERS;
         let (Some(function), Some(gpu), true) = (program.function, gpu, is_plain && fits) else {
             // SAFETY: the caller's promise.
@@ -69,10 +71,11 @@ impl Dispatch {
     ) -> Result<()> {
         let Self { program, programs } = self;
         let mut maps = None;
-        if !program.lowering.tensor_maps.is_empty() {
+        if !program.lowering.code.tensor_maps.is_empty() {
             maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
         }
-        let shares = program.lowering.can_pair && maps.as_ref().is_some_and(Maps::gain_by_sharing);
+        let shares =
+            program.lowering.code.can_pair && maps.as_ref().is_some_and(Maps::gain_by_sharing);
         for_each_part(*programs, program.most_blocks, |first, [x, y, z]| {
             let in_pairs = shares && x > 1;
             let blocks = [if in_pairs { x.next_multiple_of(2) } else { x }, y, z];
@@ -116,13 +119,13 @@ impl Maps {
         let encoded = [EncodedMap::ABSENT; MAX_TENSOR_MAPS];
         let mut maps = Self {
             encoded,
-            count: lowering.tensor_maps.len(),
+            count: lowering.code.tensor_maps.len(),
             made: 0,
             has_slow_load: false,
             has_small_load: false,
         };
         let on_gpu = gpu.map(Gpu::handle).transpose()?.is_some();
-        for (position, map) in lowering.tensor_maps.iter().enumerate() {
+        for (position, map) in lowering.code.tensor_maps.iter().enumerate() {
             // The lowering would not have been chosen if a map for loads could not be made.
             if let Ok(Some(geometry)) = map.over(arguments) {
                 maps.encoded[position] = if on_gpu {

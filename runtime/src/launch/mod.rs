@@ -103,7 +103,15 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
 
     /// Says what a launch would run, and why. It compiles that, but neither tunes nor launches.
     pub fn report(&self, device: &Device) -> Result<Report> {
-        self.request(device)?.report()
+        let request = self.request(device)?;
+        request.report(request.chooser())
+    }
+
+    /// As [`report`](Self::report), for a GPU of another architecture, given as 90 for `sm_90`.
+    /// `device` holds the arguments, and may be the CPU. Nothing is compiled, so there are no
+    /// [`resources`](Report::resources).
+    pub fn report_for(&self, device: &Device, arch: u32) -> Result<Report> {
+        self.request(device)?.report_for(arch)
     }
 
     fn pin_where(mut self, matches: impl Fn(&Variant) -> bool, wanted: &dyn fmt::Debug) -> Self {

@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::Tuning;
+use super::choice::Chooser;
 use super::request::Request;
 use crate::cache::Cubin;
+use crate::device::Card;
 use crate::error::Result;
-use crate::kernel::{Lowering, Variant};
+use crate::kernel::{Lowering, Mapping, Variant};
 
 /// What [`Launch::report`](crate::Launch::report) says. It is displayed as a few lines.
 #[derive(Clone, Debug)]
@@ -48,7 +50,12 @@ pub struct Resources {
 }
 
 impl Request<'_> {
-    pub(super) fn report(&self) -> Result<Report> {
+    pub(super) fn report_for(&self, arch: u32) -> Result<Report> {
+        self.report(Some(self.chooser_on(&Card::described(arch)?)))
+    }
+
+    /// `None` is for the CPU.
+    pub(super) fn report<'c>(&'c self, chooser: Option<Chooser<'c>>) -> Result<Report> {
         let mut report = Report {
             variant: &self.candidates[0],
             lowering: None,
@@ -58,7 +65,7 @@ impl Request<'_> {
             resources: None,
             tuning: None,
         };
-        let Some(chooser) = self.chooser() else { return Ok(report) };
+        let Some(chooser) = chooser else { return Ok(report) };
         let (card, first) = (chooser.card, self.first_choice(chooser)?);
         if self.is_tuned() {
             report.tuning = self.known_tuning(chooser, first)?;
@@ -68,22 +75,22 @@ impl Request<'_> {
         let program = card.program(lowering, self.flags)?;
         if let (Some(function), Some(context)) = (program.function, &card.context) {
             let [registers, programs] = function.occupancy(context, lowering)?;
-            let resident = f64::from(programs * lowering.threads);
+            let resident = f64::from(programs * lowering.code.threads);
             report.resources = Some(Resources {
-                threads: lowering.threads,
-                shared_bytes: lowering.shared_bytes,
+                threads: lowering.code.threads,
+                shared_bytes: lowering.code.shared_bytes,
                 registers,
                 spill_bytes: Cubin::get(lowering, self.flags, card.arch)?.spill_bytes,
                 programs_per_multiprocessor: programs,
                 occupancy: resident / f64::from(card.threads_per_multiprocessor),
             });
         }
-        let unmapped = lowering.tensor_maps.iter().filter_map(|map| {
+        let unmapped = lowering.code.tensor_maps.iter().filter_map(|map| {
             Some(map.explain(self.table.arguments, map.over(self.arguments).err()?))
         });
         // They are all about Hopper's instructions.
-        let remarks = lowering.remarks.iter().filter(|_| card.arch == 90);
-        report.remarks = remarks.map(|&remark| remark.into()).chain(unmapped).collect();
+        let remarks = lowering.code.remarks.iter().filter(|_| card.arch == 90);
+        report.remarks = remarks.cloned().chain(unmapped).collect();
         let passed_over = chooser.passed_over(variant);
         Ok(Report { variant, lowering: Some(lowering), passed_over, ..report })
     }
@@ -96,13 +103,13 @@ impl fmt::Display for Report {
             write!(f, " with {}", self.flags.join(", "))?;
         }
         match self.lowering {
-            Some(lowering) => write!(f, "\n  lowering: {}", lowering.name)?,
+            Some(lowering) => write!(f, "\n  lowering: {}", lowering.name())?,
             None => write!(f, "\n  runs as plain Rust on the CPU")?,
         }
         let mut said = HashSet::new();
         for (lowering, reason) in &self.passed_over {
-            if said.insert((lowering.name, reason)) {
-                write!(f, "\n  not {}: {reason}", lowering.name)?;
+            if said.insert((lowering.name(), reason)) {
+                write!(f, "\n  not {}: {reason}", lowering.name())?;
             }
         }
         for remark in &self.remarks {

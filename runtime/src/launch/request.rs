@@ -2,7 +2,7 @@
 
 use super::choice::Chooser;
 use super::{CpuLaunch, Dispatch, grid};
-use crate::device::{Device, Work};
+use crate::device::{Card, Device, Work};
 use crate::error::{Result, fail};
 use crate::kernel::{Argument, Entry, Flags, KernelTable, Lowering, Selection, Variant};
 
@@ -60,7 +60,7 @@ impl<'a> Request<'a> {
         }
         let (variant, lowering) = choice;
         let Some(programs) = grid::check(self.table.name, grid_of(variant))? else { return Ok(()) };
-        log::trace!("launching {variant:?}, `{}`, on a grid of {programs:?}", lowering.name);
+        log::trace!("launching {variant:?}, `{}`, on a grid of {programs:?}", lowering.name());
         let program = *chooser.card.program(lowering, self.flags)?;
         let work = Work::Program(Dispatch { program, programs });
         // SAFETY: the arguments are the kernel's, within the device's reach, and suit the lowering.
@@ -82,8 +82,16 @@ impl<'a> Request<'a> {
 
     /// `None` on the CPU.
     pub(super) fn chooser(&self) -> Option<Chooser<'a>> {
-        let (card, allowed) = (self.device.queue.card()?, self.device.settings.lowerings);
-        Some(Chooser { card, allowed, arguments: self.arguments })
+        self.device.queue.card().map(|card| self.chooser_on(card))
+    }
+
+    #[inline]
+    pub(super) fn chooser_on<'c>(&self, card: &'c Card) -> Chooser<'c>
+    where
+        'a: 'c,
+    {
+        let allowed = self.device.settings.lowerings;
+        Chooser { card, allowed, arguments: self.arguments, flags: self.flags }
     }
 
     /// The first candidate that the card can run.

@@ -9,7 +9,7 @@ use super::request::{Choice, GridOf, Request};
 use super::{grid, tuner};
 use crate::cache;
 use crate::error::{Result, fail};
-use crate::kernel::{Variant, shape_buckets};
+use crate::kernel::{Lowering, Variant, shape_buckets};
 use crate::nvrtc::Job;
 use crate::sync::{OnceMap, lock};
 
@@ -229,10 +229,7 @@ impl<'a> Request<'a> {
             return Ok(None);
         }
         let code = |variant: &'static Variant| {
-            (
-                variant.to_string(),
-                variant.lowerings.iter().map(|each| each.cuda).collect::<Vec<_>>(),
-            )
+            (variant.to_string(), chooser.choose(variant).map(Lowering::cuda))
         };
         let candidates: Vec<_> = self.candidates.iter().map(code).collect();
         let (first, declared) = (Job::new(first, self.flags, arch)?, self.size_key());

@@ -46,7 +46,7 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn new(lowering: &Lowering, flags: Flags, arch: u32) -> Result<Self> {
-        let suffix = if lowering.arch_specific { "a" } else { "" };
+        let suffix = if lowering.code.arch_specific { "a" } else { "" };
         let mut options = vec![
             format!("--gpu-architecture=sm_{arch}{suffix}"),
             // The compiler writes out each fused multiply-add that `fast_math` allows.

@@ -173,7 +173,8 @@ on_every_device! {
 
     fn fp8_sums_are_promoted(device: &Device) -> Result<(), Error> {
         if device.arch().is_some_and(|arch| arch < 89) {
-            return Ok(skip("the card has no fp8"));
+            skip("the card has no fp8");
+            return Ok(());
         }
         let ones = Matrix::full([1, 32768], 1.0);
         for device in each_lowering(device) {
@@ -187,7 +188,8 @@ on_every_device! {
     /// The checksums are those of an H100's bits, which the emulator must match.
     fn hoppers_fp8_accumulators_keep_14_bits(device: &Device) -> Result<(), Error> {
         if device.arch() != Some(90) {
-            return Ok(skip("the device is no Hopper"));
+            skip("the device is no Hopper");
+            return Ok(());
         }
         let ones = Matrix::full([1, 32768], 1.0);
         assert_eq!(fp8_sums::<f8e4m3>(device, &ones, &ones, true)?, [16384.0]);

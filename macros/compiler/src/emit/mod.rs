@@ -112,7 +112,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
     let has_fp8_dot =
         kernel.body.any(&mut |op| op.is_dot() && kernel.values.ty(op.operands[0]).element.is_fp8());
     Lowering {
-        name: plan.name,
+        tier: plan.tier,
         entry,
         headers: crate::headers::needed_by(&cuda),
         cuda,
@@ -126,6 +126,8 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         tensor_maps: kernel.hopper.maps.clone(),
         is_persistent: kernel.hopper.producer.is_some(),
         can_pair: kernel.hopper.pair.is_some(),
+        can_stop: !emitter.faults.is_empty()
+            && kernel.body.any(&mut |op| matches!(op.kind, OpKind::Loop(_))),
         remarks,
         threads,
         shared_bytes: footprint.bytes,
@@ -217,7 +219,7 @@ impl<'a> Emitter<'a> {
                 op.access().is_some_and(|access| matches!(access.action, Action::Copy(_)))
             };
             let shape = op.is_dot().then(|| DotShape::of(op, &self.kernel.values));
-            self.out.from(self.kernel.lines.get(op.at.0 as usize));
+            self.out.from(op.at);
             rest = after;
             match shape {
                 Some(shape) if shape.is_async => self.async_dot(op, shape),

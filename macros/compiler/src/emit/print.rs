@@ -3,8 +3,9 @@
 
 use super::Emitter;
 use super::cursor::{Cursor, THREAD, Var, bare};
-use super::writer::{emit, string_literal};
+use super::writer::emit;
 use crate::ir::*;
+use crate::source::string_literal;
 
 /// `printf` takes no more.
 const MAX_ARGUMENTS: usize = 32;

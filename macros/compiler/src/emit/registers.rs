@@ -2,9 +2,10 @@
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, WITHIN, bare};
-use super::writer::{emit, string_literal};
+use super::writer::emit;
 use crate::ir::*;
 use crate::layout::Layout;
+use crate::source::string_literal;
 
 /// Deeper expressions are cut by a variable, for the reader and for the stack.
 const MAX_INLINE_DEPTH: u32 = 6;

@@ -1,9 +1,8 @@
 //! Indented text, with `#line` marks that lead back to the Rust source.
 
-use std::fmt::Write;
-
 use super::cursor::Var;
-use crate::ir::SourceLine;
+use crate::ir::Location;
+use crate::source::line_directive;
 
 /// Appends one formatted line to an emitter's text.
 macro_rules! emit {
@@ -19,13 +18,12 @@ pub(super) struct Writer {
     pub(super) text: String,
     depth: usize,
     /// The source of the lines to come, until it is marked.
-    unmarked: Option<SourceLine>,
-    marked: SourceLine,
+    unmarked: Option<Location>,
 }
 
 impl Writer {
     pub(super) fn line(&mut self, line: &str) {
-        self.mark();
+        self.text.extend(self.unmarked.take().map(line_directive));
         self.depth -= usize::from(line.starts_with('}'));
         (0..self.depth).for_each(|_| self.text.push_str("  "));
         self.text.push_str(line);
@@ -34,17 +32,8 @@ impl Writer {
     }
 
     /// Says where the lines to come are from.
-    pub(super) fn from(&mut self, source: Option<&SourceLine>) {
-        self.unmarked = source.filter(|source| source.line > 0 && **source != self.marked).cloned();
-    }
-
-    fn mark(&mut self) {
-        let Some(source) = self.unmarked.take() else { return };
-        let _ = match source.file == self.marked.file {
-            true => writeln!(self.text, "#line {}", source.line),
-            false => writeln!(self.text, "#line {} {}", source.line, string_literal(&source.file)),
-        };
-        self.marked = source;
+    pub(super) fn from(&mut self, at: Location) {
+        self.unmarked = Some(at);
     }
 
     /// Runs one statement for each value of `vars`, the last of which counts fastest.
@@ -66,18 +55,4 @@ impl Writer {
 
 fn header(var: Var) -> String {
     format!("TK_UNROLL for (i32 {0} = 0; {0} < {1}; {0}++)", var.name, var.count())
-}
-
-/// `text` as C source, whatever it holds.
-pub(super) fn string_literal(text: &str) -> String {
-    let mut literal = String::from('"');
-    for byte in text.bytes() {
-        let _ = match byte {
-            b'\n' => write!(literal, "\\n"),
-            b'"' | b'\\' | b'?' => write!(literal, "\\{}", byte as char),
-            b' '..=b'~' => write!(literal, "{}", byte as char),
-            _ => write!(literal, "\\{byte:03o}"),
-        };
-    }
-    literal + "\""
 }

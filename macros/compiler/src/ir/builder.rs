@@ -43,23 +43,15 @@ pub struct Builder {
 impl Builder {
     /// Starts a kernel.
     pub fn new(name: &str, arguments: Vec<Argument>, options: Options) -> Self {
-        let (lines, values, body, buffers, hopper) = Default::default();
-        let kernel = Kernel {
-            name: name.to_owned(),
-            arguments,
-            options,
-            lines,
-            values,
-            body,
-            buffers,
-            hopper,
-        };
+        let (values, body, buffers, hopper) = Default::default();
+        let kernel =
+            Kernel { name: name.to_owned(), arguments, options, values, body, buffers, hopper };
         Self { kernel, enclosing: Vec::new(), at: Location(0) }
     }
 
     /// Ends the kernel, given what its locations stand for.
-    pub fn finish(self, lines: Vec<SourceLine>) -> Kernel {
-        Kernel { lines, ..self.kernel }
+    pub fn finish(self) -> Kernel {
+        self.kernel
     }
 
     /// The type of a value.

@@ -4,18 +4,9 @@ use super::{Block, Element, Value, Values};
 use crate::layout::Swizzle;
 use crate::output::TensorMap;
 
-/// A place in the source: an index into [`Kernel::lines`], and into whatever the front end keeps
-/// beside them.
+/// A place in the source: an index into whatever the front end keeps of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Location(pub u32);
-
-/// The file and line of a [`Location`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub struct SourceLine {
-    pub file: std::sync::Arc<str>,
-    pub line: u32,
-}
 
 /// How an argument is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,16 +131,8 @@ pub struct Kernel {
     pub arguments: Vec<Argument>,
     /// What the attribute says.
     pub options: Options,
-    /// What each [`Location`] stands for.
-    pub lines: Vec<SourceLine>,
     pub(crate) values: Values,
     pub(crate) body: Block,
     pub(crate) buffers: Vec<Buffer>,
     pub(crate) hopper: Hopper,
-}
-
-impl Kernel {
-    pub(crate) fn line(&self, at: Location) -> u32 {
-        self.lines.get(at.0 as usize).map_or(0, |source| source.line)
-    }
 }

@@ -17,7 +17,7 @@ mod walk;
 pub use builder::{Builder, Index, Place};
 pub use element_op::{Domain, ElementOp, Signature, Slot};
 pub(crate) use interval::Interval;
-pub use kernel::{Argument, ArgumentKind, Kernel, Location, Options, SourceLine};
+pub use kernel::{Argument, ArgumentKind, Kernel, Location, Options};
 pub(crate) use kernel::{Buffer, Role};
 pub(crate) use op::*;
 pub use op::{Atomic, Block, Bounds, Eviction, Exit, Fault, Label, Piece, Precision};

@@ -32,9 +32,9 @@ pub(super) type Parsed<T> = Result<T, String>;
 impl FromStr for Kernel {
     type Err = ParseError;
 
-    /// Checks the syntax alone; compiling verifies the rest. [`Kernel::lines`] is left empty.
+    /// Checks the syntax alone; compiling verifies the rest.
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let kernel = Builder::new("", Vec::new(), Options::default()).finish(Vec::new());
+        let kernel = Builder::new("", Vec::new(), Options::default()).finish();
         let mut parser = Parser { kernel, open: Vec::new(), is_producer: false, is_done: false };
         let mut line = 0;
         for text in text.lines() {

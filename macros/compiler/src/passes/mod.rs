@@ -23,67 +23,126 @@ mod stage;
 pub(crate) use resources::Footprint;
 
 use crate::ir::{Kernel, verify};
-use crate::output::{Error, Lowering};
-use crate::plan::{Plan, plans};
+use crate::output::{Compiled, Error, Lowering};
+use crate::plan::{Plan, Plans, operand_arguments, plans, row_major};
 
 /// Is shown each stage's name and result.
 pub(crate) type Observer<'a> = Option<&'a mut dyn FnMut(&str, &str)>;
 
-pub(crate) fn compile(kernel: &Kernel, observer: Observer) -> Result<Vec<Lowering>, Error> {
-    let mut stages = Stages { observer, prefix: "" };
-    let kernel = &mut kernel.clone();
-    verify(kernel, "the front end")?;
-    stages.run("input", kernel, |_| {})?;
-    stages.run("simplify", kernel, |kernel| {
-        simplify::simplify(kernel);
-        tidy(kernel);
-        if induction::expose_inductions(kernel) {
+pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Error> {
+    let mut lowerer = Lowerer::new(input, observer)?;
+    let Plans { even, fast, general, .. } = plans(&lowerer.kernel, &row_major(input));
+    let mut lowerings = Vec::new();
+    if let Some(fast) = &fast {
+        // Each starts with the plan that it is likelier to keep.
+        let mut hopper = lowerer.for_hopper(fast)?;
+        if let (Some(even), Some(uneven)) = (&even, &hopper)
+            && lowerer.gains_by_even_rows(uneven)
+        {
+            hopper = lowerer.for_hopper(even)?;
+        }
+        let mut portable = lowerer.portable(even.as_ref().unwrap_or(fast))?;
+        if even.is_some() && !lowerer.gains_by_even_rows(&portable) {
+            portable = lowerer.portable(fast)?;
+        }
+        lowerings.extend(hopper.into_iter().chain([portable]));
+    }
+    lowerings.push(lowerer.portable(&general)?);
+
+    let ranks: Vec<usize> = input.arguments.iter().map(|argument| argument.kind.rank()).collect();
+    let mut operands = operand_arguments(&lowerer.kernel);
+    operands.retain(|&argument| ranks[argument] >= 2);
+    Ok(Compiled { ir: input.to_string(), ranks, operands, lowerings })
+}
+
+pub(crate) fn compile_for(
+    input: &Kernel,
+    unit_axes: &[Option<usize>],
+) -> Result<Vec<Lowering>, Error> {
+    let mut lowerer = Lowerer::new(input, None)?;
+    let Plans { even, fast, unaligned, general } = plans(&lowerer.kernel, unit_axes);
+    let mut lowerings: Vec<Lowering> = Vec::new();
+    for plan in [fast, even, unaligned].iter().flatten() {
+        let hopper = lowerer.for_hopper(plan)?;
+        let portable = match lowerer.portable(plan) {
+            Err(error) if error.does_not_fit => None,
+            outcome => Some(outcome?),
+        };
+        for lowering in hopper.into_iter().chain(portable) {
+            // One for even rows goes before its twin, which needs less, unless that is as good.
+            match lowerings.iter().position(|twin| twin.tier == lowering.tier) {
+                Some(twin) if lowerer.gains_by_even_rows(&lowerings[twin]) => {
+                    lowerings.insert(twin, lowering)
+                }
+                Some(_) => {}
+                None => lowerings.push(lowering),
+            }
+        }
+    }
+    lowerings.extend(lowerer.for_hopper(&general)?);
+    lowerings.sort_by_key(|lowering| lowering.tier);
+    Ok(lowerings)
+}
+
+/// A variant after the passes that all its lowerings share.
+struct Lowerer<'a> {
+    kernel: Kernel,
+    hopper: hopper::Sources,
+    stages: Stages<'a>,
+    /// Why the last plan could use none of Hopper's instructions.
+    remarks: Vec<String>,
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(input: &Kernel, observer: Observer<'a>) -> Result<Self, Error> {
+        let (mut stages, mut lowered) = (Stages { observer, prefix: "" }, input.clone());
+        let kernel = &mut lowered;
+        verify(kernel, "the front end")?;
+        stages.run("input", kernel, |_| {})?;
+        stages.run("simplify", kernel, |kernel| {
             simplify::simplify(kernel);
             tidy(kernel);
-        }
-    })?;
-    if kernel.options.fast_math {
-        stages.run("fast math", kernel, |kernel| {
-            fast_math::relax(kernel);
-            tidy(kernel);
-        })?;
-    }
-    let mut for_hopper = hopper::Sources::new(kernel);
-    stages.run("lower places", kernel, |kernel| {
-        places::lower_places(kernel, Vec::new());
-        tidy(kernel);
-        hoist::hoist_assertions(kernel);
-    })?;
-
-    // Hopper's lowerings go before the portable ones that need the same of the arguments.
-    let (plans, mut lowerings) = (plans(kernel), Vec::new());
-    for alike in plans.chunk_by(|a, b| a.has_vectors == b.has_vectors) {
-        let mut portable = Vec::new();
-        for plan in alike {
-            let mut plain = kernel.clone();
-            match for_hopper.lower(kernel, plan, &mut stages)? {
-                Ok(lowering) => lowerings.push(lowering),
-                Err(remarks) => plain.hopper.remarks = remarks,
+            if induction::expose_inductions(kernel) {
+                simplify::simplify(kernel);
+                tidy(kernel);
             }
-            portable.push(lower(plain, plan, &mut stages)?);
+        })?;
+        if kernel.options.fast_math {
+            stages.run("fast math", kernel, |kernel| {
+                fast_math::relax(kernel);
+                tidy(kernel);
+            })?;
         }
-        lowerings.append(&mut portable);
+        let hopper = hopper::Sources::new(kernel);
+        stages.run("lower places", kernel, |kernel| {
+            places::lower_places(kernel, Vec::new());
+            tidy(kernel);
+            hoist::hoist_assertions(kernel);
+        })?;
+        Ok(Self { kernel: lowered, hopper, stages, remarks: Vec::new() })
     }
-    // Drop one for even rows if the next, which needs less, is as good. In a product only the
-    // copies differ by much.
-    let multiplies = kernel.body.any(&mut |op| op.is_dot());
-    lowerings.reverse();
-    lowerings.dedup_by(|even, next| {
-        let is_as_good = even.cuda == next.cuda || multiplies && !next.cuda.contains("copy_async(");
-        is_as_good && even.name == next.name && even.needs.iter().any(|need| need.multiple > 1)
-    });
-    lowerings.reverse();
-    Ok(lowerings)
+
+    fn for_hopper(&mut self, plan: &Plan) -> Result<Option<Lowering>, Error> {
+        let outcome = self.hopper.lower(&self.kernel, plan, &mut self.stages)?;
+        self.remarks = outcome.as_ref().err().cloned().unwrap_or_default();
+        Ok(outcome.ok())
+    }
+
+    fn portable(&mut self, plan: &Plan) -> Result<Lowering, Error> {
+        let mut kernel = self.kernel.clone();
+        kernel.hopper.remarks.clone_from(&self.remarks);
+        lower(kernel, plan, &mut self.stages)
+    }
+
+    /// In a product, only the copies of `cp.async` differ by much.
+    fn gains_by_even_rows(&self, lowering: &Lowering) -> bool {
+        !self.kernel.body.any(&mut |op| op.is_dot()) || lowering.cuda.contains("copy_async(")
+    }
 }
 
 fn lower(mut kernel: Kernel, plan: &Plan, stages: &mut Stages) -> Result<Lowering, Error> {
     let kernel = &mut kernel;
-    stages.prefix = plan.name;
+    stages.prefix = plan.tier.name();
     stages.run("stage operands", kernel, |kernel| stage::stage_operands(kernel, plan))?;
     stages.run("pipeline loops", kernel, |kernel| pipeline::pipeline_loops(kernel, plan))?;
     stages.run("assign layouts", kernel, |kernel| assign_layouts(kernel, plan))?;
@@ -98,7 +157,7 @@ fn lower_for_hopper(
     plan: &Plan,
     stages: &mut Stages,
 ) -> Result<Option<Lowering>, Error> {
-    stages.prefix = plan.name;
+    stages.prefix = plan.tier.name();
     stages.run("choose wgmma", kernel, |kernel| hopper::choose_wgmma(kernel, plan))?;
     stages.run("stage operands", kernel, |kernel| stage::stage_operands(kernel, plan))?;
     if !stages

@@ -73,7 +73,7 @@ pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Result<Footprint, Error> {
 }
 
 fn describe(kernel: &Kernel, tile: Value, at: Location) -> String {
-    let line = kernel.line(at);
+    let line = crate::source::line_number(at);
     match &kernel.values[tile].name {
         Some(name) => format!("`{name}`"),
         None => format!("the {} on line {line}", kernel.values.ty(tile)),

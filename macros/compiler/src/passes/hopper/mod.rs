@@ -17,7 +17,7 @@ pub(super) use wgmma::choose_wgmma;
 
 use super::{Stages, lower_for_hopper, places, tidy};
 use crate::ir::{Kernel, OpKind};
-use crate::output::{Error, Lowering};
+use crate::output::{Error, Lowering, Tier};
 use crate::plan::Plan;
 
 /// The forms of a kernel that Hopper's lowerings start from.
@@ -45,8 +45,8 @@ impl Sources {
         stages: &mut Stages,
     ) -> Result<Result<Lowering, Vec<String>>, Error> {
         let Some(unlowered) = &self.unlowered else { return Ok(Err(Vec::new())) };
-        let name = if portable.has_vectors { "hopper" } else { "hopper general" };
-        let plan = Plan { name, is_for_hopper: true, ..portable.clone() };
+        let tier = if portable.has_vectors { Tier::Hopper } else { Tier::HopperGeneral };
+        let plan = Plan { tier, is_for_hopper: true, ..portable.clone() };
         let mut remarks = Vec::new();
         for (form, with_stores) in
             self.boxed.iter_mut().zip([true, false]).filter(|_| plan.has_vectors)
@@ -80,5 +80,8 @@ fn with_boxes(mut kernel: Kernel, with_stores: bool) -> Kernel {
 /// Says why an access does not use the copy engine.
 fn remark(kernel: &Kernel, access: &crate::ir::Op, reason: &str) -> String {
     let name = access.argument().map_or("", |argument| &kernel.arguments[argument].name);
-    format!("the access to `{name}` on line {} does not use TMA: {reason}", kernel.line(access.at))
+    format!(
+        "the access to `{name}` on line {} does not use TMA: {reason}",
+        crate::source::line_number(access.at)
+    )
 }

@@ -27,7 +27,7 @@ pub(in crate::passes) fn choose_wgmma(kernel: &mut Kernel, plan: &Plan) {
         } else {
             remarks.push(format!(
                 "the `dot` on line {} does not use wgmma, which takes 4 warps or more, 64 rows or more, no batch, and types other than f16 and bf16 only along K",
-                kernel.line(op.at)
+                crate::source::line_number(op.at)
             ));
         }
     });
