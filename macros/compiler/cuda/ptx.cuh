@@ -34,7 +34,14 @@ TK_FN void record_fault(const Launch& launch, u64 fault) {
   *(volatile u64*)launch.report = fault;
   asm volatile("st.release.sys.u64 [%0], 1;" :: "l"(launch.alarm) : "memory");
 }
-TK_FN bool has_fault(const Launch& launch) { return *(const volatile u64*)launch.stop == launch.number; }
+// A barrier. The host halts a launch that depends on another's fault; its word is across the bus, so loops look
+// seldom. All threads look, since a test of the thread would have ptxas treat the whole loop as divergent.
+TK_FN bool has_fault(const Launch& launch, u32 turn) {
+  if (barrier_any(*(const volatile u64*)launch.stop == launch.number)) return true;
+  if (turn % 65536 != 0 || !barrier_any(*(const volatile u64*)(launch.report + 1) >= launch.number)) return false;
+  record_fault(launch, ~0ull);
+  return true;
+}
 
 // ---- Global memory: 1, 2, 4, 8 or 16 bytes, aligned to that size. Nothing happens unless `on`.
 

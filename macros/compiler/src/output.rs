@@ -11,6 +11,7 @@
 //! | field | meaning |
 //! | --- | --- |
 //! | `u64* report` | a word of the host's, to which a fault writes `kernel << 32 \| n` for `faults[n - 1]` |
+//! | `report[1]` | once the host has made it `number` or more, `tk::has_fault` records the fault `~0` |
 //! | `u64* alarm` | a word of the host's, which a fault then sets to 1 |
 //! | `u64* stop` | a word of the device's, to which a fault writes `number` |
 //! | `u64 number` | this launch's own; text that calls `tk::has_fault` ends its loops once `stop` holds it |
@@ -155,7 +156,7 @@ pub struct Lowering {
     pub is_persistent: bool,
     /// Whether it may be launched in clusters of two blocks, which then share loads.
     pub can_pair: bool,
-    /// Whether it has a loop that a fault of its launch ends.
+    /// Whether it has a loop that a fault of its launch, or the host, can end.
     pub can_stop: bool,
     /// What it could not use, and why, for the launch report.
     pub remarks: Vec<String>,

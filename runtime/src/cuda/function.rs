@@ -5,9 +5,9 @@ use std::ffi::{CString, c_void};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError};
 
-use super::Gpu;
 use super::cluster::LaunchConfig;
 use super::driver::{self, bind};
+use super::{Gpu, Relaxed};
 use crate::cache::Cubin;
 use crate::error::{Result, fail};
 use crate::kernel::Lowering;
@@ -27,6 +27,7 @@ unsafe impl Sync for Function {}
 impl Function {
     pub(crate) fn load(context: &CudaContext, lowering: &Lowering, cubin: &Cubin) -> Result<Self> {
         bind(context)?;
+        let _relaxed = Relaxed::begin();
         let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
         // SAFETY: the image is NVRTC's, unchanged by the word of the cache's checksum.
         let loaded = unsafe { sys::cuModuleLoadData(&mut module, cubin.image.as_ptr().cast()) };

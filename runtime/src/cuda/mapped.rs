@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use cudarc::driver::{CudaContext, sys};
 
+use super::Relaxed;
 use super::driver::bind;
 use crate::error::Result;
 
@@ -13,6 +14,7 @@ pub(crate) fn map_words(
     count: usize,
 ) -> Result<(&'static [AtomicU64], u64)> {
     bind(context)?;
+    let _relaxed = Relaxed::begin();
     let (mut host, mut address) = (std::ptr::null_mut(), 0);
     // SAFETY: the pointers are to locals. The block is aligned to a page and has room for the
     // words, and it lasts as long as its context, which no card ever releases.

@@ -8,6 +8,7 @@ mod graph;
 mod library;
 mod mapped;
 mod peers;
+mod relaxed;
 mod stream;
 mod tensor_map;
 
@@ -15,5 +16,6 @@ pub(crate) use function::Function;
 pub(crate) use graph::{Capture, Capturing, Executable};
 pub(crate) use mapped::map_words;
 pub(crate) use peers::Peers;
+pub(crate) use relaxed::Relaxed;
 pub(crate) use stream::{Gpu, is_capturing};
 pub(crate) use tensor_map::EncodedMap;

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use cudarc::driver::sys::{self, CUdevice};
 use cudarc::driver::{CudaContext, DriverError, result};
 
+use super::Relaxed;
 use super::driver::bind;
 use crate::sync::lock;
 
@@ -69,6 +70,7 @@ fn is_in_use(device: CUdevice) -> Result<bool, DriverError> {
 
 fn grant(context: &CudaContext, peer: CUdevice) -> Result<(), DriverError> {
     bind(context)?;
+    let _relaxed = Relaxed::begin();
     let access = Access { location_type: ON_DEVICE, device: peer, flags: READ_WRITE };
     let mut pool = std::ptr::null_mut();
     // SAFETY: the pointers are to locals, and `Access` has the layout that the driver reads.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUstreamCaptureStatus};
 
+use super::Relaxed;
 use super::driver::bind;
 use crate::error::Result;
 
@@ -23,6 +24,7 @@ impl Gpu {
 
     pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
         let (stream, mut address) = (self.handle()?, 0);
+        let _relaxed = Relaxed::begin();
         // SAFETY: the pointer is to a local, and the stream is alive.
         let code = unsafe {
             if self.stream.context().has_async_alloc() {
@@ -40,6 +42,7 @@ impl Gpu {
     /// every use of it.
     pub(crate) unsafe fn free(&self, address: u64) -> Result<()> {
         let stream = self.handle()?;
+        let _relaxed = Relaxed::begin();
         if self.stream.context().has_async_alloc() {
             // SAFETY: the caller's promise.
             return Ok(unsafe { sys::cuMemFreeAsync(address, stream) }.result()?);

@@ -10,7 +10,7 @@ use cudarc::driver::CudaStream;
 use super::faults::Script;
 use super::work::own_host_memory;
 use super::{Device, Queue, Ticket, Use, Work};
-use crate::cuda::{Capture, Executable, is_capturing};
+use crate::cuda::{Capture, Executable, Gpu, is_capturing};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::kernel::Argument;
 use crate::memory::{Allocation, Owner};
@@ -232,12 +232,15 @@ impl Graph {
             match (&self.executable, queue.gpu()) {
                 (Some(executable), Some(gpu)) => executable.launch(gpu),
                 _ => self.notes.steps.iter().try_for_each(|(work, ticket, arguments)| {
+                    // No thread watches an emulator for the faults of earlier nodes.
+                    queue.ledger().collect();
                     work.run_as_node(queue, None, *ticket, arguments)
                 }),
             }
         };
         let uses = buffers.map(|(allocation, writes)| (Owner::Buffer(allocation), *writes));
-        queue.fenced(uses, || queue.ledger().replay(lane, &self.script, exposed, enqueue))
+        let finish = || queue.gpu().map_or(Ok(()), Gpu::finish);
+        queue.fenced(uses, || queue.ledger().replay(lane, &self.script, exposed, finish, enqueue))
     }
 
     /// Runs every step, as a GPU would, and returns the first fault.
@@ -246,7 +249,7 @@ impl Graph {
         for ((work, _, arguments), node) in self.notes.steps.iter().zip(&self.script.nodes) {
             // SAFETY: each step was sound when recorded, its buffers are held, and nothing else runs.
             let run = |ticket| unsafe { work.run(&self.queue, None, ticket, arguments) };
-            first = first.and(self.queue.run_without_ticket(node.uses.iter().copied(), run));
+            first = first.and(self.queue.run_without_ticket(work, node.uses.iter().copied(), run));
         }
         first.inspect_err(|_| self.queue.ledger().report_on_cpu())
     }

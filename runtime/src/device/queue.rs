@@ -6,10 +6,10 @@ use std::sync::{Arc, LazyLock, Mutex, Weak};
 use cudarc::driver::CudaStream;
 
 use super::card::Card;
-use super::faults::{LANE_WORDS, Lane, Ledger, STOP_WORDS, Words};
+use super::faults::{LANE_WORDS, Lane, Ledger, STOP_WORDS, Words, watch};
 use super::foreign::release_leftovers;
 use super::{Emulator, ForeignCapture};
-use crate::cuda::{Gpu, is_capturing, map_words};
+use crate::cuda::{Gpu, Relaxed, is_capturing, map_words};
 use crate::error::{Result, fail};
 use crate::memory::Owner;
 use crate::sync::lock;
@@ -44,6 +44,7 @@ impl Queue {
                 card.ledger.open(stops, Words::Mapped(reports, address))
             }
         };
+        watch(&card);
         let queue = Arc::new(Self::Cuda { card, gpu, lane });
         queues.push(Arc::downgrade(&queue));
         Ok(queue)
@@ -159,6 +160,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         let Some(lane) = self.lane() else { return };
+        let _relaxed = self.gpu().map(|_| Relaxed::begin());
         if let Err(error) = self.wait().and_then(|()| self.ledger().close(lane)) {
             log::error!("{self} was dropped with an error that nothing had read: {error}");
         }

@@ -40,10 +40,22 @@ impl Work {
     pub(super) fn uses(&self, arguments: &[Argument<'_>]) -> impl Iterator<Item = Use> + Clone {
         let write =
             if let Self::Clear | Self::Copy = self { Access::Overwrite } else { Access::Write };
+        // The tuner copies from arguments that are writable.
+        let source = matches!(self, Self::Copy).then_some(arguments.as_ptr());
         arguments.iter().filter(|argument| argument.has_elements()).map(move |argument| {
-            let access = if argument.writable { write } else { Access::Read };
+            let writes = argument.writable && source != Some(std::ptr::from_ref(argument));
+            let access = if writes { write } else { Access::Read };
             argument.owner.use_of(argument.address(), argument.span_bytes(), access)
         })
+    }
+
+    /// Whether it has a loop of unknown length, which a fault or the ledger may end.
+    fn can_stop(&self) -> bool {
+        match self {
+            Self::Cpu(launch) => launch.can_stop(),
+            Self::Program(dispatch) | Self::Trial(dispatch) => dispatch.program.can_stop,
+            Self::Clear | Self::Copy => false,
+        }
     }
 
     /// Gives the work to `gpu`, which is `queue`'s or records for it; with none, does it now.
@@ -96,7 +108,7 @@ impl Work {
         // SAFETY: the caller's promise, and a queue's stop words last as long as it does.
         unsafe {
             // The fault of one replay must not stop the next.
-            if matches!(self, Self::Program(dispatch) if dispatch.program.can_stop) {
+            if self.can_stop() {
                 match gpu {
                     Some(gpu) => gpu.clear(ticket.stop, 8)?,
                     None => AtomicU64::from_ptr(host_pointer(ticket.stop as usize))
@@ -124,8 +136,8 @@ impl Work {
                 // SAFETY: the caller's promise, and the graph keeps the buffers and the queue.
                 unsafe { self.run_as_node(queue, gpu, ledger.foreign_ticket(lane), arguments) }
             }
-            (Self::Trial(_), Some(lane), None) => run(ledger.trial_ticket(lane)),
-            _ => queue.run_without_ticket(uses, run).inspect_err(|error| {
+            (Self::Trial(_), Some(lane), None) => run(ledger.trial_ticket(lane, uses)),
+            _ => queue.run_without_ticket(self, uses, run).inspect_err(|error| {
                 if error.location().is_some() {
                     ledger.report_on_cpu();
                 }
@@ -138,10 +150,14 @@ impl Queue {
     /// Logs and runs a copy, or a launch on the CPU, which returns its own fault.
     pub(super) fn run_without_ticket(
         &self,
+        work: &Work,
         uses: impl Iterator<Item = Use> + Clone,
         run: impl FnOnce(Ticket) -> Result<()>,
     ) -> Result<()> {
-        self.ledger().note(uses.clone());
+        // Nothing could halt it once it had begun, and its outputs are spoiled either way.
+        if self.ledger().note(uses.clone()) && work.can_stop() {
+            return Ok(());
+        }
         run(Ticket::default()).inspect_err(|error| {
             if error.location().is_some() {
                 self.ledger().fail_on_cpu(error.clone(), uses);

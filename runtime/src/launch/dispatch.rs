@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
+use super::CpuLaunch;
 use crate::cuda::{EncodedMap, Function, Gpu};
 use crate::device::{EmulatedLaunch, Program, Queue, Ticket};
 use crate::error::{Result, fail};
@@ -101,6 +102,13 @@ impl Dispatch {
             }
             Ok(())
         })
+    }
+}
+
+impl CpuLaunch {
+    /// Whether a GPU could be made to end it early.
+    pub(crate) fn can_stop(&self) -> bool {
+        self.variant.usual_lowerings().iter().any(|lowering| lowering.code.can_stop)
     }
 }
 

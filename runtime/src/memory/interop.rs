@@ -122,7 +122,7 @@ fn log_or_keep(allocation: &Arc<Allocation>, stream: &CudaStream, memory: Use) {
     let kept = ForeignCapture::of(stream)
         .and_then(|capture| capture.map(|capture| capture.keep(None, uses)).transpose());
     match kept {
-        Ok(None) => allocation.queue.ledger().note([memory].into_iter()),
+        Ok(None) => _ = allocation.queue.ledger().note([memory].into_iter()),
         Ok(Some(())) => {}
         Err(error) => {
             log::error!("a buffer will never be freed, since a graph may use it: {error}");

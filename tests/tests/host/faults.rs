@@ -1,6 +1,8 @@
 //! A fault belongs to its launch: what it stops, which reads it fails, and who hears of it.
 
-use std::thread;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{process, thread};
 
 use tile_kernel::cudarc::driver::CudaContext;
 use tile_kernel::prelude::*;
@@ -31,6 +33,54 @@ fn poke_both(x: &mut [f32], y: &mut [f32], index: usize) {
     y[index] = 1.0;
 }
 
+/// Sets `out[index]` under a lock, which a fault leaves held.
+#[tile_kernel]
+fn locked(lock: &mut [u32], out: &mut [u32], index: usize) {
+    while lock.at(0).atomic_compare_and_swap(0, 1) != 0 {}
+    out[index] = 1;
+    lock.at(0).atomic_swap(0);
+}
+
+#[tile_kernel(BLOCK = tune([32, 64]), grid = (1,))]
+fn tuned_lock<const BLOCK: usize>(lock: &mut [u32], out: &mut [u32]) {
+    while lock.at(0).atomic_compare_and_swap(0, 1) != 0 {}
+    out.tile([0], [BLOCK]).store(arange(BLOCK).cast::<u32>());
+    lock.at(0).atomic_swap(0);
+}
+
+/// Ends the process unless the result is dropped in time, since a thread that hangs cannot fail.
+fn deadline() -> mpsc::Sender<()> {
+    let (guard, dropped) = mpsc::channel();
+    thread::spawn(move || {
+        if dropped.recv_timeout(Duration::from_secs(120)) == Err(RecvTimeoutError::Timeout) {
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), b"a launch never ended\n");
+            process::abort();
+        }
+    });
+    guard
+}
+
+/// On the mock, the next launch has a fault that nobody hears of until so many more have spun.
+fn mock_lock(spins: u64) {
+    if let Some(counters) = mock::try_counters() {
+        counters.lags.set(1);
+        counters.fault_next.set(1);
+        counters.spins.set(spins);
+    }
+}
+
+/// The mock runs no kernel, so there a read can only succeed.
+#[track_caller]
+fn assert_holds(buffer: &Buffer<u32>, value: u32) {
+    let values = buffer.to_vec().unwrap();
+    assert!(mock::try_counters().is_some() || values == [value], "{values:?}");
+}
+
+/// Enough turns for a loop to look whether it is halted. Only a GPU needs many.
+fn long(device: &Device) -> u32 {
+    if device.is_gpu() { 200_000 } else { TURNS }
+}
+
 /// Launches a `poke` past the end. Only the CPU reports that from the launch.
 fn fault(device: &Device, x: &mut Buffer<f32>) {
     mock::try_counters().inspect(|counters| counters.fault_next.set(1));
@@ -48,8 +98,9 @@ fn assert_spoiled(buffer: &Buffer<f32>) {
 }
 
 /// As `on_every_device`, but a GPU's test gets a process, so that no other's work fills the log.
+/// One that is marked `#[mock]` runs on the mock driver too.
 macro_rules! on_every_device_alone {
-    ($(fn $name:ident $parameters:tt -> $result:ty $body:block)*) => {$(
+    ($($(#[$mock:ident])? fn $name:ident $parameters:tt -> $result:ty $body:block)*) => {$(
         fn $name $parameters -> $result $body
 
         mod $name {
@@ -65,6 +116,11 @@ macro_rules! on_every_device_alone {
             fn emulator() {
                 devices::in_emulator(devices::emulated_arch(), super::$name)
             }
+
+            $(#[test]
+            fn $mock() {
+                Sandbox::mocked(|_| super::$name(&tile_kernel::Device::cuda(0)?)).step("only").run();
+            })?
 
             #[test]
             fn gpu() {
@@ -112,6 +168,66 @@ on_every_device_alone! {
             assert_eq!(on_another_thread(|| out.to_vec())?, [TURNS]);
         }
         device.synchronize()
+    }
+
+    #[mock]
+    fn a_launch_that_waits_for_a_faults_lock_ends(device: &Device) -> Result<(), Error> {
+        let (_deadline, limit) = (deadline(), device.upload(&[long(device), 0])?);
+        for (waiter, earlier) in [(device.clone(), 0), (device.new_stream()?, 0), (device.clone(), FLOOD)] {
+            let [mut lock, mut bad, mut out, mut aside] = [(); 4].map(|()| device.zeros(1).unwrap());
+            // A GPU counts long enough for all to be queued before the fault.
+            count(&limit, &mut aside).launch(device, (1,))?;
+            (0..earlier).try_for_each(|_| device.clear(&mut bad))?;
+            mock_lock(2);
+            on_another_thread(|| _ = locked(&mut lock, &mut bad, 1).launch(device, (1,)));
+            locked(&mut lock, &mut out, 0).launch(&waiter, (3,))?;
+            locked(&mut lock, &mut out, 0).launch(&waiter, (3,))?;
+            count(&limit, &mut aside).launch(&waiter, (1,))?;
+            if device.arch().is_some() {
+                refused(waiter.synchronize(), OutOfBounds, &["`locked`"]);
+            }
+            refused(on_another_thread(|| out.to_vec()), OutOfBounds, &["`locked`"]);
+            assert_holds(&aside, long(device));
+
+            let _ = (device.synchronize(), out.to_vec());
+            device.clear(&mut lock)?;
+            locked(&mut lock, &mut out, 0).launch(&waiter, (3,))?;
+            assert_holds(&out, 1);
+        }
+        Ok(())
+    }
+
+    #[mock]
+    fn a_replay_that_waits_for_a_faults_lock_ends(device: &Device) -> Result<(), Error> {
+        let (_deadline, limit) = (deadline(), device.upload(&[long(device), 0])?);
+        let [mut lock, mut bad, mut out, mut aside] = [(); 4].map(|()| device.zeros(1).unwrap());
+        let both = device.capture(|device| {
+            locked(&mut lock, &mut bad, 1).launch(device, (1,))?;
+            locked(&mut lock, &mut out, 0).launch(device, (3,))?;
+            count(&limit, &mut aside).launch(device, (1,))
+        })?;
+        let alone = device.capture(|device| locked(&mut lock, &mut bad, 1).launch(device, (1,)))?;
+        let counts = device.capture(|device| count(&limit, &mut out).launch(device, (1,)))?;
+        mock_lock(1);
+        on_another_thread(|| _ = both.launch());
+        assert_holds(&aside, long(device));
+
+        // A node that was halted runs to its end once its memory is good.
+        counts.launch()?;
+        refused(out.to_vec(), OutOfBounds, &["`locked`"]);
+        counts.launch()?;
+        device.clear(&mut out)?;
+        counts.launch()?;
+        assert_holds(&out, long(device));
+
+        // A node waits for the lock that its last replay left held.
+        device.clear(&mut lock)?;
+        device.clear(&mut bad)?;
+        mock_lock(1);
+        on_another_thread(|| _ = alone.launch());
+        on_another_thread(|| alone.launch())?;
+        refused(bad.to_vec(), OutOfBounds, &["`locked`"]);
+        Ok(())
     }
 
     fn every_reader_hears_and_no_other_does(device: &Device) -> Result<(), Error> {
@@ -268,6 +384,44 @@ on_each_driver! {
             refused(poke(&mut aside, 0).launch(device, (1,)), OutOfBounds, &["an earlier launch"]);
         }
         device.synchronize()
+    }
+
+    fn a_trial_that_waits_for_a_faults_lock_ends(device: &Device) -> Result<(), Error> {
+        let _deadline = deadline();
+        let [mut lock, mut out] = [(); 2].map(|()| device.zeros(1).unwrap());
+        mock_lock(2);
+        locked(&mut lock, &mut out, 1).launch(device, (1,))?;
+        refused(tuned_lock(&mut lock, &mut out).run(device), OutOfBounds, &["`locked`"]);
+        device.clear(&mut lock)?;
+        device.clear(&mut out)?;
+        tuned_lock(&mut lock, &mut out).run(device)?;
+        assert_holds(&lock, 0);
+        Ok(())
+    }
+
+    fn tuning_leaves_an_argument_spoiled(device: &Device) -> Result<(), Error> {
+        let (mut free, mut lock, mut out) = (device.zeros(1)?, device.zeros(1)?, device.zeros(1)?);
+        mock_lock(0);
+        locked(&mut lock, &mut out, 1).launch(device, (1,))?;
+        let _ = tuned_lock(&mut free, &mut out).run(device);
+        refused(out.to_vec(), OutOfBounds, &["`locked`"]);
+        Ok(())
+    }
+
+    fn a_wait_of_cudarcs_ends_and_its_other_slices_are_right(device: &Device) -> Result<(), Error> {
+        let (_deadline, stream) = (deadline(), device.stream().unwrap());
+        let limit = stream.clone_htod(&[long(device), 0])?;
+        let [mut lock, mut out, mut aside] = [(); 3].map(|()| stream.alloc_zeros::<u32>(1).unwrap());
+        count(&limit, &mut aside).launch(device, (1,))?;
+        mock_lock(1);
+        locked(&mut lock, &mut out, 1).launch(device, (1,))?;
+        let waiting = locked(&mut lock, &mut out, 0).launch(device, (1,));
+        let counting = [(); 2].map(|()| count(&limit, &mut aside).launch(device, (1,)));
+        stream.synchronize()?;
+        assert!(mock::try_counters().is_some() || stream.clone_dtoh(&aside)? == [long(device)]);
+        let first = counting.into_iter().fold(waiting, Result::and).and(device.synchronize());
+        refused(first, OutOfBounds, &["`locked`"]);
+        Ok(())
     }
 
     fn a_fault_outlives_its_stream(device: &Device) -> Result<(), Error> {

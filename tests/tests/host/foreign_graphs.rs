@@ -78,6 +78,18 @@ on_each_driver! {
         Ok(())
     }
 
+    fn another_streams_buffers_do_not_break_cudarcs_capture(device: &Device) -> Result<(), Error> {
+        let (other, mut x) = (device.new_stream()?, device.upload(&[1_u8])?);
+        let buffer = other.zeros::<u8>(1)?;
+        let graph = capture_with_cudarc(device, || {
+            drop((buffer, other.zeros::<u8>(1)?, other));
+            device.clear(&mut x)
+        })?;
+        graph.launch()?;
+        assert_eq!(x.to_vec()?, [0]);
+        Ok(())
+    }
+
     fn cudarcs_graph_is_refused_a_slice_that_nothing_would_keep(device: &Device) -> Result<(), Error> {
         let (stream, mut x) = (device.stream().unwrap(), device.zeros::<u8>(1)?);
         // SAFETY: only one stream uses the slice. A capture could not wait for its events.

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <set>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -50,9 +51,13 @@ struct Header { u64 *report, *alarm, *stop, number; unsigned kernel; };
 
 std::recursive_mutex mutex;
 thread_local Context* current;
+constexpr int RELAXED = 2;
+thread_local int capture_mode;
+thread_local Stream* strict_capture;  // What this thread captures in a mode other than relaxed.
 std::map<u64, Block> blocks;
 Clock host;  // What the host has waited for.
-struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, pool_access, memory_limit; };
+struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, pool_access, memory_limit, lags, spins; };
+std::vector<std::function<void()>> lagging;  // Kernels that run at the next wait for any stream.
 
 u64 setting(const char* name, u64 otherwise) {
   const char* value = getenv(name);
@@ -67,6 +72,10 @@ void require(bool condition, const char* mistake) {
 
 void merge(Clock& into, const Clock& from) {
   for (auto [id, time] : from) into[id] = std::max(into[id], time);
+}
+
+void require_no_strict_capture() {
+  require(!strict_capture || capture_mode == RELAXED, "memory was allocated or freed during a strict capture");
 }
 
 bool follows(Clock& clock, const Clock& earlier) {
@@ -98,6 +107,18 @@ template <class Work> Status enqueue(Stream* handle, Work work) {
   Stream& stream = resolve(handle);
   if (stream.capture) stream.capture->push_back(work); else work(stream);
   return OK;
+}
+
+// A kernel that lags is a long loop, which looks once whether the host has halted it. One that spins ends no other way.
+void run_kernel(Header header, u64 fault, bool spins) {
+  auto is_halted = [&] { return __atomic_load_n(header.report + 1, __ATOMIC_RELAXED) >= header.number; };
+  for (int waits = 0; spins && !is_halted(); waits++) {
+    require(waits < 20000, "a kernel spins for ever");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (!fault && (lagging.empty() || !is_halted())) return;
+  __atomic_store_n(header.report, fault ? u64(header.kernel) << 32 | fault : ~u64(0), __ATOMIC_RELAXED);
+  __atomic_store_n(header.alarm, 1, __ATOMIC_RELEASE);
 }
 
 }  // namespace
@@ -145,6 +166,8 @@ int cuStreamSynchronize(Stream* handle) {
   LOCKED;
   Stream& stream = resolve(handle);
   if (stream.capture) return stream.broken = true, BROKEN_CAPTURE;
+  for (auto& kernel : lagging) kernel();
+  lagging.clear();
   merge(host, stream.clock);
   return OK;
 }
@@ -166,6 +189,7 @@ int cuEventElapsedTime(float* time, Event* start, Event* end) { *time = end->mil
 
 int cuMemAlloc_v2(u64* address, size_t bytes) {
   LOCKED;
+  require_no_strict_capture();
   if (bytes > mock_counters.memory_limit - mock_counters.bytes) return OUT_OF_MEMORY;
   *address = u64(memset(aligned_alloc(256, bytes / 256 * 256 + 256), 0xAB, bytes));
   blocks[*address] = {bytes, {}, {}};
@@ -182,6 +206,7 @@ int cuMemAllocAsync(u64* address, size_t bytes, Stream* handle) {
 int cuMemFreeAsync(u64 address, Stream* handle) {
   LOCKED;
   require(!resolve(handle).capture, "a free was captured");
+  require_no_strict_capture();
   touch(resolve(handle), address, 1, true);
   mock_counters.bytes -= blocks[address].bytes;
   blocks.erase(address);
@@ -199,7 +224,11 @@ int cuMemPoolSetAccess(u64 pool, const Access* access, size_t count) {
   return OK;
 }
 
-int cuMemHostAlloc(void** block, size_t bytes, unsigned) { *block = memset(malloc(bytes), 0xAB, bytes); return OK; }
+int cuMemHostAlloc(void** block, size_t bytes, unsigned) {
+  require_no_strict_capture();
+  *block = memset(malloc(bytes), 0xAB, bytes);
+  return OK;
+}
 int cuMemHostGetDevicePointer_v2(u64* address, void* block, unsigned) { *address = u64(block); return OK; }
 
 int cuMemsetD8Async(u64 to, unsigned char value, size_t bytes, Stream* handle) {
@@ -255,11 +284,12 @@ int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsig
   return enqueue(handle, [=, header = *(Header*)parameters[0]](Stream& stream) {
     mock_counters.launches++;
     stream.milliseconds += 0.01 * x * y * z;
-    if (!mock_counters.fault_next) return;
-    *header.stop = header.number;
-    *header.report = u64(header.kernel) << 32 | mock_counters.fault_next;
-    *header.alarm = 1;
+    u64 fault = mock_counters.fault_next;
+    bool spins = !fault && mock_counters.spins;
+    mock_counters.spins -= spins;
     mock_counters.fault_next = 0;
+    if (mock_counters.lags) lagging.push_back([=] { run_kernel(header, fault, spins); });
+    else run_kernel(header, fault, spins);
   });
 }
 
@@ -270,7 +300,14 @@ int cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** para
   return cuLaunchKernel(function, x, y, z, config->threads[0], 1, 1, config->shared_bytes, config->stream, parameters, extra);
 }
 
-int cuStreamBeginCapture_v2(Stream* handle, int) { LOCKED; mock_counters.objects++; resolve(handle).capture = new Graph; return OK; }
+int cuThreadExchangeStreamCaptureMode(int* mode) { std::swap(*mode, capture_mode); return OK; }
+int cuStreamBeginCapture_v2(Stream* handle, int mode) {
+  LOCKED;
+  mock_counters.objects++;
+  resolve(handle).capture = new Graph;
+  if (mode != RELAXED) strict_capture = handle;
+  return OK;
+}
 int cuStreamIsCapturing(Stream* handle, int* status) {
   LOCKED;
   if (!current || (uintptr_t(handle) > 2 && handle->context != current)) return INVALID_CONTEXT;
@@ -295,6 +332,7 @@ int cuStreamEndCapture(Stream* handle, Graph** graph) {
   if (!stream.capture) return ILLEGAL_STATE;
   *graph = stream.capture;
   stream.capture = nullptr;
+  if (strict_capture == handle) strict_capture = nullptr;
   return stream.broken ? cuGraphDestroy(*graph), BROKEN_CAPTURE : OK;
 }
 int cuGraphGetNodes(Graph* graph, void*, size_t* count) { *count = graph->size(); return OK; }

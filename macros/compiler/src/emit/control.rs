@@ -183,7 +183,7 @@ impl<'a> Emitter<'a> {
         self.out.line("TK_ROLLED for (u32 turn = 1;; turn++) {");
         emit!(
             self,
-            "if (turn % {POLL_PERIOD} == 0 && tk::barrier_any(tk::has_fault(launch))) {{ {}return; }}",
+            "if (turn % {POLL_PERIOD} == 0 && tk::has_fault(launch, turn)) {{ {}return; }}",
             self.epilogue
         );
         self.loop_body(op, label);

@@ -126,8 +126,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         tensor_maps: kernel.hopper.maps.clone(),
         is_persistent: kernel.hopper.producer.is_some(),
         can_pair: kernel.hopper.pair.is_some(),
-        can_stop: !emitter.faults.is_empty()
-            && kernel.body.any(&mut |op| matches!(op.kind, OpKind::Loop(_))),
+        can_stop: kernel.body.any(&mut |op| matches!(op.kind, OpKind::Loop(_))),
         remarks,
         threads,
         shared_bytes: footprint.bytes,

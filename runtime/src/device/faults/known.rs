@@ -46,10 +46,27 @@ impl Known {
         alike.filter_map(|fault| fault.guessed_until).max()
     }
 
+    /// Takes in a step, and gives the fault for which to halt it.
     #[cold]
-    pub(super) fn follow(&mut self, thread: Thread, uses: impl Iterator<Item = Use> + Clone) {
-        self.0.iter_mut().for_each(|fault| fault.follow(thread, uses.clone()));
+    pub(super) fn follow(
+        &mut self,
+        thread: Thread,
+        uses: impl Iterator<Item = Use> + Clone,
+    ) -> Option<Error> {
+        let mut cause = None;
+        for fault in &mut self.0 {
+            if fault.follow(thread, uses.clone()) {
+                cause.get_or_insert_with(|| fault.error.clone());
+            }
+        }
         self.0.retain(|fault| !fault.is_settled());
+        cause
+    }
+
+    /// The fault for which to halt a launch that is no step.
+    pub(super) fn cause_to_halt(&self, thread: Thread, uses: &[Use]) -> Option<&Error> {
+        let fault = self.0.iter().find(|fault| fault.halts(thread, uses.iter().copied()))?;
+        Some(&fault.error)
     }
 
     /// A read reports the faults that its memory depends on.
@@ -108,6 +125,7 @@ impl Known {
                 fault.tell(thread);
                 // Its owner may reuse these addresses, which must not spoil their next contents.
                 fault.spoiled.remove_foreign();
+                fault.traced.remove_foreign();
                 first.get_or_insert_with(|| (fault.error.clone(), position));
             }
         }

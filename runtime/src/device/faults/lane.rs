@@ -1,17 +1,23 @@
 //! The words through which one stream's kernels report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::log::STEPS;
+use super::step::{Thread, Use};
+use crate::device::card::decode_fault;
+use crate::error::Error;
 
-/// A lane has a word for each step of the log, and then these. Graphs' nodes take theirs in turn.
+/// A lane has a slot for each step of the log, and then these. Graphs' nodes take theirs in turn.
 pub(super) const NODE_SLOTS: usize = 2046;
-/// The word of every launch that other code captures.
+/// The slot of every launch that other code captures.
 pub(super) const FOREIGN_SLOT: usize = STEPS + NODE_SLOTS;
-/// The word of the tuner's trials, whose faults are no launch's.
+/// The slot of the tuner's trials, whose faults are no launch's.
 pub(super) const TRIAL_SLOT: usize = FOREIGN_SLOT + 1;
-pub(crate) const LANE_WORDS: usize = TRIAL_SLOT + 1;
+/// A slot is two words: the kernel's report, and the highest number of a launch that is to halt.
+pub(crate) const LANE_WORDS: usize = 2 * (TRIAL_SLOT + 1);
+/// The report of a launch that has halted.
+const HALTED: u64 = u64::MAX;
 
 /// Several, since threads can interleave the parts of their launches on one stream.
 pub(crate) const STOP_WORDS: usize = 64;
@@ -100,11 +106,56 @@ pub(super) struct LaneState {
     pub(super) pending: Option<u64>,
     /// The steps whose faults are known, each with its word. A running kernel reports many times.
     pub(super) collected: BTreeSet<(u64, usize)>,
+    /// The fault for which each slot was last halted.
+    causes: BTreeMap<usize, Error>,
+    /// The slots of halted nodes, each with the last replay that needs it.
+    pub(super) halted_nodes: BTreeMap<usize, u64>,
+    /// The tuner's last launch, which the log lacks: its number, thread and memory.
+    pub(super) trial: Option<(u64, Thread, Vec<Use>)>,
 }
 
 impl LaneState {
     pub(super) fn new(reports: Words, finished: u64) -> Self {
-        let collected = BTreeSet::new();
-        Self { reports, is_open: true, logged: 0, finished, pending: None, collected }
+        let (logged, pending, collected, causes, halted_nodes, trial) = Default::default();
+        let is_open = true;
+        Self { reports, is_open, logged, finished, pending, collected, causes, halted_nodes, trial }
+    }
+
+    #[inline]
+    pub(super) fn address(&self, slot: usize) -> u64 {
+        self.reports.address() + 16 * slot as u64
+    }
+
+    pub(super) fn take_report(&self, slot: usize) -> Option<Error> {
+        let word = &self.reports.on_host()[2 * slot];
+        if word.load(Ordering::Relaxed) == 0 {
+            return None;
+        }
+        let report = word.swap(0, Ordering::SeqCst);
+        let cause = self.causes.get(&slot).filter(|_| report == HALTED);
+        Some(cause.cloned().unwrap_or_else(|| decode_fault(report)))
+    }
+
+    /// Ends the long loops of the launch with this slot and number.
+    pub(super) fn halt(&mut self, slot: usize, number: u64, cause: &Error) {
+        self.causes.insert(slot, cause.clone());
+        self.reports.on_host()[2 * slot + 1].fetch_max(number, Ordering::Relaxed);
+    }
+
+    /// The same for a node, in all its replays until this one is known to have finished.
+    pub(super) fn halt_node(&mut self, slot: usize, replay: u64, cause: &Error) {
+        self.halt(slot, u64::MAX, cause);
+        let last = self.halted_nodes.entry(slot).or_default();
+        *last = replay.max(*last);
+    }
+
+    /// Lets the nodes run again that only finished replays needed to halt.
+    pub(super) fn release_nodes(&mut self) {
+        self.halted_nodes.retain(|slot, replay| {
+            if *replay < self.finished {
+                self.reports.on_host()[2 * slot + 1].store(0, Ordering::Relaxed);
+            }
+            *replay >= self.finished
+        });
     }
 }

@@ -3,7 +3,7 @@
 mod trace;
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use super::blocks::Blocks;
@@ -13,7 +13,6 @@ use super::lane::{FOREIGN_SLOT, LaneState, NODE_SLOTS, STOP_WORDS, TRIAL_SLOT};
 use super::log::{self, Log, STEPS};
 use super::step::Thread;
 use super::{Access, Lane, Script, Sharing, Ticket, Use, Words};
-use crate::device::card::decode_fault;
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
@@ -41,6 +40,16 @@ impl Ledger {
         let (log, last_shared, unlogged) = (Log::new(), 0, 0);
         let state = State { alarm, known, log, lanes, blocks, last_shared, unlogged };
         Self(Mutex::new(state))
+    }
+
+    /// A GPU's alarm.
+    pub(super) fn mapped_alarm(&self) -> Option<&'static AtomicU64> {
+        if let Words::Mapped(words, _) = lock(&self.0).alarm { words.first() } else { None }
+    }
+
+    /// Takes in what kernels have reported, and halts the launches that depend on it.
+    pub(crate) fn collect(&self) {
+        lock(&self.0).collect();
     }
 
     /// A new lane, which reports in these [`LANE_WORDS`](super::LANE_WORDS) words.
@@ -87,9 +96,9 @@ impl Ledger {
         lock(&self.0).blocks.lose_track_of(block);
     }
 
-    /// Logs work that reports no fault through a lane.
-    pub(crate) fn note(&self, uses: impl Iterator<Item = Use> + Clone) {
-        lock(&self.0).push(None, uses);
+    /// Logs work that reports no fault through a lane, and says whether a launch of it would halt.
+    pub(crate) fn note(&self, uses: impl Iterator<Item = Use> + Clone) -> bool {
+        lock(&self.0).push(None, uses)
     }
 
     /// Logs a launch, has `enqueue` give it to the stream, and reports what a launch reports.
@@ -109,18 +118,26 @@ impl Ledger {
         self.end(lane, is_alone, has_faults, enqueue(ticket))
     }
 
-    /// The same for a graph's replay. `exposed` are its outputs that other code can now read.
+    /// The same for a graph's replay. `exposed` are its outputs that other code can now read,
+    /// and `finish` waits for the stream.
     pub(crate) fn replay(
         &self,
         lane: &Lane,
         script: &Arc<Script>,
         exposed: impl Iterator<Item = Use>,
+        finish: impl FnOnce() -> Result<()>,
         enqueue: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let mut state = lock(&self.0);
+        // A node that was halted for an earlier replay would halt in this one too.
+        if !state.lanes[lane.index].halted_nodes.is_empty() {
+            drop(state);
+            self.wait(lane, finish)?;
+            state = lock(&self.0);
+        }
         let is_alone = state.begin(lane);
         state.push_replay(lane, script);
-        exposed.for_each(|each| state.push(None, [each].into_iter()));
+        exposed.for_each(|each| _ = state.push(None, [each].into_iter()));
         let has_faults = !state.known.is_empty();
         drop(state);
         self.end(lane, is_alone, has_faults, enqueue())
@@ -153,17 +170,18 @@ impl Ledger {
         lock(&self.0).unlogged_ticket(lane, FOREIGN_SLOT)
     }
 
-    pub(crate) fn trial_ticket(&self, lane: &Lane) -> Ticket {
-        lock(&self.0).unlogged_ticket(lane, TRIAL_SLOT)
+    pub(crate) fn trial_ticket(&self, lane: &Lane, uses: impl Iterator<Item = Use>) -> Ticket {
+        let mut state = lock(&self.0);
+        let ticket = state.unlogged_ticket(lane, TRIAL_SLOT);
+        state.lanes[lane.index].trial = Some((ticket.number, Thread::current(), uses.collect()));
+        state.collect();
+        state.halt_trials();
+        ticket
     }
 
     /// Takes the fault of the trials that have finished.
     pub(crate) fn report_to_trial(&self, lane: &Lane) -> Result<()> {
-        let state = lock(&self.0);
-        match state.lanes[lane.index].reports.on_host()[TRIAL_SLOT].swap(0, Ordering::Acquire) {
-            0 => Ok(()),
-            word => Err(decode_fault(word)),
-        }
+        lock(&self.0).lanes[lane.index].take_report(TRIAL_SLOT).map_or(Ok(()), Err)
     }
 
     /// Calls `wait`, which must return only when the lane's work so far has finished.
@@ -181,6 +199,7 @@ impl Ledger {
             own.finished = next;
             own.pending = own.pending.filter(|_| own.logged > logged).map(|from| from.max(next));
             own.collected.retain(|&(number, _)| number >= next);
+            own.release_nodes();
         }
         Ok(())
     }
@@ -225,23 +244,42 @@ impl State {
         lane.enqueued() + 1 == own.logged
     }
 
+    /// Logs a step, and says whether it is to halt.
     #[inline]
-    fn push(&mut self, lane: Option<u32>, uses: impl Iterator<Item = Use> + Clone) {
+    fn push(&mut self, lane: Option<u32>, uses: impl Iterator<Item = Use> + Clone) -> bool {
         let (thread, number) = (Thread::current(), self.log.next);
-        if !self.known.is_empty() {
-            self.known.follow(thread, uses.clone());
-        }
+        let halts = !self.known.is_empty() && self.follow(thread, lane, uses.clone());
         if self.blocks.follow(number, lane, uses.clone()) {
             self.last_shared = number;
         }
         self.log.push(thread, lane, uses);
+        halts
+    }
+
+    /// Has the known faults take in the next step, and halts it if it depends on one.
+    #[cold]
+    fn follow(
+        &mut self,
+        thread: Thread,
+        lane: Option<u32>,
+        uses: impl Iterator<Item = Use> + Clone,
+    ) -> bool {
+        let (number, cause) = (self.log.next, self.known.follow(thread, uses));
+        if let (Some(lane), Some(cause)) = (lane, &cause) {
+            self.lanes[lane as usize].halt(log::slot(number), number, cause);
+        }
+        cause.is_some()
     }
 
     fn push_replay(&mut self, lane: &Lane, script: &Arc<Script>) {
         let (thread, number) = (Thread::current(), self.log.next);
         if !self.known.is_empty() {
-            let follow = |node| self.known.follow(thread, node);
-            script.nodes.iter().map(|node| node.uses.iter().copied()).for_each(follow);
+            for node in &script.nodes {
+                let cause = self.known.follow(thread, node.uses.iter().copied());
+                if let (Some(slot), Some(cause)) = (node.slot, cause) {
+                    self.lanes[lane.index].halt_node(slot, number, &cause);
+                }
+            }
         }
         if self.blocks.follow(number, Some(lane.index as u32), script.summary.iter().copied()) {
             self.last_shared = number;
@@ -259,7 +297,7 @@ impl State {
     #[inline]
     fn ticket(&self, lane: &Lane, slot: usize, number: u64) -> Ticket {
         Ticket {
-            report: self.lanes[lane.index].reports.address() + 8 * slot as u64,
+            report: self.lanes[lane.index].address(slot),
             alarm: self.alarm.address(),
             stop: lane.stops + 8 * (number % STOP_WORDS as u64),
             number,

@@ -70,6 +70,12 @@ impl Log {
                 && self.next_use - self.step(number).first_use <= USES as u64
     }
 
+    /// The first step that it reaches.
+    pub(super) fn oldest(&self) -> u64 {
+        let first = self.next.saturating_sub(STEPS as u64).max(1);
+        (first..self.next).find(|&number| self.reaches(number)).unwrap_or(self.next)
+    }
+
     /// The number of the latest step that reports in this word.
     pub(super) fn latest_in(&self, slot: usize) -> Option<u64> {
         let last = self.next - 1;

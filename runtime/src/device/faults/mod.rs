@@ -5,6 +5,10 @@
 //! that launch on, to find all that was computed from its outputs; later work is followed as it
 //! comes. If the log no longer reaches back far enough, every buffer that may depend on that stream's
 //! launches counts as spoiled.
+//!
+//! A launch that depends on spoiled memory may loop for ever, so the ledger *halts* it: it sets a word
+//! at which long loops look. A launch that ends for that reason reports a fault of its own, so halting
+//! the wrong one can give an error, but never a wrong result.
 
 mod blocks;
 mod fault;
@@ -14,7 +18,9 @@ mod ledger;
 mod log;
 mod spoiled;
 mod step;
+mod watcher;
 
 pub(crate) use lane::{LANE_WORDS, Lane, STOP_WORDS, Ticket, Words};
 pub(crate) use ledger::Ledger;
 pub(crate) use step::{Access, Script, Sharing, Use};
+pub(super) use watcher::watch;

@@ -41,7 +41,12 @@ inline void record_fault(const Launch& launch, u64 fault) {
   __atomic_store_n(launch.report, fault, __ATOMIC_RELAXED);
   __atomic_store_n(launch.alarm, 1, __ATOMIC_RELEASE);
 }
-inline bool has_fault(const Launch& launch) { return __atomic_load_n(launch.stop, __ATOMIC_RELAXED) == launch.number; }
+inline bool has_fault(const Launch& launch, u32) {
+  if (barrier_any(__atomic_load_n(launch.stop, __ATOMIC_RELAXED) == launch.number)) return true;
+  if (!barrier_any(__atomic_load_n(launch.report + 1, __ATOMIC_RELAXED) >= launch.number)) return false;
+  record_fault(launch, ~0ull);
+  return true;
+}
 
 // ---- Memory. A narrow load clears the rest of its word.
 
