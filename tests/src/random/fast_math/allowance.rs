@@ -15,7 +15,7 @@ pub(super) struct Allowance {
     pub(super) range: Range,
     /// It must be what the exact kernel holds.
     pub(super) is_same: bool,
-    /// It or something before it is within its allowed error of the greatest of its type.
+    /// It or something before it overflows or not, depending on an error that is allowed.
     pub(super) may_overflow: bool,
 }
 
@@ -52,7 +52,11 @@ impl Allowances<'_> {
         };
         let ranges: Vec<Range> = operands.iter().map(|operand| operand.range).collect();
         let error = self.rewrite_error(node, kept);
-        let unrounded = self.unrounded(node, &ranges).within(error.unwrap_or(0.0));
+        let is_same = error.is_none() && operands.iter().all(|operand| operand.is_same);
+        // A fused sum can break a tie by less than `f64` holds.
+        let is_fused = !is_same && matches!(node.op, Op::Map("+" | "-") | Op::Shift);
+        let least_error = if is_fused { f64::EPSILON } else { 0.0 };
+        let unrounded = self.unrounded(node, &ranges).within(error.unwrap_or(least_error));
         let (range, greatest) = match node.op {
             Op::Narrow("f16") | Op::Widen("f16") => rounded_to(unrounded, f16::MAX),
             Op::Narrow(_) | Op::Widen(_) => rounded_to(unrounded, bf16::MAX),
@@ -62,9 +66,12 @@ impl Allowances<'_> {
             }
             _ => (unrounded.rounded(), GREATEST),
         };
-        let is_same = error.is_none() && operands.iter().all(|operand| operand.is_same);
         let is_at_edge = match node.op {
             Op::Reduce("sum") | Op::Dot => overflows_in_some_order(&terms(node, &ranges)),
+            // A product that overflows only if it is rounded may give NaN or ∞, and `max` skips NaN.
+            _ if !unrounded.is_known() => ranges.iter().any(|range| {
+                (GREATEST..f64::INFINITY).contains(&range.abs().0) && range.0 != range.1
+            }),
             _ => unrounded.abs().contains(greatest) && unrounded.magnitude().is_finite(),
         };
         let may_overflow = operands.iter().any(|operand| operand.may_overflow);
