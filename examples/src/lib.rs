@@ -1,4 +1,3 @@
-//! A library of tile kernels, and the checked workloads that the tests and the benchmark share.
+//! The checked workloads that the library's tests and the benchmark share.
 
-pub mod kernels;
 pub mod workloads;

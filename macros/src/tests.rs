@@ -275,7 +275,7 @@ fn mutated_attributes_give_a_launcher_or_are_refused() {
                 Ok(declaration) => {
                     accepted += 1;
                     let mut lower = |_: &_| Err(syn::Error::new(Span::call_site(), "not lowered"));
-                    host::expand(&declaration, &mut lower, &|_| Span::call_site(), None)
+                    host::expand(&declaration, &mut lower, &[], None)
                 }
                 Err(_) => host::fallback(&entries, &item),
             }

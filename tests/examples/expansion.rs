@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{self, Command};
 use std::{env, fs, io};
 
 const SOFTMAX: &str = "
@@ -53,7 +53,9 @@ pub fn long(x: &[f32], out: &mut [f32], n: usize) {{
 fn expansion_time(package: &Path, source: &str) -> io::Result<f64> {
     let mut least = f64::INFINITY;
     for run in 0..3 {
-        let source = format!("// Run {run}.\nuse tile_kernel::prelude::*;\n{source}");
+        // A new name, or the macro would reuse its earlier work.
+        let source = source.replace("pub fn ", &format!("pub fn run_{}_{run}_", process::id()));
+        let source = format!("use tile_kernel::prelude::*;\n{source}");
         fs::write(package.join("lib.rs"), source)?;
         let output = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
             .args(["rustc", "--quiet", "--profile=check", "--", "-Ztime-passes"])

@@ -3,6 +3,7 @@
 pub mod devices;
 pub mod emulator;
 pub mod library;
+pub mod programs;
 pub mod random;
 
 /// The examples in the manual run as doctests.

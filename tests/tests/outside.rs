@@ -7,7 +7,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-const PUBLISHED: [&str; 3] = ["tile-kernel", "tile-kernel-macros", "tile-kernel-compiler"];
+const PUBLISHED: [&str; 4] =
+    ["tile-kernel", "tile-kernel-macros", "tile-kernel-compiler", "tile-kernel-ops"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const BUMP: &str = r#"
@@ -131,7 +132,7 @@ impl UserCrate {
         assert_eq!(passed, ["add + ReLU", "softmax", "matmul", "attention"]);
     }
 
-    fn distinct_cubins(&self) -> usize {
+    fn distinct_cache_entries(&self) -> usize {
         let shards = fs::read_dir(self.folder.path().join("cache/v1")).unwrap();
         let files = shards.flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap());
         files.map(|file| fs::read(file.unwrap().path()).unwrap()).collect::<BTreeSet<_>>().len()
@@ -151,12 +152,12 @@ fn snapshot(repository: &Path) {
         git
     };
     run(Command::new("git").args(["init", "--quiet", "--bare"]).arg(repository));
-    run(git().args(["add", "Cargo.toml", "README.md", "macros", "runtime", "examples", "tests"]));
+    run(git().args("add Cargo.toml README.md macros runtime ops examples tests".split(' ')));
     run(git().args(["commit", "--quiet", "--no-gpg-sign", "--no-verify", "--message=snapshot"]));
 }
 
 /// Packages the published crates, and gives the folder into which each was unpacked.
-fn package(target: &Path) -> [PathBuf; 3] {
+fn package(target: &Path) -> [PathBuf; 4] {
     let mut cargo = Command::new(env!("CARGO"));
     // The user's crate builds them, which is all that verifying would do.
     cargo.args(["package", "--locked", "--offline", "--allow-dirty", "--no-verify"]);
@@ -180,9 +181,9 @@ fn by_git_url_it_needs_few_crates_and_an_edited_helper_is_never_stale() {
     let user = UserCrate::new("by-git-url", 2021, &dependency);
 
     assert_eq!(user.run(&BUMP.replace("AMOUNT", "1")), "2\n");
-    let first = user.distinct_cubins();
+    let first = user.distinct_cache_entries();
     assert_eq!(user.run(&BUMP.replace("AMOUNT", "2")), "3\n");
-    assert_eq!(user.distinct_cubins(), 2 * first);
+    assert_eq!(user.distinct_cache_entries(), 2 * first);
     user.follow_the_tutorial();
 
     let tree = user.cargo("tree --edges=normal,build --prefix=none");

@@ -4,9 +4,9 @@ use std::iter::zip;
 use std::ops::Range;
 
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work};
-use crate::kernels;
 
 const SAMPLED_ROWS: usize = 2048;
 

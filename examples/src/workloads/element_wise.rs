@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work};
-use crate::kernels;
 
 /// [`kernels::copy()`].
 pub fn copy<T: Float>(judge: &dyn Judge, len: usize) -> Outcome

@@ -3,9 +3,9 @@
 use std::iter::zip;
 
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Output, Problem, Work, normal_sample, random_bits};
-use crate::kernels;
 
 const POSITIONS: usize = 512;
 const IGNORED: i64 = -100;

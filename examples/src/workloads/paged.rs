@@ -4,9 +4,9 @@ use std::iter::zip;
 
 use rayon::prelude::*;
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work, normal_sample, shuffled};
-use crate::kernels;
 
 const PAGE: usize = 16;
 const SAMPLED_ROWS: usize = 64;

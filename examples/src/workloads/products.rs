@@ -4,9 +4,9 @@ use std::f64::consts::FRAC_2_PI;
 use std::iter::zip;
 
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work};
-use crate::kernels;
 
 const SAMPLED_ROWS: usize = 160;
 const TF32_TOLERANCE: f64 = 2e-3;

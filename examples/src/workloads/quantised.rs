@@ -4,9 +4,9 @@ use std::iter::zip;
 
 use rayon::prelude::*;
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Problem, Work, random_bits};
-use crate::kernels;
 
 const GROUP: usize = 128;
 const SAMPLED_ROWS: usize = 16;

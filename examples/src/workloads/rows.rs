@@ -5,9 +5,9 @@ use std::iter::zip;
 
 use rayon::prelude::*;
 use tile_kernel::prelude::*;
+use tile_kernel_ops::kernels;
 
 use super::{Expected, Input, Judge, Outcome, Output, Problem, Work, normal_sample, random_bits};
-use crate::kernels;
 
 const EPSILON: f32 = 1e-5;
 

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use rayon::prelude::*;
 use tile_kernel::Variant;
-use tile_kernel_examples::kernels;
+use tile_kernel_ops::kernels;
 use tile_kernel_tests::emulator::check_compiles;
 
 const ARCHITECTURES: [u32; 6] = [80, 86, 89, 90, 100, 120];

@@ -2,8 +2,8 @@
 
 use tile_kernel::prelude::*;
 use tile_kernel::{ErrorKind, Lowerings, Variant};
-use tile_kernel_examples::kernels;
 use tile_kernel_examples::workloads::{Outcome, Routing, ragged_lengths};
+use tile_kernel_ops::kernels;
 use tile_kernel_tests::on_every_device;
 
 use crate::configs::check;

@@ -4,8 +4,8 @@ use std::iter::zip;
 
 use tile_kernel::prelude::*;
 use tile_kernel::{ErrorKind, Supports};
-use tile_kernel_examples::kernels;
 use tile_kernel_examples::workloads::{Expected, Input, Outcome, random_bits};
+use tile_kernel_ops::kernels;
 use tile_kernel_tests::on_every_device;
 
 use crate::configs::check;

@@ -2,7 +2,7 @@
 
 use tile_kernel::prelude::*;
 use tile_kernel::{Error, ErrorKind, View, ViewMut};
-use tile_kernel_examples::kernels::*;
+use tile_kernel_ops::kernels::*;
 
 /// Makes arguments of zeros. One of all the axes that it is asked for may be too long by one.
 struct Maker {

@@ -2,10 +2,8 @@
 
 use tile_kernel::ErrorKind;
 use tile_kernel::prelude::*;
-use tile_kernel_examples::kernels::{
-    cross_entropy, layer_norm, softmax, softmax_long, softmax_packed,
-};
 use tile_kernel_examples::workloads::{Expected, Outcome, Problem, Work};
+use tile_kernel_ops::kernels::{cross_entropy, layer_norm, softmax, softmax_long, softmax_packed};
 use tile_kernel_tests::on_every_device;
 
 use crate::configs::EveryConfig;

@@ -5,7 +5,7 @@ extern "C" __global__ void __launch_bounds__(256) add_relu_kernel(
     const tk::Slice<const f32> y_a1,
     const tk::Slice<f32> out_a2) {
   const i32 tid = tk::thread_id() & 255;
-#line 14 "examples/src/kernels/add_relu.rs"
+#line 14 "ops/src/kernels/add_relu.rs"
   const u64 start_5 = u64(tk::block_id<0>()) * 1024ull;
 #line 15
   const i64 v30 = i64(start_5);

@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
     tk::shrink_registers<40>();
     if (warp == 4 && tk::elect()) {
       TK_ROLLED for (tk::Programs programs; programs.next(launch);) {
-#line 9 "examples/src/kernels/tile_order.rs"
+#line 9 "ops/src/kernels/tile_order.rs"
         const u64 down_9 = tk::div_ceil(a_a0.dim[0], 128ull);
         const u64 across_13 = tk::div_ceil(b_a1.dim[1], 128ull);
 #line 24
@@ -53,7 +53,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
 #line 15
         const u64 row_39 = row_34 * 128ull;
         const u64 col_41 = col_98 * 128ull;
-#line 24 "examples/src/kernels/matmul.rs"
+#line 24 "ops/src/kernels/matmul.rs"
         for (u64 at_46 = 0ull; at_46 < a_a0.dim[1]; at_46 += 64ull) {
 #line 25
           const i32 slot_113 = ring0.reserve(16384);
@@ -67,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
     tk::named_barrier(4, 160);
     tk::grow_registers<216>();
     TK_ROLLED for (tk::Programs programs; programs.next(launch);) {
-#line 9 "examples/src/kernels/tile_order.rs"
+#line 9 "ops/src/kernels/tile_order.rs"
       const u64 down_9 = tk::div_ceil(a_a0.dim[0], 128ull);
       const u64 across_13 = tk::div_ceil(b_a1.dim[1], 128ull);
 #line 24
@@ -91,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
 #line 15
       const u64 row_39 = row_34 * 128ull;
       const u64 col_41 = col_98 * 128ull;
-#line 24 "examples/src/kernels/matmul.rs"
+#line 24 "ops/src/kernels/matmul.rs"
       f32 acc_47[128];
       TK_UNROLL for (i32 i = 0; i < 128; i++) acc_47[i] = 0.0f;
       i32 last_slot_117;

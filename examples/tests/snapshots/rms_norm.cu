@@ -6,7 +6,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
     const tk::Tensor<bf16, 2> out_a2,
     const f32 epsilon_a3) {
   const i32 tid = tk::thread_id() & 127;
-#line 21 "examples/src/kernels/rms_norm.rs"
+#line 21 "ops/src/kernels/rms_norm.rs"
   const bool v7 = u64(tk::block_id<0>()) < x_a0.dim[0];
   if (TK_RARELY(!v7)) { tk::report(launch, 1); return; }
   const u64 v104 = u64(tk::block_id<0>()) * x_a0.stride[0];
@@ -18,7 +18,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
   }
   f32 v_16[32];
   TK_UNROLL for (i32 i = 0; i < 32; i++) v_16[i] = tk::cast<f32>(v15[i]);
-#line 8 "examples/src/kernels/mean_square.rs"
+#line 8 "ops/src/kernels/mean_square.rs"
   f32 v17[32];
   TK_UNROLL for (i32 i = 0; i < 32; i++) v17[i] = v_16[i] * v_16[i];
   f32 v21;
@@ -40,9 +40,9 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
     TK_UNROLL for (i32 k = 0; k < 4; k++) { if (k == 0) { v21 = tk::read_shared<f32>(k * 4)[0]; } else combine(v21, tk::read_shared<f32>(k * 4)[0]); }
   }
   const f32 v22 = tk::cast<f32>(x_a0.dim[1]);
-#line 22 "examples/src/kernels/rms_norm.rs"
+#line 22 "ops/src/kernels/rms_norm.rs"
   const f32 square_24 = tk::div(v21, v22) + epsilon_a3;
-#line 15 "examples/src/kernels/mean_square.rs"
+#line 15 "ops/src/kernels/mean_square.rs"
   const f32 v26 = tk::cast<f32>(1125899906842624ull);
   const f32 GROW_29 = v26 * v26;
 #line 16
@@ -63,7 +63,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
     }
     unit_50 = v49;
   }
-#line 24 "examples/src/kernels/rms_norm.rs"
+#line 24 "ops/src/kernels/rms_norm.rs"
   const bool v53 = unit_50 != 1.0f;
   f32 v_76[32];
   f32 square_77;
@@ -71,7 +71,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
 #line 25
     f32 v_55[32];
     TK_UNROLL for (i32 i = 0; i < 32; i++) v_55[i] = v_16[i] * unit_50;
-#line 8 "examples/src/kernels/mean_square.rs"
+#line 8 "ops/src/kernels/mean_square.rs"
     f32 v56[32];
     TK_UNROLL for (i32 i = 0; i < 32; i++) v56[i] = v_55[i] * v_55[i];
     f32 v60;
@@ -101,7 +101,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
     } else {
       v74 = 0.0f;
     }
-#line 26 "examples/src/kernels/rms_norm.rs"
+#line 26 "ops/src/kernels/rms_norm.rs"
     const f32 square_75 = tk::fast_div(v60, v22) + v74;
     TK_UNROLL for (i32 i = 0; i < 32; i++) v_76[i] = v_55[i];
     square_77 = square_75;

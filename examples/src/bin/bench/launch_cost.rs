@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use tile_kernel::cudarc::driver::{result, sys};
 use tile_kernel::prelude::*;
-use tile_kernel_examples::kernels::{add, add_relu};
 use tile_kernel_examples::workloads::{Expected, Input, Outcome};
+use tile_kernel_ops::kernels::{add, add_relu};
 
 use crate::child::{Message, send};
 use crate::report::Row;

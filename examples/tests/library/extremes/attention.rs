@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tile_kernel::prelude::*;
 use tile_kernel::{Error, ErrorKind, View};
-use tile_kernel_examples::kernels;
+use tile_kernel_ops::kernels;
 use tile_kernel_tests::on_every_device;
 
 use super::{Data, Kind, Wanted, blank, check, softmax_of};

@@ -2,7 +2,7 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
-use tile_kernel_examples::kernels;
+use tile_kernel_ops::kernels;
 use tile_kernel_tests::on_every_device;
 
 use super::{KINDS, Kind, Wanted, blank, check};

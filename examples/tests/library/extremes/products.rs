@@ -2,8 +2,8 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
-use tile_kernel_examples::kernels;
 use tile_kernel_examples::workloads::random_bits;
+use tile_kernel_ops::kernels;
 use tile_kernel_tests::devices::skip;
 use tile_kernel_tests::on_every_device;
 

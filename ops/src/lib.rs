@@ -1,0 +1,6 @@
+//! GPU kernels for inference and training, written in [`tile_kernel`].
+//!
+//! The features `element-wise`, `reductions`, `products` and `attention` select families of
+//! [`kernels`]. All are on by default.
+
+pub mod kernels;
