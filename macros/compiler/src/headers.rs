@@ -1,40 +1,55 @@
-//! The CUDA C that kernels share, and which of it a kernel's text needs.
+//! The CUDA C that kernels share, and which of it each feature needs.
 
 use crate::output::Header;
 
+/// Something that a kernel's text may use, and that only some headers provide.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Feature {
+    Fp8,
+    /// The approximations that are one instruction.
+    FlushedMaths,
+    FastMaths,
+    Atomics,
+    CpAsync,
+    /// `mma.sync`, `ldmatrix`, and rounding to tf32.
+    Mma,
+    Hopper,
+    Multicast,
+}
+
 macro_rules! headers {
-    ($($name:literal for [$($mention:literal),*],)+) => {
+    ($($name:literal for [$($feature:ident),*],)+) => {
         /// The CUDA C that kernels share, each file after those it builds on.
         pub const HEADERS: &[Header] =
             &[$(Header { name: $name, text: include_str!(concat!("../cuda/", $name)) }),+];
 
-        /// For each header, words of which a kernel that needs it has one; none if all need it.
-        const MENTIONS: &[&[&str]] = &[$(&[$($mention),*]),+];
+        /// For each header, the features that need it; none if every kernel does.
+        const USERS: &[&[Feature]] = &[$(&[$(Feature::$feature),*]),+];
     };
 }
 
 headers! {
     "types.cuh" for [],
     "ptx.cuh" for [],
-    "ptx_fp8.cuh" for ["f8e"],
-    "fp8.cuh" for ["f8e"],
+    "ptx_fp8.cuh" for [Fp8],
+    "fp8.cuh" for [Fp8],
     "elements.cuh" for [],
-    "ptx_fast.cuh" for ["tk::fast_", "tk::flushed_"],
-    "fast.cuh" for ["tk::fast_"],
+    "ptx_fast.cuh" for [FastMaths, FlushedMaths],
+    "fast.cuh" for [FastMaths],
     "tiles.cuh" for [],
-    "ptx_atomic.cuh" for ["tk::atomic_"],
-    "atomics.cuh" for ["tk::atomic_"],
-    "ptx_async.cuh" for ["tk::copy_", "tk::mma", "tk::load_matrices", "tk::warp_id"],
-    "ptx_mma.cuh" for ["tk::mma", "tk::load_matrices", "tk::round_tf32"],
-    "ptx_hopper.cuh" for ["tk::warp_id"],
-    "hopper.cuh" for ["tk::warp_id"],
-    "ptx_cluster.cuh" for ["tk::Pair"],
-    "pair.cuh" for ["tk::Pair"],
+    "ptx_atomic.cuh" for [Atomics],
+    "atomics.cuh" for [Atomics],
+    "ptx_async.cuh" for [CpAsync, Mma, Hopper],
+    "ptx_mma.cuh" for [Mma],
+    "ptx_hopper.cuh" for [Hopper],
+    "hopper.cuh" for [Hopper],
+    "ptx_cluster.cuh" for [Multicast],
+    "pair.cuh" for [Multicast],
 }
 
-/// The headers that `cuda` needs. Leaving the rest out saves NVRTC's time.
-pub(crate) fn needed_by(cuda: &str) -> Vec<usize> {
+/// The headers that `features` need. Leaving the rest out saves NVRTC's time.
+pub(crate) fn needed_by(features: &[Feature]) -> Vec<usize> {
     let is_needed =
-        |words: &[&str]| words.is_empty() || words.iter().any(|word| cuda.contains(word));
-    (0..HEADERS.len()).filter(|&header| is_needed(MENTIONS[header])).collect()
+        |users: &[Feature]| users.is_empty() || users.iter().any(|user| features.contains(user));
+    (0..HEADERS.len()).filter(|&header| is_needed(USERS[header])).collect()
 }

@@ -28,9 +28,8 @@
 //! `u32` in which bit `n` says that map `n` was made.
 
 use crate::ir::{Fault, Location};
-
-/// The longest axis that an argument may have.
-pub const MAX_DIM: u64 = 1 << 48;
+pub use crate::ir::{MAX_DIM, TensorMap};
+pub use crate::target::{MAX_SHARED_BYTES, PORTABLE_SHARED_BYTES, shared_bytes_on};
 
 /// The most tensor maps that a lowering has.
 pub const MAX_TENSOR_MAPS: usize = 8;
@@ -42,20 +41,6 @@ pub struct Header {
     pub name: &'static str,
     /// The file's text.
     pub text: &'static str,
-}
-
-/// The shared memory that a block can have on every card from sm_80.
-pub const PORTABLE_SHARED_BYTES: u32 = 99 << 10;
-/// The same on the largest.
-pub const MAX_SHARED_BYTES: u32 = 227 << 10;
-
-/// The shared memory that a block can have on an architecture, given as 90 for `sm_90`.
-pub fn shared_bytes_on(arch: u32) -> u32 {
-    match arch {
-        80 | 87 => 163 << 10,
-        90..120 => MAX_SHARED_BYTES,
-        _ => PORTABLE_SHARED_BYTES,
-    }
 }
 
 /// What a lowering assumes of one memory argument. A `None` or empty argument meets any need of its
@@ -70,28 +55,6 @@ pub struct Need {
     pub aligned: bool,
     /// What the length of that axis is a multiple of.
     pub multiple: u32,
-}
-
-/// How the copy engine sees a tensor argument: tiled, not interleaved, and zero past its edges.
-///
-/// A map can be made if the first of `axes` has stride 1, the address and the other strides are
-/// multiples of 16 bytes, those strides are in `1..2⁴⁰` bytes, and every length is in `1..=2³⁰`.
-/// The stride of an axis of length 1 counts as whatever is needed. A `None` argument needs no map.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TensorMap {
-    /// The argument's position.
-    pub argument: usize,
-    /// All its axes, 2 to 5 of them, the contiguous one first.
-    pub axes: Vec<usize>,
-    /// The length of one copy on each of `axes`.
-    pub sides: Vec<u32>,
-    /// The span of the swizzle: 32, 64 or 128, or 16 for none.
-    pub swizzle_bytes: u32,
-    /// Whether `f32` elements are rounded to tf32 on the way.
-    pub rounds_to_tf32: bool,
-    /// A map for stores also needs the contiguous axis to be a whole number of 16 bytes long, but
-    /// the lowering runs without it. One for loads is needed.
-    pub is_for_stores: bool,
 }
 
 /// What the macro keeps of one variant.

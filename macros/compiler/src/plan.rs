@@ -1,9 +1,10 @@
 //! Which lowerings a kernel gets, and how many warps run it.
 
-use crate::analysis::{Contiguity, Definitions, Patterns, expansions};
+use crate::analysis::{AxisAnalysis, Contiguity, Definitions, unpacked_tiles};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, VECTOR_BYTES};
 use crate::output::{Need, Tier};
+use crate::target::Target;
 
 /// What one lowering may assume and use.
 #[derive(Clone)]
@@ -16,13 +17,19 @@ pub(crate) struct Plan {
     pub(crate) has_vectors: bool,
     /// Of the threads that hold tiles.
     pub(crate) thread_bits: u32,
-    pub(crate) is_for_hopper: bool,
+    pub(crate) target: &'static Target,
 }
 
 impl Plan {
     /// The axis of an argument that is known to have stride 1.
     pub(crate) fn unit_axis(&self, argument: usize) -> Option<usize> {
         self.needs.iter().find(|need| need.argument == argument).map(|need| need.unit_axis)
+    }
+
+    /// The same plan for Hopper.
+    pub(crate) fn for_hopper(&self) -> Self {
+        let tier = if self.has_vectors { Tier::Hopper } else { Tier::HopperGeneral };
+        Self { tier, target: &Target::HOPPER, ..self.clone() }
     }
 
     pub(crate) fn threads(&self) -> u32 {
@@ -60,7 +67,7 @@ pub(crate) fn plans(kernel: &Kernel, unit_axes: &[Option<usize>]) -> Plans {
         has_vectors: false,
         thread_bits: LANE_BITS
             + kernel.options.warps.unwrap_or_else(|| default_warps(kernel)).ilog2(),
-        is_for_hopper: false,
+        target: &Target::PORTABLE,
     };
 
     let (operands, guess) = (operand_arguments(kernel), guess_from(unit_axes));
@@ -113,19 +120,21 @@ fn with_even_rows(
 /// The arguments that are loaded straight into a product, or unpacked into one.
 pub(crate) fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
-    let (expansions, mut arguments) = (expansions(kernel, &definitions), Vec::new());
+    let (unpacked_tiles, mut arguments) = (unpacked_tiles(kernel, &definitions), Vec::new());
     kernel.body.walk(&mut |op| {
-        let (OpKind::Dot { .. }, &[left, right, _]) = (&op.kind, &op.operands[..]) else { return };
+        let Some(DotOperands { a: left, b: right, .. }) = op.is_dot().then(|| op.dot()) else {
+            return;
+        };
         let loaded = |tile: Value| definitions.op(definitions.root(tile).0)?.access();
         arguments.extend([left, right].into_iter().filter_map(loaded).map(|load| load.argument));
-        let mut pending = Vec::from_iter(expansions.contains(left).then_some(left));
+        let mut pending = Vec::from_iter(unpacked_tiles.contains(left).then_some(left));
         let mut seen = ValueMap::default();
         while let Some(tile) = pending.pop() {
             let is_new = kernel.values.is_tile(tile) && !seen.contains(tile);
             let Some(maker) = definitions.op(tile).filter(|_| is_new) else { continue };
             seen.insert(tile, ());
             arguments.extend(maker.access().map(|load| load.argument));
-            pending.extend(maker.operands.iter().filter(|_| maker.kind.is_lazy()));
+            pending.extend(maker.operands.iter().filter(|_| maker.kind.is_pointwise()));
         }
     });
     arguments.sort_unstable();
@@ -136,11 +145,11 @@ pub(crate) fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
 /// What vector accesses need. Only arguments that carry much of the traffic must be aligned:
 /// the others are tested in the kernel, so that a misaligned bias slows nothing else.
 fn vector_needs(kernel: &Kernel, guess: &[Need], operands: &[usize]) -> Vec<Need> {
-    let patterns = Patterns::new(kernel, guess);
+    let axis_info = AxisAnalysis::new(kernel, guess);
     let mut traffic = vec![0; kernel.arguments.len()];
     kernel.body.walk_weighted(&mut |op, weight| {
         if let OpKind::Memory(access) = &op.kind {
-            let contiguity = Contiguity::of(op, access, kernel, &patterns, true);
+            let contiguity = Contiguity::of(op, access, kernel, &axis_info, true);
             if !contiguity.run.is_empty() {
                 let bytes = weight
                     .saturating_mul(u64::from(contiguity.element_bytes) << access.shape.bits());
@@ -160,7 +169,7 @@ fn default_warps(kernel: &Kernel) -> u32 {
     let (mut elements, mut bytes, mut accumulators, mut combines) = (1, 1, 0, false);
     kernel.body.walk(&mut |op| {
         match op.kind {
-            OpKind::Dot { .. } => accumulators += kernel.values.ty(op.results[0]).bytes() / 4,
+            OpKind::Dot { .. } => accumulators += kernel.values.ty(op.result()).bytes() / 4,
             OpKind::Reduce { .. } | OpKind::Scan { .. } => combines = true,
             OpKind::Memory(access) => {
                 bytes = bytes

@@ -1,6 +1,6 @@
 //! Which elements of an access are neighbours in memory.
 
-use super::Patterns;
+use super::AxisAnalysis;
 use crate::ir::{Access, Action, Kernel, Op};
 use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
 
@@ -20,16 +20,16 @@ pub(crate) struct Contiguity {
 }
 
 impl Contiguity {
-    /// Without `vectors`, the patterns are a guess that serves only to coalesce.
+    /// Without `vectors`, `axis_info` is a guess that serves only to coalesce.
     pub(crate) fn of(
         op: &Op,
         access: &Access,
         kernel: &Kernel,
-        patterns: &Patterns,
+        axis_info: &AxisAnalysis,
         vectors: bool,
     ) -> Self {
         let element_bytes = kernel.arguments[access.argument].element.bytes();
-        let run = patterns.of(op.operands[1]).run();
+        let run = axis_info.of(op.memory().offset).run();
         let vectors = vectors && !matches!(access.action, Action::Atomic { .. });
         let most = if vectors { (VECTOR_BYTES / element_bytes).ilog2() } else { 0 };
         Self {

@@ -1,6 +1,6 @@
-//! Which operation makes each value, and which values need no registers.
+//! Which operation makes each value, and which values are rematerialised, so need no registers.
 
-use crate::ir::{Block, BufferId, Op, OpKind, Value, ValueMap, Values};
+use crate::ir::{Block, Op, OpKind, Value, ValueMap, Values};
 use crate::layout::BitMap;
 
 /// The most operations that are repeated at each use of a value rather than held in registers.
@@ -10,28 +10,28 @@ pub(crate) struct Definitions<'a> {
     pub(crate) values: &'a Values,
     ops: ValueMap<&'a Op>,
     formula_sizes: ValueMap<u32>,
-    spread_sizes: ValueMap<u32>,
+    broadcast_sizes: ValueMap<u32>,
 }
 
 impl<'a> Definitions<'a> {
     pub(crate) fn new(body: &'a Block, values: &'a Values) -> Self {
-        let (ops, formula_sizes, spread_sizes) = Default::default();
-        let mut definitions = Self { values, ops, formula_sizes, spread_sizes };
+        let (ops, formula_sizes, broadcast_sizes) = Default::default();
+        let mut definitions = Self { values, ops, formula_sizes, broadcast_sizes };
         body.walk(&mut |op| {
             for &result in &op.results {
                 definitions.ops.insert(result, op);
             }
             if let Some(size) = definitions.formula_size(op) {
-                definitions.formula_sizes.insert(op.results[0], size);
-            } else if let Some(size) = definitions.spread_size(op) {
-                definitions.spread_sizes.insert(op.results[0], size);
+                definitions.formula_sizes.insert(op.result(), size);
+            } else if let Some(size) = definitions.broadcast_size(op) {
+                definitions.broadcast_sizes.insert(op.result(), size);
             }
         });
         definitions
     }
 
     fn formula_size(&self, op: &Op) -> Option<u32> {
-        if !op.kind.is_lazy() || !self.values.is_tile(op.results[0]) {
+        if !op.kind.is_pointwise() || !self.values.is_tile(op.result()) {
             return None;
         }
         let mut size = u32::from(!op.kind.is_view());
@@ -46,12 +46,12 @@ impl<'a> Definitions<'a> {
         (size <= MAX_FORMULA && !is_dear).then_some(size)
     }
 
-    fn spread_size(&self, op: &Op) -> Option<u32> {
+    fn broadcast_size(&self, op: &Op) -> Option<u32> {
         let is_cheap =
             op.kind == OpKind::Cast || matches!(op.kind, OpKind::Map(map) if !map.divides());
         let is_whole = |&value: &Value| self.values.ty(value).element.is_int_or_bool();
         if !is_cheap
-            || !self.values.is_tile(op.results[0])
+            || !self.values.is_tile(op.result())
             || !op.operands.iter().chain(&op.results).all(is_whole)
         {
             return None;
@@ -59,7 +59,7 @@ impl<'a> Definitions<'a> {
         let mut size = 1;
         for &operand in op.operands.iter().filter(|&&operand| self.values.is_tile(operand)) {
             let source = self.behind_views(operand);
-            let known = self.formula_sizes.get(source).or(self.spread_sizes.get(source));
+            let known = self.formula_sizes.get(source).or(self.broadcast_sizes.get(source));
             size += known.copied().or(self.is_repeated(operand).then_some(0))?;
         }
         (size <= MAX_FORMULA).then_some(size)
@@ -67,7 +67,7 @@ impl<'a> Definitions<'a> {
 
     fn behind_views(&self, value: Value) -> Value {
         let view = self.op(value).filter(|op| op.kind.is_view());
-        view.map_or(value, |view| self.behind_views(view.operands[0]))
+        view.map_or(value, |view| self.behind_views(view.source()))
     }
 
     /// Whether it is a view that repeats a smaller tile.
@@ -76,15 +76,15 @@ impl<'a> Definitions<'a> {
         bits(self.behind_views(value)) < bits(value)
     }
 
-    /// The operation of a *spread*: integer maths on formulas and on repeats of smaller tiles, such
-    /// as the addresses of gathered rows. Only those tiles take registers, or change layout.
-    pub(crate) fn spread(&self, value: Value) -> Option<&'a Op> {
-        self.op(value).filter(|_| self.spread_sizes.contains(value))
+    /// The operation of a *broadcast formula*: integer maths on formulas and on broadcasts of smaller
+    /// tiles, such as the addresses of gathered rows. Only those tiles take registers, or change layout.
+    pub(crate) fn broadcast_formula(&self, value: Value) -> Option<&'a Op> {
+        self.op(value).filter(|_| self.broadcast_sizes.contains(value))
     }
 
-    /// Whether it is a formula or a spread, and so is worked out afresh wherever it is read.
-    pub(crate) fn is_recomputed(&self, value: Value) -> bool {
-        self.is_formula(value) || self.spread_sizes.contains(value)
+    /// Whether it is a formula of either kind, and so is computed afresh wherever it is read.
+    pub(crate) fn is_rematerialised(&self, value: Value) -> bool {
+        self.is_formula(value) || self.broadcast_sizes.contains(value)
     }
 
     /// `None` for a block's parameter.
@@ -92,7 +92,7 @@ impl<'a> Definitions<'a> {
         self.ops.get(value).copied()
     }
 
-    /// Whether any thread can work out any element, from its number and from scalars.
+    /// Whether it is a *formula*: any thread can work out any element, from its number and from scalars.
     pub(crate) fn is_formula(&self, value: Value) -> bool {
         !self.values.is_tile(value) || self.formula_sizes.contains(value)
     }
@@ -102,32 +102,10 @@ impl<'a> Definitions<'a> {
         let shape = self.values.ty(value).shape;
         match self.op(value) {
             Some(op) if op.kind.is_view() => {
-                let (root, map) = self.root(op.operands[0]);
-                (
-                    root,
-                    map.then(&BitMap::of_view(
-                        &op.kind,
-                        self.values.ty(op.operands[0]).shape,
-                        shape,
-                    )),
-                )
+                let (root, map) = self.root(op.source());
+                (root, map.then(&op.kind.view_map(self.values.ty(op.source()).shape, shape)))
             }
             _ => (value, BitMap::identity(shape.bits())),
-        }
-    }
-
-    pub(crate) fn read_buffers(&self, op: &Op) -> Vec<BufferId> {
-        let operands = if op.kind.is_view() { &[][..] } else { &op.operands };
-        operands.iter().filter_map(|&operand| self.buffer(operand)).collect()
-    }
-
-    /// The buffer that `value` is a view of.
-    pub(crate) fn buffer(&self, value: Value) -> Option<BufferId> {
-        let op = self.op(value)?;
-        match op.kind {
-            OpKind::Shared(buffer) => Some(buffer),
-            _ if op.kind.is_view() => self.buffer(op.operands[0]),
-            _ => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The values that pass from one block to another unchanged.
 
-use crate::ir::{Block, Kernel, OpKind, Target, Value};
+use crate::ir::{Block, Construct, Kernel, OpKind, Value};
 
 /// Each value that is handed on by control flow or by a fold's combiner, with a value that receives
 /// it. A combiner of [one operation](crate::ir::Op::combiner) is left to the caller.
@@ -10,7 +10,7 @@ pub(super) fn flows(kernel: &Kernel) -> Vec<(Value, Value)> {
     edges
 }
 
-fn collect(block: &Block, enclosing: &mut Vec<Target>, edges: &mut Vec<(Value, Value)>) {
+fn collect(block: &Block, enclosing: &mut Vec<Construct>, edges: &mut Vec<(Value, Value)>) {
     for op in block.ops.iter().filter(|op| op.has_flows()) {
         let (starts, params) = op.carried();
         connect(starts, params, edges);
@@ -22,7 +22,7 @@ fn collect(block: &Block, enclosing: &mut Vec<Target>, edges: &mut Vec<(Value, V
                 connect(&op.results, side, edges);
             }
         }
-        enclosing.push(op.target());
+        enclosing.push(op.construct());
         op.blocks.iter().for_each(|inner| collect(inner, enclosing, edges));
         enclosing.pop();
     }

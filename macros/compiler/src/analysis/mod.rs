@@ -1,16 +1,18 @@
 //! What passes learn of a kernel without changing it.
 
+mod axis_info;
 mod contiguity;
 mod definitions;
+mod dots;
 mod flows;
-mod patterns;
-mod products;
 mod sensitivity;
 mod signs;
+mod sites;
 
+pub(crate) use axis_info::AxisAnalysis;
 pub(crate) use contiguity::Contiguity;
 pub(crate) use definitions::Definitions;
-pub(crate) use patterns::Patterns;
-pub(crate) use products::{derived_from_products, expansions, needs_whole_rows};
+pub(crate) use dots::{derived_from_dots, needs_whole_rows, unpacked_tiles};
 pub(crate) use sensitivity::{Exact, Fate, Sensitivities};
 pub(crate) use signs::may_be_negative;
+pub(crate) use sites::{operand_layout, relation, site};

@@ -131,9 +131,10 @@ impl Rules<'_> {
                 _ => result,
             },
             (OpKind::Place(..) | OpKind::Print(_), _) => result.at_least(Fate::Stored),
-            (OpKind::Split | OpKind::Join | OpKind::Gather { .. } | OpKind::Convert { .. }, _) => {
-                result
-            }
+            (
+                OpKind::Split | OpKind::Join | OpKind::Gather { .. } | OpKind::Butterfly { .. },
+                _,
+            ) => result,
             (kind, _) if kind.is_view() => result,
             _ => Sensitivity::UTMOST,
         };

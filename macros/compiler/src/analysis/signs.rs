@@ -44,7 +44,7 @@ fn sign_sources<'a>(op: &'a Op, values: &Values) -> Option<&'a [Value]> {
         (_, Some(Add | Mul | FusibleMul | MulAdd | Div | FastDiv | Recip | Min | Minimum)) => {
             Some(operands)
         }
-        (OpKind::Cast | OpKind::Convert { .. }, _) => Some(operands),
+        (OpKind::Cast | OpKind::Butterfly { .. } | OpKind::Convert { .. }, _) => Some(operands),
         (kind, _) => kind.is_view().then_some(operands),
     }
 }

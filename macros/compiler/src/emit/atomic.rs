@@ -5,14 +5,17 @@ use super::cursor::bare;
 use super::expression::literal;
 use super::registers::Sweep;
 use super::writer::emit;
+use crate::headers::Feature;
 use crate::ir::*;
 
 impl Emitter<'_> {
     /// `fences` says whether one goes before, and whether one goes after.
     pub(super) fn atomic(&mut self, op: &Op, atomic: Atomic, fences: [bool; 2], sweep: &Sweep) {
+        self.require(Feature::Atomics);
         let name =
             ["add", "min", "max", "and", "or", "xor", "swap", "compare_and_swap"][atomic as usize];
-        let values: Vec<String> = op.operands[4..]
+        let values: Vec<String> = op
+            .values()
             .iter()
             .map(|&value| bare(&self.element(value, &sweep.cursor)).to_owned())
             .collect();
@@ -23,11 +26,11 @@ impl Emitter<'_> {
         );
         let owner = self.is_owner(op.layout);
         let on = self.is_on(op, &sweep.cursor, owner.as_deref());
-        let statement = match self.registers.get(op.results[0]) {
+        let statement = match self.registers.get(op.result()) {
             Some(old) => format!(
                 "{} = {on} ? {call} : {};",
                 old.at(&sweep.cursor),
-                literal(self.ty(op.results[0]).element, 0)
+                literal(self.ty(op.result()).element, 0)
             ),
             None => format!("if ({on}) {call};"),
         };

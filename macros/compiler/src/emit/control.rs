@@ -22,7 +22,7 @@ impl<'a> Emitter<'a> {
             .and_then(|target| target.label);
         match block.exit {
             Exit::Yield => {}
-            Exit::Return if self.kernel.hopper.producer.is_some() => {
+            Exit::Return if self.kernel.producer.is_some() => {
                 emit!(self, "goto {};", self.next_program())
             }
             Exit::Return => emit!(self, "{}return;", self.epilogue),
@@ -46,8 +46,7 @@ impl<'a> Emitter<'a> {
             let sweep = self.sweep_of(receiver);
             let mut expression = self.element(source, &sweep.cursor);
             let is_settled = self
-                .definitions
-                .op(source)
+                .maker(source)
                 .is_some_and(|op| op.kind.is_input() || self.registers.contains(source));
             if !is_settled && self.enclosing.iter().any(|target| target.is_loop) {
                 // It may read a variable that is about to change.
@@ -66,14 +65,14 @@ impl<'a> Emitter<'a> {
     }
 
     fn nested(&mut self, op: &Op, block: &'a Block) {
-        self.enclosing.push(op.target());
+        self.enclosing.push(op.construct());
         self.block(block);
         self.enclosing.pop();
     }
 
     /// A label's scope is the whole function, in which a producer repeats the control flow.
     fn jump_name(&self, exit: Exit) -> String {
-        let role = if self.is_producer { "_loading" } else { "" };
+        let role = if self.role == WarpRole::Producer { "_loading" } else { "" };
         match exit {
             Exit::Continue(label) => format!("next{}{role}", label.0),
             Exit::Break(label) => format!("done{}{role}", label.0),
@@ -89,9 +88,8 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn branch(&mut self, op: &'a Op) {
         op.results.iter().for_each(|&result| _ = self.declare(result));
-        emit!(self, "if ({}) {{", bare(&self.scalar(op.operands[0])));
-        if self.is_full_of_sums {
-            // Else what a mask computes from it leaves the loop, and spills.
+        emit!(self, "if ({}) {{", bare(&self.scalar(op.condition())));
+        if self.kernel.is_register_bound {
             let thread = self.thread;
             emit!(
                 self,
@@ -100,7 +98,7 @@ impl<'a> Emitter<'a> {
                 thread.count() - 1
             );
         }
-        self.nested(op, &op.blocks[0]);
+        self.nested(op, op.body());
         let otherwise = &op.blocks[1];
         if !otherwise.ops.is_empty()
             || !otherwise.outputs.is_empty()
@@ -115,7 +113,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn scope(&mut self, op: &'a Op, label: Label) {
         op.results.iter().for_each(|&result| _ = self.declare(result));
         self.out.line("{");
-        self.nested(op, &op.blocks[0]);
+        self.nested(op, op.body());
         self.out.close();
         self.land(Exit::Break(label));
     }
@@ -132,13 +130,13 @@ impl<'a> Emitter<'a> {
 
     fn loop_body(&mut self, op: &'a Op, label: Label) {
         // A jump may not pass a declaration in its own scope.
-        let is_jumped_to = op.blocks[0].any(&mut |inner| {
-            inner.is_loop() && inner.blocks[0].any_exit(|exit| exit == Exit::Continue(label))
+        let is_jumped_to = op.body().any(&mut |inner| {
+            inner.is_loop() && inner.body().any_exit(|exit| exit == Exit::Continue(label))
         });
         if is_jumped_to {
             self.out.line("{");
         }
-        self.nested(op, &op.blocks[0]);
+        self.nested(op, op.body());
         if is_jumped_to {
             self.out.close();
             self.land(Exit::Continue(label));
@@ -155,24 +153,30 @@ impl<'a> Emitter<'a> {
                 .cloned()
                 .map(|variable| self.registers.insert(result, variable));
         }
-        let (counter, [start, end, step]) =
-            (self.name(op.blocks[0].params[0]), [0, 1, 2].map(|i| self.scalar(op.operands[i])));
-        let interval = |operand: usize| self.kernel.values[op.operands[operand]].interval;
-        let advance = match interval(1).max - 1 + interval(2).max <= u64::MAX.into() {
+        let (counter, range) = (self.name(op.counter()), op.range());
+        let [start, end, step] =
+            [range.start, range.end, range.step].map(|bound| self.scalar(bound));
+        let most = |bound: Value| self.kernel.values[bound].interval.max;
+        let advance = match most(range.end) - 1 + most(range.step) <= u64::MAX.into() {
             true => format!("{counter} += {step}"),
             false => format!("{counter} += tk::min({step}, {end} - {counter})"),
         };
         // Unrolling a loop over tiles gains little, and costs registers and compile time.
-        let has_tiles = op.blocks[0].any(&mut |inner| {
+        let has_tiles = op.body().any(&mut |inner| {
             inner.operands.iter().any(|&operand| self.kernel.values.is_tile(operand))
         });
         let pragma = if has_tiles { "TK_ROLLED " } else { "" };
-        let lagging = self.start_lag(op);
+        let prefetching = op
+            .body()
+            .ops
+            .iter()
+            .find(|inner| matches!(inner.kind, OpKind::MmaSync { prefetches: true, .. }));
+        prefetching.inspect(|dot| self.start_prefetch(dot));
         emit!(self, "{pragma}for (u64 {counter} = {start}; {counter} < {end}; {advance}) {{");
         self.loop_body(op, label);
-        if let Some(dot) = lagging {
+        if let Some(dot) = prefetching {
             emit!(self, "if ({start} < {end}) {{");
-            self.finish_lag(dot);
+            self.finish_prefetch(dot);
             self.out.close();
         }
     }
@@ -180,6 +184,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn open_loop(&mut self, op: &'a Op, label: Label) {
         self.start_carried(op);
         op.results.iter().for_each(|&result| _ = self.declare(result));
+        self.polls = true;
         self.out.line("TK_ROLLED for (u32 turn = 1;; turn++) {");
         emit!(
             self,
@@ -190,7 +195,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn assert(&mut self, op: &Op, fault: &Fault) {
-        let (condition, report) = (op.operands[0], self.report(fault.clone(), op.at));
+        let (condition, report) = (op.condition(), self.report(fault.clone(), op.at));
         if !self.kernel.values.is_tile(condition) {
             return emit!(
                 self,
@@ -221,7 +226,7 @@ impl<'a> Emitter<'a> {
     fn terms(&self, mask: Value, connective: ElementOp) -> Vec<Value> {
         match self.definitions.op(mask).filter(|op| op.kind == OpKind::Map(connective)) {
             Some(op)
-                if self.kernel.values.is_tile(mask) && self.definitions.is_recomputed(mask) =>
+                if self.kernel.values.is_tile(mask) && self.definitions.is_rematerialised(mask) =>
             {
                 op.operands.iter().flat_map(|&part| self.terms(part, connective)).collect()
             }

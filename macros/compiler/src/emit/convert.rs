@@ -5,53 +5,29 @@ use super::cursor::{Bit, Cursor, Var, bare};
 use super::registers::Form;
 use super::shared::displaced;
 use super::writer::emit;
-use crate::analysis::Definitions;
+use crate::codegen_plan::{exchange, source_layout};
 use crate::ir::*;
-use crate::layout::{Exchange, LANE_BITS, Layout, Swizzle};
-
-/// How a `Convert` moves its operand, if that is in registers.
-pub(super) fn exchange(op: &Op, definitions: &Definitions, thread_bits: u32) -> Option<Exchange> {
-    let (&OpKind::Convert { flip, from_owners }, source) = (&op.kind, op.operands[0]) else {
-        return None;
-    };
-    let is_formula = definitions.is_formula(source) && !from_owners;
-    let layouts = [source_layout(op, definitions), op.layout];
-    let plan =
-        || Exchange::plan(definitions.values.ty(source), layouts, flip, from_owners, thread_bits);
-    (!is_formula && definitions.buffer(source).is_none()).then(plan)
-}
-
-/// A butterfly's operand is read in the butterfly's layout, and may be a view or a spread.
-fn source_layout(op: &Op, definitions: &Definitions) -> Layout {
-    let source = op.operands[0];
-    let has_none = definitions.op(source).is_some_and(|source| source.kind.is_view())
-        || definitions.spread(source).is_some();
-    if has_none { op.layout } else { definitions.values[source].layout }
-}
+use crate::layout::{Exchange, LANE_BITS, Swizzle};
 
 impl Emitter<'_> {
-    pub(super) fn convert(&mut self, op: &Op) {
-        let (&OpKind::Convert { flip, .. }, source) = (&op.kind, op.operands[0]) else { return };
-        match (
-            exchange(op, &self.definitions, self.plan.thread_bits),
-            self.definitions.buffer(source),
-        ) {
-            (Some(Exchange::WithinWarps { shuffles, choices }), _) => {
+    /// Element `e` of the result is the operand's `e ^ flip`.
+    pub(super) fn convert(&mut self, op: &Op, flip: u32) {
+        match exchange(op, &self.definitions, self.plan.thread_bits) {
+            Some(Exchange::WithinWarps { shuffles, choices }) => {
                 self.within_warps(op, flip, shuffles, &choices)
             }
-            (Some(Exchange::ThroughShared { swizzle, vector, rounds }), _) => {
+            Some(Exchange::ThroughShared { swizzle, vector, rounds }) => {
                 self.through_shared(op, flip, &swizzle, &vector, &rounds)
             }
-            (None, Some(buffer)) => self.read_buffer(op, buffer),
-            (None, None) => self.define(op.results[0], |emitter, cursor| {
-                emitter.element(source, &cursor.flip(flip))
+            None => self.define(op.result(), |emitter, cursor| {
+                emitter.element(op.source(), &cursor.flip(flip))
             }),
         }
     }
 
     fn within_warps(&mut self, op: &Op, flip: u32, shuffles: bool, choices: &[u32]) {
         let from = source_layout(op, &self.definitions);
-        self.define(op.results[0], |emitter, cursor| {
+        self.define(op.result(), |emitter, cursor| {
             let wanted = cursor.flip(flip);
             let lane = Cursor(
                 (0..LANE_BITS)
@@ -75,7 +51,7 @@ impl Emitter<'_> {
                         .map(|(&own, bit)| if own == Bit::ZERO { bit } else { own })
                         .collect(),
                 );
-                let value = emitter.element(op.operands[0], &held);
+                let value = emitter.element(op.source(), &held);
                 if shuffles {
                     format!("tk::shuffle({}, {})", bare(&value), bare(&lane.number()))
                 } else {
@@ -103,7 +79,7 @@ impl Emitter<'_> {
         rounds: &[u32],
     ) {
         let (source, result, from) =
-            (op.operands[0], op.results[0], source_layout(op, &self.definitions));
+            (op.source(), op.result(), source_layout(op, &self.definitions));
         let Type { element, shape } = self.ty(result);
         let (writing, reading) =
             (self.sweep(from, shape, vector), self.sweep(op.layout, shape, vector));

@@ -114,6 +114,10 @@ impl Cursor {
         mask_of((0..).zip(&self.0).filter(|(_, bit)| bit.is_of(name)).map(|(at, _)| at))
     }
 
+    pub(super) fn is_zero(&self) -> bool {
+        self.0.iter().all(|&bit| bit == Bit::ZERO)
+    }
+
     /// The element's number, as a C expression.
     pub(super) fn number(&self) -> String {
         self.combine(&(0..self.0.len()).map(|bit| 1 << bit).collect::<Vec<_>>())

@@ -5,6 +5,7 @@ use super::Emitter;
 use super::cursor::{Bit, Cursor, Var};
 use super::expression::{literal, pack};
 use super::writer::emit;
+use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::DotShape;
 
@@ -35,19 +36,18 @@ impl Axes {
 }
 
 impl Emitter<'_> {
-    pub(super) fn exact_dot(&mut self, op: &Op, shape: DotShape) {
-        let (result, sweep) = (op.results[0], self.sweep_of(op.results[0]));
-        self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
+    pub(super) fn fma_dot(&mut self, op: &Op) {
+        let shape = op.dot_shape(&self.kernel.values);
+        let (result, sweep) = (op.result(), self.sweep_of(op.result()));
+        self.define(result, |emitter, cursor| emitter.element(op.dot().accumulator, cursor));
         // Four steps at a time, so that reads along K can merge into vectors.
         let (inner, outer) = (
             Var { name: "k", bits: shape.k.min(2) },
             Var { name: "step", bits: shape.k.saturating_sub(2) },
         );
         let (axes, k) = (Axes::of(&sweep.cursor, shape), [inner.all(), outer.all()].concat());
-        let (a, b) = (
-            self.element(op.operands[0], &axes.left(&k)),
-            self.element(op.operands[1], &axes.right(&k)),
-        );
+        let (a, b) =
+            (self.element(op.dot().a, &axes.left(&k)), self.element(op.dot().b, &axes.right(&k)));
         let sum = self.element(result, &sweep.cursor);
         emit!(self, "TK_ROLLED for (i32 step = 0; step < {}; step++) {{", outer.count());
         self.out.each(&[inner, sweep.i], &format!("{sum} = ::fma({a}, {b}, {sum});"));
@@ -68,6 +68,7 @@ impl Emitter<'_> {
         if let Some((offset, transposes)) =
             self.matrix_rows(operand, cursor, j).filter(|_| padding.is_empty())
         {
+            self.require(Feature::Mma);
             self.out.each(
                 &[outer],
                 &format!("tk::load_matrices<{}, {transposes}>({target}, {offset});", w.count()),
@@ -84,6 +85,7 @@ impl Emitter<'_> {
             self.out.each(&[outer, w], &format!("{target}[w] = {word}.words[0];"));
         }
         if element == Element::F32 && !self.arrives_rounded(operand) {
+            self.require(Feature::Mma);
             self.out.each(
                 &[outer, w],
                 &format!(
@@ -95,14 +97,20 @@ impl Emitter<'_> {
 
     /// Whether the copy engine has rounded an operand to tf32.
     fn arrives_rounded(&self, operand: Value) -> bool {
-        let buffer = self.definitions.buffer(operand);
-        self.kernel.body.any(&mut |op| matches!(op.kind, OpKind::Receive { ring, map, .. } if Some(ring) == buffer && self.kernel.hopper.maps[map].rounds_to_tf32))
+        let buffer = self.kernel.values.buffer(operand);
+        let rounds = |op: &Op| match op.kind {
+            OpKind::TmaIssue { ring, map, .. } => {
+                Some(ring) == buffer && self.kernel.tensor_maps[map].rounds_to_tf32
+            }
+            _ => false,
+        };
+        self.kernel.producer.as_ref().is_some_and(|producer| producer.any(&mut |op| rounds(op)))
     }
 
     /// If `ldmatrix` can read a fragment: this lane's row, and whether to transpose.
     fn matrix_rows(&self, operand: Value, cursor: &Cursor, j: Var) -> Option<(String, bool)> {
         let (root, cursor) = self.resolve(operand, cursor);
-        let swizzle = &self.kernel.buffers[self.definitions.buffer(root)?].swizzle;
+        let swizzle = &self.kernel.buffers[self.kernel.values.buffer(root)?].swizzle;
         let lanes = |range: std::ops::Range<u32>| -> Vec<Bit> {
             range.map(|lane| self.thread.bit(lane)).collect()
         };

@@ -4,7 +4,6 @@ use super::Emitter;
 use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
 use super::registers::Form;
 use crate::ir::*;
-use crate::layout::BitMap;
 
 impl<'a> Emitter<'a> {
     /// The value behind any views of `value`, and the same element of that.
@@ -12,12 +11,8 @@ impl<'a> Emitter<'a> {
         match self.definitions.op(value) {
             _ if !self.kernel.values.is_tile(value) => (value, Cursor(Vec::new())),
             Some(view) if view.kind.is_view() => {
-                let map = BitMap::of_view(
-                    &view.kind,
-                    self.ty(view.operands[0]).shape,
-                    self.ty(value).shape,
-                );
-                self.resolve(view.operands[0], &cursor.pick(&map.0))
+                let map = view.kind.view_map(self.ty(view.source()).shape, self.ty(value).shape);
+                self.resolve(view.source(), &cursor.pick(&map.0))
             }
             _ => (value, cursor.clone()),
         }
@@ -42,7 +37,7 @@ impl<'a> Emitter<'a> {
         let (root, cursor) = self.resolve(value, cursor);
         let (bits, head, count) = (cursor.bits_of(j), cursor.fix(WITHIN, 0), j.count());
         if let (Some(bits), Some(shared)) = (&bits, self.definitions.op(root))
-            && let OpKind::Shared(buffer) = shared.kind
+            && let OpKind::SharedTile(buffer) = shared.kind
             && self.kernel.buffers[buffer].swizzle.vector().starts_with(bits)
         {
             return format!(
@@ -66,7 +61,7 @@ impl<'a> Emitter<'a> {
 
     /// The expression for an element of the result of an operation that has no variable.
     pub(super) fn apply(&self, op: &'a Op, cursor: &Cursor) -> String {
-        let element = self.ty(op.results[0]).element;
+        let element = self.ty(op.result()).element;
         match op.kind {
             OpKind::Constant(bits) => literal(element, bits),
             OpKind::Argument(position) if element == Element::Bool => {
@@ -75,11 +70,11 @@ impl<'a> Emitter<'a> {
             OpKind::Argument(position) => self.argument(position),
             OpKind::IsPresent(position) => format!("bool(TK_PRESENT_{position})"),
             OpKind::Dim { argument, axis } => format!("{}.dim[{axis}]", self.argument(argument)),
-            OpKind::Stride { .. } if self.is_unit_stride(op.results[0]) => "1ull".to_owned(),
+            OpKind::Stride { .. } if self.is_unit_stride(op.result()) => "1ull".to_owned(),
             OpKind::Stride { argument, axis } => {
                 format!("{}.stride[{axis}]", self.argument(argument))
             }
-            OpKind::ProgramId(axis) if self.kernel.hopper.producer.is_some() => {
+            OpKind::ProgramId(axis) if self.kernel.producer.is_some() => {
                 format!("u64(programs.id[{axis}])")
             }
             OpKind::ProgramId(0) => "u64(tk::block_id<0>())".to_owned(),
@@ -89,24 +84,24 @@ impl<'a> Emitter<'a> {
             OpKind::NumPrograms(axis) => format!("u64(launch.programs[{axis}])"),
             OpKind::Arange if element == Element::I32 => cursor.number(),
             OpKind::Arange => format!("u64({})", bare(&cursor.number())),
-            OpKind::Shared(_) => format!(
+            OpKind::SharedTile(_) => format!(
                 "tk::read_shared<{}>({})[0]",
                 element.name(),
                 self.shared_offset(op, cursor)
             ),
-            OpKind::Between => self.scalar(op.operands[0]),
-            OpKind::Cast => self.cast(op.operands[0], cursor, element),
+            OpKind::Between => self.scalar(op.source()),
+            OpKind::Cast => self.cast(op.source(), cursor, element),
             OpKind::BitCast => format!(
                 "tk::from_bits<{}>(tk::to_bits({}))",
                 element.name(),
-                bare(&self.element(op.operands[0], cursor))
+                bare(&self.element(op.source(), cursor))
             ),
             OpKind::Map(map) => self.map(map, op, cursor),
-            _ if op.kind.is_view() => {
-                let (root, cursor) = self.resolve(op.results[0], cursor);
+            OpKind::Broadcast | OpKind::Reshape | OpKind::Permute(_) => {
+                let (root, cursor) = self.resolve(op.result(), cursor);
                 self.element(root, &cursor)
             }
-            _ => self.name(op.results[0]),
+            _ => unreachable!("{:?} is no expression, and has no variable", op.kind),
         }
     }
 
@@ -163,9 +158,9 @@ impl<'a> Emitter<'a> {
         if !is_narrow || self.kernel.values.is_tile(limit) || !self.definitions.is_formula(offset) {
             return None;
         }
-        let pattern = self.patterns.of(offset);
-        if !pattern.is_exact
-            || pattern.steps.contains(&None)
+        let info = self.axis_info.of(offset);
+        if !info.is_exact
+            || info.steps.contains(&None)
             || cursor.0.iter().any(|bit| bit.is_inverted && bit.source.is_some())
         {
             return None;
@@ -180,10 +175,10 @@ impl<'a> Emitter<'a> {
     /// Takes from `cursor` the loop counters' bits whose steps in `value` are known, and returns
     /// what they add, which is a constant once loops are unrolled.
     pub(super) fn peel_steps(&self, value: Value, cursor: &Cursor) -> (String, Cursor) {
-        let (pattern, mut rest) = (self.patterns.of(value), cursor.clone());
+        let (info, mut rest) = (self.axis_info.of(value), cursor.clone());
         let (mut columns, mut taken) = ([vec![0; cursor.0.len()], vec![0; cursor.0.len()]], [0, 0]);
         for (at, bit) in rest.0.iter_mut().enumerate().filter(|(_, bit)| !bit.is_of(THREAD)) {
-            let Some(step) = pattern.step(at as u32).filter(|step| step.unsigned_abs() < 1 << 24)
+            let Some(step) = info.step(at as u32).filter(|step| step.unsigned_abs() < 1 << 24)
             else {
                 continue;
             };
@@ -236,7 +231,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn can_wrap(&self, map: ElementOp, op: &Op) -> bool {
-        let element = self.ty(op.results[0]).element;
+        let element = self.ty(op.result()).element;
         let operands = [0, 1].map(|side| self.kernel.values[op.operands[side]].interval);
         !Interval::apply(map, &operands, element)
             .is_some_and(|result| result.is_within(Interval::of(element)))

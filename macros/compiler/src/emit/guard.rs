@@ -42,11 +42,12 @@ impl Emitter<'_> {
         sweep: &Sweep,
         guard: &mut Guard,
     ) {
-        let (vector, offset) = (sweep.cursor.mask_of(WITHIN), self.patterns.of(op.operands[1]));
+        let (vector, offset) =
+            (sweep.cursor.mask_of(WITHIN), self.axis_info.of(op.memory().offset));
         let starts_aligned =
             self.plan.needs.iter().any(|need| need.argument == argument && need.aligned);
         if starts_aligned
-            && self.patterns.zeros(op.operands[0]).min(offset.zeros_at(vector)) >= sweep.j.bits
+            && self.axis_info.zeros(op.memory().base).min(offset.zeros_at(vector)) >= sweep.j.bits
         {
             return;
         }
@@ -71,7 +72,8 @@ impl Emitter<'_> {
         if self.is_uniform(mask, &cursor) {
             return;
         }
-        let formula = self.definitions.op(mask).filter(|_| self.definitions.is_recomputed(mask));
+        let formula =
+            self.definitions.op(mask).filter(|_| self.definitions.is_rematerialised(mask));
         match formula.map(|op| (&op.kind, &op.operands[..])) {
             Some((OpKind::Map(op @ (ElementOp::And | ElementOp::Or | ElementOp::Not)), terms)) => {
                 for &term in terms {
@@ -102,15 +104,17 @@ impl Emitter<'_> {
         may_end: bool,
         guard: &mut Guard,
     ) {
-        let (pattern, count, head) =
-            (self.patterns.of(position), sweep.j.count(), cursor.fix(WITHIN, 0));
-        let is_aligned = pattern.zeros_at(cursor.mask_of(WITHIN)) >= sweep.j.bits;
-        if is_aligned && self.patterns.zeros(limit) >= sweep.j.bits {
+        let (info, count, head) =
+            (self.axis_info.of(position), sweep.j.count(), cursor.fix(WITHIN, 0));
+        let is_aligned = info.zeros_at(cursor.mask_of(WITHIN)) >= sweep.j.bits;
+        if is_aligned && self.axis_info.zeros(limit) >= sweep.j.bits {
             return;
         }
-        if let Some(lengths) = guard.lengths.as_mut().filter(|_| {
-            may_end && pattern.is_exact && self.is_small(position) && self.is_small(limit)
-        }) {
+        if let Some(lengths) = guard
+            .lengths
+            .as_mut()
+            .filter(|_| may_end && info.is_exact && self.is_small(position) && self.is_small(limit))
+        {
             return require(
                 lengths,
                 format!("i32({} - {})", self.element(limit, &head), self.element(position, &head)),
@@ -119,7 +123,7 @@ impl Emitter<'_> {
         if is_aligned && !self.kernel.values.is_tile(limit) {
             return require(&mut guard.once, format!("{} % {count} == 0", self.scalar(limit)));
         }
-        if !is_aligned && !pattern.is_exact {
+        if !is_aligned && !info.is_exact {
             // Otherwise it could wrap round within the vector.
             require(
                 &mut guard.each_vector,
@@ -155,12 +159,14 @@ impl Emitter<'_> {
     }
 
     fn is_uniform(&self, value: Value, cursor: &Cursor) -> bool {
-        let pattern = self.patterns.of(value);
-        bits_of(cursor.mask_of(WITHIN)).into_iter().all(|bit| pattern.step(bit) == Some(0))
+        let info = self.axis_info.of(value);
+        bits_of(cursor.mask_of(WITHIN)).into_iter().all(|bit| info.step(bit) == Some(0))
     }
 
     fn counts_up(&self, value: Value, cursor: &Cursor, sweep: &Sweep) -> bool {
-        cursor.bits_of(sweep.j).is_some_and(|bits| self.patterns.of(value).run().starts_with(&bits))
+        cursor
+            .bits_of(sweep.j)
+            .is_some_and(|bits| self.axis_info.of(value).run().starts_with(&bits))
     }
 
     /// Opens the branch on which `guard` holds.

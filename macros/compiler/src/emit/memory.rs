@@ -12,7 +12,7 @@ use crate::layout::{Layout, VECTOR_BYTES};
 impl Emitter<'_> {
     pub(super) fn access(&mut self, op: &Op, access: &Access) {
         let contiguity =
-            Contiguity::of(op, access, self.kernel, &self.patterns, self.plan.has_vectors);
+            Contiguity::of(op, access, self.kernel, &self.axis_info, self.plan.has_vectors);
         let vectors = self.sweep(op.layout, access.shape, contiguity.vector(op.layout));
         if let Some(&result) = op.results.first().filter(|result| self.uses[result.index()] > 0) {
             let plain = if access.shape.is_scalar() { Form::Scalar } else { Form::Array };
@@ -27,7 +27,7 @@ impl Emitter<'_> {
         emit!(
             self,
             "auto* const base = tk::advance({data}, {});",
-            bare(&self.scalar(op.operands[0]))
+            bare(&self.scalar(op.memory().base))
         );
         if access.is_checked {
             self.out.line("bool strays = false;");
@@ -39,7 +39,7 @@ impl Emitter<'_> {
             _ => match self.whole_tile_test(op, access, &vectors) {
                 Some(is_full) => {
                     let mut unmasked = op.clone();
-                    unmasked.operands[2] = op.operands[3];
+                    unmasked.set_memory(MemoryOperands { mask: op.memory().inside, ..op.memory() });
                     emit!(self, "if (TK_MOSTLY({is_full})) {{");
                     self.transfer(&unmasked, access, &vectors);
                     self.out.line("} else {");
@@ -59,29 +59,29 @@ impl Emitter<'_> {
     /// Where masks cost as much as the access itself: the condition under which there is no need.
     fn whole_tile_test(&self, op: &Op, access: &Access, vectors: &Sweep) -> Option<String> {
         let is_dear = match access.action {
-            Action::Copy(_) => !self.definitions.is_zero(op.operands[4]),
+            Action::CpAsync(_) => !self.definitions.is_zero(op.value()),
             _ => !self.plan.has_vectors && !self.plan.needs.is_empty() && vectors.i.bits >= 2,
         };
-        let is_masked = self.kernel.values.is_tile(op.operands[2]);
+        let is_masked = self.kernel.values.is_tile(op.memory().mask);
         (is_dear && is_masked && !access.is_checked)
-            .then(|| self.all_true(op.operands[2]))
+            .then(|| self.all_true(op.memory().mask))
             .flatten()
     }
 
     fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
         let fills_with_zeros =
-            matches!(access.action, Action::Copy(_)) && self.definitions.is_zero(op.operands[4]);
+            matches!(access.action, Action::CpAsync(_)) && self.definitions.is_zero(op.value());
         let mut guard = Guard { lengths: fills_with_zeros.then(Vec::new), ..Guard::default() };
         if vectors.j.bits > 0 {
             self.guard_alignment(op, access.argument, vectors, &mut guard);
             self.guard_mask(
-                op.operands[2],
+                op.memory().mask,
                 &vectors.cursor,
                 vectors,
                 !access.is_checked,
                 &mut guard,
             );
-            self.guard_mask(op.operands[3], &vectors.cursor, vectors, false, &mut guard);
+            self.guard_mask(op.memory().inside, &vectors.cursor, vectors, false, &mut guard);
         }
         if guard.always_holds() {
             return self.move_vectors(op, access, vectors, guard.lengths);
@@ -100,15 +100,15 @@ impl Emitter<'_> {
         sweep: &Sweep,
         lengths: Option<Vec<String>>,
     ) {
-        let (head, value) = (sweep.head(), self.vector(op.operands[4], &sweep.cursor, sweep.j));
+        let (head, value) = (sweep.head(), self.vector(op.value(), &sweep.cursor, sweep.j));
         self.check_bounds(op, &head, sweep.i);
         let call = self.call(op, access, &head, &value);
         let statement = match (access.action, self.result_of(op)) {
-            (Action::Copy(buffer), _) => {
-                let (offset, on) = (
-                    self.buffer_offset(buffer, op.operands[5], &head),
-                    self.is_on(op, &head, None),
-                );
+            (Action::CpAsync(buffer), _) => {
+                self.has_sized_copies |=
+                    sweep.j.bits > 0 && lengths.as_ref().is_none_or(|lengths| !lengths.is_empty());
+                let (offset, on) =
+                    (self.buffer_offset(buffer, op.slot(), &head), self.is_on(op, &head, None));
                 let copy = |bytes: &str| {
                     format!("tk::copy_async({offset}, {}, {bytes});", self.address(op, &head))
                 };
@@ -147,7 +147,8 @@ impl Emitter<'_> {
             (vectors, self.kernel.arguments[access.argument].element);
         let is_store = access.action == Action::Store;
         let is_known = |&value: &Value| !self.indexes_registers(value, cursor);
-        if !op.operands[1..if is_store { 4 } else { 5 }].iter().all(is_known)
+        let MemoryOperands { offset, mask, inside, .. } = op.memory();
+        if !([offset, mask, inside].iter().all(is_known) && (is_store || is_known(&op.value())))
             || element.bytes() << j.bits < 4
         {
             let mut elements = self.sweep(op.layout, access.shape, &[]);
@@ -156,19 +157,19 @@ impl Emitter<'_> {
         }
         let (count, first) =
             (j.count(), Cursor([vec![Bit::ZERO; j.bits as usize], i.all()].concat()).number());
-        let mut value = format!("tk::repeat<1>({})", bare(&self.element(op.operands[4], cursor)));
+        let mut value = format!("tk::repeat<1>({})", bare(&self.element(op.value(), cursor)));
         if is_store {
             emit!(self, "tk::Packed<{}, {}> left;", element.name(), 1 << order.len());
             self.out.each(
                 &[*i],
-                &format!("left.set({first}, {});", self.vector(op.operands[4], cursor, *j)),
+                &format!("left.set({first}, {});", self.vector(op.value(), cursor, *j)),
             );
             value = format!("left.pop<{count}>({first})");
         }
         let call = self.call(op, access, cursor, &value);
         let statement = match (access.action, self.result_of(op)) {
-            (Action::Copy(buffer), _) => {
-                let offset = self.buffer_offset(buffer, op.operands[5], cursor);
+            (Action::CpAsync(buffer), _) => {
+                let offset = self.buffer_offset(buffer, op.slot(), cursor);
                 self.by_owner(op.layout, &format!("tk::write_shared({offset}, {call});"))
             }
             (_, Some(result)) => {
@@ -186,7 +187,7 @@ impl Emitter<'_> {
     /// Whether going through a vector of `value` goes through registers.
     fn indexes_registers(&self, value: Value, cursor: &Cursor) -> bool {
         let (root, cursor) = self.resolve(value, cursor);
-        match self.definitions.spread(root) {
+        match self.definitions.broadcast_formula(root) {
             Some(op) => op.operands.iter().any(|&part| self.indexes_registers(part, &cursor)),
             None => !self.definitions.is_formula(root) && cursor.mask_of(WITHIN) != 0,
         }
@@ -212,17 +213,25 @@ impl Emitter<'_> {
 
     pub(super) fn check_bounds(&mut self, op: &Op, cursor: &Cursor, i: Var) {
         if op.access().is_some_and(|access| access.is_checked) {
-            let [mask, inside] = [2, 3].map(|operand| self.element(op.operands[operand], cursor));
+            let [mask, inside] =
+                [op.memory().mask, op.memory().inside].map(|part| self.element(part, cursor));
             self.out.each(&[i], &format!("strays |= {mask} && !{inside};"));
         }
     }
 
     /// Whether this thread makes the access at `cursor`.
     pub(super) fn is_on(&self, op: &Op, cursor: &Cursor, owner: Option<&str>) -> String {
-        let masks = op.operands[2..4].iter().map(|&mask| self.element(mask, cursor));
+        let masks =
+            [op.memory().mask, op.memory().inside].into_iter().filter(|&mask| !self.is_true(mask));
         let terms: Vec<String> =
-            masks.chain(owner.map(str::to_owned)).filter(|term| term != "true").collect();
+            masks.map(|mask| self.element(mask, cursor)).chain(owner.map(str::to_owned)).collect();
         if terms.is_empty() { "true".to_owned() } else { bare(&terms.join(" && ")).to_owned() }
+    }
+
+    /// Whether `mask` is the constant `true`.
+    fn is_true(&self, mask: Value) -> bool {
+        let maker = self.definitions.op(self.definitions.root(mask).0);
+        maker.is_some_and(|op| op.kind == OpKind::Constant(1))
     }
 
     /// The condition that this thread holds the first copy of its elements, if there are copies.
@@ -234,7 +243,8 @@ impl Emitter<'_> {
     /// The thread's share of an offset comes first, so that the rest can be an instruction's
     /// immediate, or at least the same in every thread.
     pub(super) fn address(&self, op: &Op, cursor: &Cursor) -> String {
-        let (offset, (constant, rest)) = (op.operands[1], self.peel_steps(op.operands[1], cursor));
+        let (offset, (constant, rest)) =
+            (op.memory().offset, self.peel_steps(op.memory().offset, cursor));
         let of_thread = rest.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
         let steps = match of_thread != rest && self.is_linear(offset) {
             true => {
@@ -263,7 +273,7 @@ impl Emitter<'_> {
             OpKind::Cast => {
                 is_linear(0)
                     && self.ty(value).element == Element::U64
-                    && self.patterns.of(op.operands[0]).is_exact
+                    && self.axis_info.of(op.source()).is_exact
             }
             _ => op.kind.is_view() && is_linear(0),
         }

@@ -1,10 +1,10 @@
-//! Writes a kernel as CUDA C.
+//! Prints a kernel that is in [`Stage::Final`] as CUDA C.
 //!
 //! A tile in registers is an array, and an operation on it an unrolled loop. Views and formulas
 //! leave no text of their own: they are expressions in their users' loops.
 
 mod atomic;
-mod boxes;
+
 mod control;
 mod convert;
 mod cursor;
@@ -19,26 +19,36 @@ mod registers;
 mod roles;
 mod scan;
 mod shared;
+mod tma;
 mod wgmma;
 mod writer;
 
+use std::collections::BTreeSet;
+
 use cursor::{THREAD, Var};
 use registers::Registers;
-pub(crate) use wgmma::describes_left;
+
 use writer::{Writer, emit};
 
-use crate::analysis::{Definitions, Patterns};
+use crate::analysis::{AxisAnalysis, Definitions};
+use crate::headers::{self, Feature};
 use crate::ir::*;
-use crate::layout::DotShape;
 use crate::output::Lowering;
-use crate::passes::Footprint;
+
 use crate::plan::Plan;
+
+/// A lowering, and what the pipeline asks of its text.
+pub(crate) struct Emitted {
+    pub(crate) lowering: Lowering,
+    /// Whether some `cp.async` takes a size, which costs five more instructions than a predicate.
+    pub(crate) has_sized_copies: bool,
+}
 
 struct Emitter<'a> {
     kernel: &'a Kernel,
     plan: &'a Plan,
     definitions: Definitions<'a>,
-    patterns: Patterns<'a>,
+    axis_info: AxisAnalysis<'a>,
     uses: Vec<u32>,
     thread: Var,
     out: Writer,
@@ -46,33 +56,32 @@ struct Emitter<'a> {
     registers: ValueMap<Registers>,
     /// The values that are written out where they are used, though they are no formula.
     inlined: ValueMap<()>,
-    enclosing: Vec<Target>,
+    enclosing: Vec<Construct>,
     /// The labels that a `goto` names.
     jumps: Vec<String>,
     /// The statements that go before a thread's end.
     epilogue: String,
-    is_producer: bool,
-    /// Whether the results of `mma.sync` take half a thread's registers or more.
-    is_full_of_sums: bool,
-    /// The result of the product that lags, in the loop that is being written.
-    lagging: Option<Value>,
+    role: WarpRole,
     /// The N of each `wgmma`.
-    widths: Vec<u32>,
+    widths: BTreeSet<u32>,
     faults: Vec<(Fault, Location)>,
+    features: Vec<Feature>,
+    has_sized_copies: bool,
+    /// Whether a loop looks for a fault of its launch.
+    polls: bool,
 }
 
-pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Lowering {
-    let mut sum_bytes = 0;
-    kernel.body.walk(&mut |op| {
-        if op.is_dot() && DotShape::of(op, &kernel.values).uses_tensor_cores {
-            sum_bytes += kernel.values.ty(op.results[0]).bytes();
-        }
-    });
+pub(crate) fn emit(
+    kernel: &Kernel,
+    plan: &Plan,
+    shared_bytes: u32,
+    shared_users: String,
+) -> Emitted {
     let mut emitter = Emitter {
         kernel,
         plan,
         definitions: Definitions::new(&kernel.body, &kernel.values),
-        patterns: Patterns::new(kernel, &plan.needs),
+        axis_info: AxisAnalysis::new(kernel, &plan.needs),
         uses: kernel.body.count_uses(&kernel.values),
         thread: Var { name: THREAD, bits: plan.thread_bits },
         out: Writer::default(),
@@ -81,71 +90,58 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, footprint: Footprint) -> Loweri
         enclosing: Vec::new(),
         jumps: Vec::new(),
         epilogue: Emitter::epilogue(kernel),
-        is_producer: false,
-        is_full_of_sums: !plan.is_for_hopper && sum_bytes / 4 / plan.threads() >= 128,
-        lagging: None,
-        widths: Vec::new(),
+        role: WarpRole::Consumer,
+        widths: BTreeSet::new(),
         faults: Vec::new(),
+        features: Vec::new(),
+        has_sized_copies: false,
+        polls: false,
     };
-    let entry = format!("{}_kernel", identifier(&kernel.name));
-    let threads = plan.threads() + kernel.hopper.producer_threads;
+    let (entry, target) = (format!("{}_kernel", identifier(&kernel.name)), plan.target);
+    let threads =
+        plan.threads() + kernel.occupancy.map_or(0, |occupancy| occupancy.producer_threads);
     emitter.signature(&entry, threads);
     emit!(emitter, "const i32 {THREAD} = tk::thread_id() & {};", plan.threads() - 1);
-    if plan.is_for_hopper {
+    if target.has_wgmma {
+        emitter.require(Feature::Hopper);
         emitter.out.line("const i32 warp = tk::warp_id();");
     }
-    match &kernel.hopper.producer {
-        Some(producer) => emitter.with_producer(producer),
+    match kernel.producer.as_ref().zip(kernel.occupancy) {
+        Some((producer, occupancy)) => emitter.with_producer(producer, occupancy),
         None => {
             emitter.block(&kernel.body);
             emitter.finish();
         }
     }
     emitter.out.close();
-    let widths: std::collections::BTreeSet<u32> = emitter.widths.into_iter().collect();
-    let cuda = widths.iter().map(|width| format!("TK_WGMMA({width})\n")).collect::<String>()
-        + &emitter.out.text;
-    let mut remarks = kernel.hopper.remarks.clone();
+    let definitions: String =
+        emitter.widths.iter().map(|width| format!("TK_WGMMA({width})\n")).collect();
+    let mut remarks = kernel.remarks.clone();
     remarks.sort_unstable();
     remarks.dedup();
 
     let has_fp8_dot =
-        kernel.body.any(&mut |op| op.is_dot() && kernel.values.ty(op.operands[0]).element.is_fp8());
-    Lowering {
+        kernel.body.any(&mut |op| op.is_dot() && kernel.values.ty(op.dot().a).element.is_fp8());
+    let arch = if has_fp8_dot { target.fp8_arch } else { target.arch };
+    let lowering = Lowering {
         tier: plan.tier,
         entry,
-        headers: crate::headers::needed_by(&cuda),
-        cuda,
+        headers: headers::needed_by(&emitter.features),
+        cuda: definitions + &emitter.out.text,
         needs: plan.needs.clone(),
-        min_arch: if plan.is_for_hopper {
-            90
-        } else {
-            kernel.options.min_arch.unwrap_or(80).max(if has_fp8_dot { 89 } else { 80 })
-        },
-        arch_specific: plan.is_for_hopper,
-        tensor_maps: kernel.hopper.maps.clone(),
-        is_persistent: kernel.hopper.producer.is_some(),
-        can_pair: kernel.hopper.pair.is_some(),
-        can_stop: kernel.body.any(&mut |op| matches!(op.kind, OpKind::Loop(_))),
+        min_arch: kernel.options.min_arch.map_or(arch, |asked| asked.max(arch)),
+        arch_specific: target.is_arch_specific,
+        tensor_maps: kernel.tensor_maps.clone(),
+        is_persistent: kernel.producer.is_some(),
+        can_pair: kernel.mailboxes.is_some(),
+        can_stop: emitter.polls,
         remarks,
         threads,
-        shared_bytes: footprint.bytes,
-        shared_users: footprint.users,
+        shared_bytes,
+        shared_users,
         faults: emitter.faults,
-    }
-}
-
-/// The shared memory that an operation needs while it runs.
-pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32) -> u32 {
-    match op.kind {
-        OpKind::Convert { .. } => convert::exchange(op, definitions, thread_bits)
-            .map_or(0, |exchange| exchange.scratch_bytes()),
-        OpKind::Reduce { axis, part: Part::Whole | Part::AcrossThreads } => {
-            reduce::Partials::of(op, axis, definitions.values, thread_bits).bytes()
-        }
-        OpKind::Scan { axis, .. } => scan::scratch_bytes(op, axis, definitions.values, thread_bits),
-        _ => 0,
-    }
+    };
+    Emitted { lowering, has_sized_copies: emitter.has_sized_copies }
 }
 
 /// The letters, digits and single underscores of a Rust name. C reserves the rest.
@@ -157,16 +153,17 @@ fn identifier(name: &str) -> String {
 
 impl<'a> Emitter<'a> {
     fn signature(&mut self, entry: &str, threads: u32) {
-        let hopper = &self.kernel.hopper;
-        let blocks = match hopper.producer {
-            Some(_) => format!(", {}", hopper.resident_blocks),
-            // Else ptxas may spoil the schedule to make room for another block.
-            None if self.is_full_of_sums => ", 1".to_owned(),
+        let blocks = match self.kernel.occupancy.filter(|_| self.kernel.producer.is_some()) {
+            Some(occupancy) => format!(", {}", occupancy.resident_blocks),
+            None if self.kernel.is_register_bound => ", 1".to_owned(),
             None => String::new(),
         };
         emit!(self, "extern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {entry}(");
         let mut parameters = vec!["const tk::Launch launch".to_owned()];
         for (position, argument) in self.kernel.arguments.iter().enumerate() {
+            if argument.element.is_fp8() {
+                self.require(Feature::Fp8);
+            }
             let constness = if argument.kind.is_writable() { "" } else { "const " };
             let (element, name) = (argument.element.name(), self.argument(position));
             parameters.push(match argument.kind {
@@ -181,10 +178,10 @@ impl<'a> Emitter<'a> {
             });
         }
         parameters.extend(
-            (0..hopper.maps.len())
+            (0..self.kernel.tensor_maps.len())
                 .map(|map| format!("const TK_GRID_CONSTANT tk::TensorMap {}", self.map_name(map))),
         );
-        parameters.extend(hopper.maps.first().map(|_| "const u32 mapped".to_owned()));
+        parameters.extend(self.kernel.tensor_maps.first().map(|_| "const u32 mapped".to_owned()));
         emit!(self, "    {}) {{", parameters.join(",\n    "));
     }
 
@@ -210,69 +207,107 @@ impl<'a> Emitter<'a> {
         format!("tk::report(launch, {});", self.faults.len())
     }
 
+    /// Notes that the text needs a feature's headers.
+    fn require(&mut self, feature: Feature) {
+        if !self.features.contains(&feature) {
+            self.features.push(feature);
+        }
+    }
+
+    /// The operation that computes `value`, which a wait only hands on.
+    fn maker(&self, value: Value) -> Option<&'a Op> {
+        let op = self.definitions.op(value)?;
+        match op.kind {
+            OpKind::WgmmaWait(_) => {
+                self.maker(op.operands[op.results.iter().position(|&result| result == value)?])
+            }
+            _ => Some(op),
+        }
+    }
+
     fn ops(&mut self, block: &'a Block) {
         self.choose_inlined(block);
         let mut rest = &block.ops[..];
         while let [op, after @ ..] = rest {
-            let is_copy = |op: &&Op| {
-                op.access().is_some_and(|access| matches!(access.action, Action::Copy(_)))
+            let interleaved;
+            (interleaved, rest) = match op.kind {
+                OpKind::MmaSync { copies, .. } => after.split_at(copies),
+                _ => (&[][..], after),
             };
-            let shape = op.is_dot().then(|| DotShape::of(op, &self.kernel.values));
             self.out.from(op.at);
-            rest = after;
-            match shape {
-                Some(shape) if shape.is_async => self.async_dot(op, shape),
-                Some(shape) if shape.uses_tensor_cores => {
-                    let copies;
-                    (copies, rest) = after.split_at(after.iter().take_while(is_copy).count());
-                    self.tensor_dot(op, copies);
-                }
-                Some(shape) => self.exact_dot(op, shape),
-                None => self.op(op),
-            }
+            self.op(op, interleaved);
         }
     }
 
-    fn op(&mut self, op: &'a Op) {
+    /// `interleaved` are the copies that an `MmaSync` starts between its steps.
+    fn op(&mut self, op: &'a Op, interleaved: &'a [Op]) {
+        use OpKind::*;
+        if op.results.iter().any(|&result| self.ty(result).element.is_fp8()) {
+            self.require(Feature::Fp8);
+        }
         match &op.kind {
-            OpKind::Shared(_) | OpKind::Place(..) | OpKind::Box { .. } => {}
-            OpKind::Memory(access) => self.access(op, access),
-            OpKind::InlinePtx(text) => self.inline_ptx(op, text),
-            OpKind::Map(ElementOp::RareSelect) => self.rare_select(op),
-            OpKind::Split => self.split(op),
-            OpKind::Join => self.join(op),
-            &OpKind::Gather { axis } => self.gather(op, axis),
-            &OpKind::Reduce { axis, part } => self.reduce(op, axis, part),
-            &OpKind::Scan { axis, reverse } => self.scan(op, axis, reverse),
-            OpKind::Convert { .. } => self.convert(op),
-            &OpKind::Fill(buffer) => self.fill(op, buffer),
-            OpKind::Assert(fault) => self.assert(op, fault),
-            OpKind::Print(pieces) => self.print(op, pieces),
-            OpKind::If => self.branch(op),
-            &OpKind::For(label) => self.counted_loop(op, label),
-            &OpKind::Loop(label) => self.open_loop(op, label),
-            &OpKind::Scope(label) => self.scope(op, label),
-            OpKind::CommitCopies => self.out.line("tk::copy_commit();"),
-            OpKind::AwaitCopies(pending) => {
-                emit!(self, "tk::copy_wait<{pending}>();");
-                self.publish_to_wgmma();
+            Constant(_)
+            | Argument(_)
+            | IsPresent(_)
+            | Dim { .. }
+            | Stride { .. }
+            | ProgramId(_)
+            | NumPrograms(_)
+            | Arange
+            | Cast
+            | BitCast
+            | Between
+            | Broadcast
+            | Reshape
+            | Permute(_) => self.element_wise(op),
+            Map(ElementOp::RareSelect) => self.rare_select(op),
+            &Map(map) => {
+                match map {
+                    ElementOp::FlushedExp2 => self.require(Feature::FlushedMaths),
+                    _ if map.is_approximate() => self.require(Feature::FastMaths),
+                    _ => {}
+                }
+                self.element_wise(op)
             }
-            OpKind::Barrier => emit!(self, "{}", self.barrier()),
-            OpKind::Receive { ring, map, axes } if self.is_producer => {
-                self.start_load(op, *ring, *map, axes)
+            InlinePtx(text) => self.inline_ptx(op, text),
+            Split => self.split(op),
+            Join => self.join(op),
+            &Gather { axis } => self.gather(op, axis),
+            &Reduce { axis, part } => self.reduce(op, axis, part),
+            &Scan { axis, reverse } => self.scan(op, axis, reverse),
+            &Butterfly { flip } => self.convert(op, flip),
+            Convert { .. } => self.convert(op, 0),
+            Memory(access) => self.access(op, access),
+            Assert(fault) => self.assert(op, fault),
+            Print(pieces) => self.print(op, pieces),
+            If => self.branch(op),
+            &For(label) => self.counted_loop(op, label),
+            &Loop(label) => self.open_loop(op, label),
+            &Scope(label) => self.scope(op, label),
+            // Its readers print its address.
+            SharedTile(_) => {}
+            &StoreShared(buffer) => self.store_shared(op, buffer),
+            LoadShared => self.load_shared(op),
+            CpAsyncCommit => {
+                self.require(Feature::CpAsync);
+                self.out.line("tk::copy_commit();");
             }
-            OpKind::Receive { ring, .. } => {
-                _ = self.take_slot(op, &format!("ring{ring}.receive()"))
+            CpAsyncWait(pending) => emit!(self, "tk::copy_wait<{pending}>();"),
+            Barrier => emit!(self, "{}", self.barrier()),
+            ProxyFence => self.out.line("tk::async_fence();"),
+            TmaIssue { ring, map, axes } => self.tma_issue(op, *ring, *map, axes),
+            ConsumerWait(ring) => _ = self.take_slot(op, &format!("ring{ring}.receive()")),
+            ConsumerRelease(ring) => emit!(self, "ring{ring}.release({});", self.scalar(op.slot())),
+            TmaStoreStaged { staging, map, axes } => self.tma_store(op, *staging, *map, axes),
+            Wgmma { .. } => self.wgmma(op),
+            &WgmmaWait(pending) => self.wgmma_wait(op, pending),
+            PingPongWait => self.out.line("tk::take_turn(warp);"),
+            PingPongArrive => self.out.line("tk::pass_turn(warp);"),
+            &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, interleaved),
+            FmaDot => self.fma_dot(op),
+            Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } => {
+                unreachable!("the verifier refuses {:?} in the final stage", op.kind)
             }
-            &OpKind::Release(ring) => self.release(op, ring),
-            OpKind::Send { staging, map, axes } => self.send(op, *staging, *map, axes),
-            OpKind::AwaitDots(pending) => {
-                emit!(self, "tk::wgmma_wait<{pending}>();");
-                self.pin_all(&op.operands);
-            }
-            OpKind::TakeTurn => self.out.line("tk::take_turn(warp);"),
-            OpKind::PassTurn => self.out.line("tk::pass_turn(warp);"),
-            _ => self.element_wise(op),
         }
     }
 }

@@ -6,6 +6,7 @@ use super::cursor::{Bit, Cursor, THREAD, Var, bare};
 use super::registers::{Form, Registers};
 use super::shared::displaced;
 use super::writer::emit;
+use crate::codegen_plan::Partials;
 use crate::ir::*;
 use crate::layout::{BitMap, LANE_BITS, Layout, bits_of, mask_of};
 
@@ -16,63 +17,7 @@ const SERIAL_WARP_BITS: usize = 3;
 const LONG_CHAIN_BITS: usize = 4;
 const CHAINS_BITS: usize = 2;
 
-/// A table in scratch space of one value from each warp along an axis, for each operand.
-pub(super) struct Partials {
-    /// The thread bits that number an entry, from the fastest. The register's number follows.
-    pub(super) threads: Vec<u32>,
-    /// The warp bits along the axis.
-    pub(super) warps: Vec<u32>,
-    register_bits: u32,
-    elements: Vec<Element>,
-    start: u32,
-}
-
 impl Partials {
-    pub(super) fn of(op: &Op, axis: usize, values: &Values, thread_bits: u32) -> Self {
-        let shape = values.ty(op.operands[0]).shape;
-        let along = mask_of(shape.axis_bits(axis));
-        let warps = (LANE_BITS..thread_bits)
-            .filter(|&warp| op.layout.element_bit(warp).is_some_and(|bit| along >> bit & 1 != 0));
-        Self::new(op, values, thread_bits, warps.collect(), along)
-    }
-
-    /// For a tile in which the element bits `combined` no longer matter but for those of `warps`.
-    pub(super) fn new(
-        op: &Op,
-        values: &Values,
-        thread_bits: u32,
-        warps: Vec<u32>,
-        combined: u32,
-    ) -> Self {
-        let matters = |thread: &u32| {
-            op.layout.element_bit(*thread).is_some_and(|bit| combined >> bit & 1 == 0)
-                && !warps.contains(thread)
-        };
-        let (lanes, others) =
-            ((0..LANE_BITS).filter(matters), (LANE_BITS..thread_bits).filter(matters));
-        Self {
-            threads: lanes.chain(warps.iter().copied()).chain(others).collect(),
-            warps,
-            register_bits: (op.layout.register_mask(values.ty(op.operands[0]).shape.bits())
-                & !combined)
-                .count_ones(),
-            elements: op.operands.iter().map(|&tile| values.ty(tile).element).collect(),
-            start: op.scratch.start,
-        }
-    }
-
-    fn table_bytes(&self, element: Element) -> u32 {
-        (element.bytes() << (self.threads.len() as u32 + self.register_bits)).max(16)
-    }
-
-    pub(super) fn bytes(&self) -> u32 {
-        if self.warps.is_empty() {
-            0
-        } else {
-            self.elements.iter().map(|&element| self.table_bytes(element)).sum()
-        }
-    }
-
     /// Where each operand's entry is for this thread's register `i`, had it `warps` as its own.
     fn offsets(&self, thread: Var, warps: &[Bit], i: Var) -> Vec<String> {
         let bit = |from: &u32| {
@@ -102,7 +47,7 @@ impl Partials {
 impl<'a> Emitter<'a> {
     /// Defines `combine(a.., b..)`, which leaves in `a` what `a` and then `b` come to.
     pub(super) fn define_combiner(&mut self, op: &'a Op) {
-        let (block, count) = (&op.blocks[0], op.operands.len());
+        let (block, count) = (op.body(), op.operands.len());
         let parameter = |(i, &param): (usize, &Value)| {
             format!(
                 "{}{} {}",
@@ -123,7 +68,12 @@ impl<'a> Emitter<'a> {
         let outer = (
             std::mem::replace(
                 &mut self.enclosing,
-                vec![Target { label: None, is_loop: true, params: results, results: Vec::new() }],
+                vec![Construct {
+                    label: None,
+                    is_loop: true,
+                    params: results,
+                    results: Vec::new(),
+                }],
             ),
             std::mem::take(&mut self.epilogue),
         );
@@ -143,7 +93,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn reduce(&mut self, op: &'a Op, axis: usize, part: Part) {
-        let shape = self.ty(op.operands[0]).shape;
+        let shape = self.ty(op.source()).shape;
         let along = mask_of(shape.axis_bits(axis));
         let registers = op.layout.register_mask(shape.bits());
         let mut cursor = Cursor::first(op.layout, shape.bits(), self.thread);
@@ -161,7 +111,7 @@ impl<'a> Emitter<'a> {
         self.define_combiner(op);
         let elements: Vec<String> =
             op.operands.iter().map(|&tile| self.element(tile, &cursor)).collect();
-        let factors = self.fusible_factors(op.operands[0], &cursor);
+        let factors = self.fusible_factors(op.source(), &cursor);
         let fold_own = |emitter: &mut Self, totals: &[String], loops: &[Var]| {
             let step = match &factors {
                 Some(factors) => format!("{0} = ::fma({factors}, {0});", totals[0]),

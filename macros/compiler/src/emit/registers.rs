@@ -129,7 +129,7 @@ impl<'a> Emitter<'a> {
             .iter()
             .filter(|op| matches!(op.kind, OpKind::Map(_) | OpKind::Cast | OpKind::BitCast))
         {
-            let (result, mut depth) = (op.results[0], 0);
+            let (result, mut depth) = (op.result(), 0);
             for &operand in &op.operands {
                 let candidate = depths.iter().rposition(|&(value, _)| value == operand);
                 if let Some(found) =
@@ -150,9 +150,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn element_wise(&mut self, op: &'a Op) {
-        let (result, is_tile) = (op.results[0], self.kernel.values.is_tile(op.results[0]));
+        let (result, is_tile) = (op.result(), self.kernel.values.is_tile(op.result()));
         let is_expression = if is_tile {
-            op.kind.is_view() || self.definitions.is_recomputed(result)
+            op.kind.is_view() || self.definitions.is_rematerialised(result)
         } else {
             op.kind.is_input()
         };
@@ -168,8 +168,8 @@ impl<'a> Emitter<'a> {
         // One instruction gives two.
         let pairs = self.sweep(op.layout, self.ty(result).shape, &order[..1]);
         let pair = self.on_pairs(op, &pairs).unwrap_or_else(|| {
-            let [low, high] = [0, 1]
-                .map(|j| self.cast(op.operands[0], &pairs.cursor.fix(WITHIN, j), Element::F32));
+            let [low, high] =
+                [0, 1].map(|j| self.cast(op.source(), &pairs.cursor.fix(WITHIN, j), Element::F32));
             format!("tk::narrow_pair<{}>({}, {})", element.name(), bare(&low), bare(&high))
         });
         let name = self.declare_as(result, &order, Form::Packed).name;
@@ -180,7 +180,7 @@ impl<'a> Emitter<'a> {
     /// A branch that each thread takes only if it has an element to replace. What is inlined in the
     /// replacement is computed there.
     pub(super) fn rare_select(&mut self, op: &Op) {
-        let (result, sweep) = (op.results[0], self.sweep_of(op.results[0]));
+        let (result, sweep) = (op.result(), self.sweep_of(op.result()));
         self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
         let [is_rare, rare, target] =
             [op.operands[0], op.operands[1], result].map(|part| self.element(part, &sweep.cursor));
@@ -194,7 +194,7 @@ impl<'a> Emitter<'a> {
 
     fn function_on_pairs(&self, op: &Op) -> Option<&'static str> {
         match op.kind {
-            _ if self.ty(op.results[0]).element != Element::F16 => None,
+            _ if self.ty(op.result()).element != Element::F16 => None,
             OpKind::Map(ElementOp::Add) => Some("tk::add_pairs"),
             OpKind::Map(ElementOp::Sub) => Some("tk::sub_pairs"),
             OpKind::Map(ElementOp::Mul) => Some("tk::mul_pairs"),
@@ -219,13 +219,13 @@ impl<'a> Emitter<'a> {
     pub(super) fn split(&mut self, op: &Op) {
         for (&half, which) in op.results.iter().zip([Bit::ZERO, Bit::ONE]) {
             self.define(half, |emitter, cursor| {
-                emitter.element(op.operands[0], &Cursor([&[which], &cursor.0[..]].concat()))
+                emitter.element(op.source(), &Cursor([&[which], &cursor.0[..]].concat()))
             });
         }
     }
 
     pub(super) fn join(&mut self, op: &Op) {
-        self.define(op.results[0], |emitter, cursor| {
+        self.define(op.result(), |emitter, cursor| {
             let [first, second] = [0, 1]
                 .map(|half| emitter.element(op.operands[half], &Cursor(cursor.0[1..].to_vec())));
             format!("({} ? {second} : {first})", cursor.pick(&[0]).number())
@@ -233,7 +233,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn inline_ptx(&mut self, op: &Op, text: &str) {
-        let (result, sweep) = (op.results[0], self.sweep_of(op.results[0]));
+        let (result, sweep) = (op.result(), self.sweep_of(op.result()));
         let operand = |element: Element, expression: String, is_result: bool| {
             let constraint = match (element, element.bytes()) {
                 (Element::F32, _) => 'f',

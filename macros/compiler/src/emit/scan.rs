@@ -6,59 +6,12 @@
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, Var};
-use super::reduce::{Partials, assignments, combination};
+use super::reduce::{assignments, combination};
 use super::registers::{Form, Registers};
 use super::writer::emit;
+use crate::codegen_plan::{Home, levels};
 use crate::ir::*;
-use crate::layout::{LANE_BITS, Layout, bits_of, mask_of};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Home {
-    Registers,
-    Lanes,
-    Warps,
-}
-
-struct Level {
-    home: Home,
-    bits: Vec<u32>,
-    /// The element bits of the faster levels.
-    below: u32,
-}
-
-fn levels(layout: Layout, shape: Shape, axis: usize) -> Vec<Level> {
-    let mut levels: Vec<Level> = Vec::new();
-    for bit in shape.axis_bits(axis) {
-        let home = layout.thread_bit(bit).map_or(Home::Registers, |thread| {
-            if thread < LANE_BITS { Home::Lanes } else { Home::Warps }
-        });
-        match levels.last_mut() {
-            Some(level) if level.home == home => level.bits.push(bit),
-            _ => levels.push(Level {
-                home,
-                bits: vec![bit],
-                below: mask_of(shape.axis_bits(axis).start..bit),
-            }),
-        }
-    }
-    levels
-}
-
-impl Level {
-    fn threads(&self, layout: Layout) -> Vec<u32> {
-        self.bits.iter().filter_map(|&bit| layout.thread_bit(bit)).collect()
-    }
-
-    fn partials(&self, op: &Op, values: &Values, thread_bits: u32) -> Partials {
-        Partials::new(op, values, thread_bits, self.threads(op.layout), self.below)
-    }
-}
-
-pub(super) fn scratch_bytes(op: &Op, axis: usize, values: &Values, thread_bits: u32) -> u32 {
-    let levels = levels(op.layout, values.ty(op.operands[0]).shape, axis);
-    let in_warps = levels.iter().filter(|level| level.home == Home::Warps);
-    in_warps.map(|level| level.partials(op, values, thread_bits).bytes()).max().unwrap_or(0)
-}
+use crate::layout::{bits_of, mask_of};
 
 /// One array for each operand.
 struct Arrays(Vec<Registers>);
@@ -71,7 +24,7 @@ impl Arrays {
 
 impl<'a> Emitter<'a> {
     pub(super) fn scan(&mut self, op: &'a Op, axis: usize, reverse: bool) {
-        let shape = self.ty(op.operands[0]).shape;
+        let shape = self.ty(op.source()).shape;
         let results = Arrays(op.results.iter().map(|&result| self.declare(result)).collect());
         self.out.line("{");
         self.define_combiner(op);

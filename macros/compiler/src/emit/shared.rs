@@ -4,6 +4,7 @@ use super::Emitter;
 use super::cursor::{Bit, Cursor, bare};
 use super::expression::pack;
 use super::registers::Form;
+use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::{Layout, Swizzle};
 
@@ -21,12 +22,10 @@ impl Emitter<'_> {
     /// Where a slot of a buffer starts.
     pub(super) fn slot_offset(&self, buffer: BufferId, slot: Value) -> String {
         let buffer = &self.kernel.buffers[buffer];
+        let start = buffer.bytes().start;
         match buffer.slots {
-            1 => buffer.offset.to_string(),
-            _ => displaced(
-                &format!("{} * {}", self.scalar(slot), buffer.swizzle.bytes()),
-                buffer.offset,
-            ),
+            1 => start.to_string(),
+            _ => displaced(&format!("{} * {}", self.scalar(slot), buffer.swizzle.bytes()), start),
         }
     }
 
@@ -38,14 +37,17 @@ impl Emitter<'_> {
         )
     }
 
-    /// Where an element of the result of a `Shared` is.
-    pub(super) fn shared_offset(&self, shared: &Op, cursor: &Cursor) -> String {
-        let OpKind::Shared(buffer) = shared.kind else { return String::new() };
-        self.buffer_offset(buffer, shared.operands[0], cursor)
+    fn buffer_of(&self, tile: Value) -> BufferId {
+        self.kernel.values.buffer(tile).expect("the verifier finds this tile in shared memory")
     }
 
-    pub(super) fn fill(&mut self, op: &Op, buffer: BufferId) {
-        let (slot, tile) = (op.operands[0], op.operands[1]);
+    /// Where an element of the result of a `SharedTile` is.
+    pub(super) fn shared_offset(&self, shared: &Op, cursor: &Cursor) -> String {
+        self.buffer_offset(self.buffer_of(shared.result()), shared.slot(), cursor)
+    }
+
+    pub(super) fn store_shared(&mut self, op: &Op, buffer: BufferId) {
+        let (slot, tile) = (op.slot(), op.value());
         let sweep = self.sweep(
             op.layout,
             self.ty(tile).shape,
@@ -54,6 +56,7 @@ impl Emitter<'_> {
         let offset = self.buffer_offset(buffer, slot, &sweep.head());
         let vector = match self.kernel.buffers[buffer].is_tf32 {
             true => {
+                self.require(Feature::Mma);
                 pack(&format!("tk::round_tf32({})", self.element(tile, &sweep.cursor)), sweep.j)
             }
             false => self.vector(tile, &sweep.cursor, sweep.j),
@@ -62,12 +65,10 @@ impl Emitter<'_> {
             &[sweep.i],
             &self.by_owner(op.layout, &format!("tk::write_shared({offset}, {vector});")),
         );
-        self.publish_to_wgmma();
     }
 
-    /// A `Convert` whose operand is in a buffer.
-    pub(super) fn read_buffer(&mut self, op: &Op, buffer: BufferId) {
-        let result = op.results[0];
+    pub(super) fn load_shared(&mut self, op: &Op) {
+        let (result, buffer) = (op.result(), self.buffer_of(op.source()));
         let sweep = self.sweep(
             op.layout,
             self.ty(result).shape,
@@ -75,7 +76,7 @@ impl Emitter<'_> {
         );
         let (target, vector) = (
             self.declare_as(result, &sweep.order, Form::Packed),
-            self.vector(op.operands[0], &sweep.cursor, sweep.j),
+            self.vector(op.source(), &sweep.cursor, sweep.j),
         );
         self.out.each(
             &[sweep.i],
@@ -85,11 +86,11 @@ impl Emitter<'_> {
 
     /// The table is row-major. An index out of range has been reported, and wraps.
     pub(super) fn gather(&mut self, op: &Op, axis: usize) {
-        let (table, indices) = (op.operands[0], op.operands[1]);
-        let Some(shared) = self.definitions.op(table) else { return };
+        let (table, indices) = op.table_and_indices();
+        let shared = self.definitions.op(table).expect("a table is a `SharedTile`");
         let Type { element, shape } = self.ty(table);
         let picked = self.ty(indices).shape.axis_bits(axis);
-        self.define(op.results[0], |emitter, cursor| {
+        self.define(op.result(), |emitter, cursor| {
             let mut start = cursor.0.clone();
             start.splice(
                 picked.start as usize..picked.end as usize,

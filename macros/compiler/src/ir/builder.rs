@@ -43,9 +43,7 @@ pub struct Builder {
 impl Builder {
     /// Starts a kernel.
     pub fn new(name: &str, arguments: Vec<Argument>, options: Options) -> Self {
-        let (values, body, buffers, hopper) = Default::default();
-        let kernel =
-            Kernel { name: name.to_owned(), arguments, options, values, body, buffers, hopper };
+        let kernel = Kernel::new(name, arguments, options);
         Self { kernel, enclosing: Vec::new(), at: Location(0) }
     }
 
@@ -267,7 +265,7 @@ impl Builder {
         let zero = self.int(element, 0);
         let zeros = self.broadcast(zero, shape);
         self.value(
-            OpKind::Dot { precision, is_async: false },
+            OpKind::Dot { precision, uses_wgmma: false },
             vec![a, b, zeros],
             Type { element, shape },
         )

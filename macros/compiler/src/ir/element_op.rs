@@ -210,6 +210,11 @@ impl ElementOp {
         matches!(self, Div | Rem | DivEuclid | RemEuclid | DivCeil | NextMultipleOf)
     }
 
+    /// Whether it is one of the approximations, which end the table.
+    pub(crate) fn is_approximate(self) -> bool {
+        self as usize >= Self::FastDiv as usize
+    }
+
     /// Whether swapping its two operands gives the same bits.
     pub(crate) fn is_commutative(self) -> bool {
         use ElementOp::*;

@@ -1,8 +1,9 @@
 //! A kernel: its arguments, options and values.
 
-use super::{Block, Element, Value, Values};
-use crate::layout::Swizzle;
-use crate::output::TensorMap;
+use super::{Block, Buffer, Element, Stage, TensorMap, Values};
+
+/// The longest axis that an argument may have.
+pub const MAX_DIM: u64 = 1 << 48;
 
 /// A place in the source: an index into whatever the front end keeps of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -59,67 +60,37 @@ pub struct Options {
     pub min_arch: Option<u32>,
 }
 
-/// Tiles in shared memory.
-#[derive(Clone, Debug)]
-pub(crate) struct Buffer {
-    /// The value that it holds, for its type and name.
-    pub(crate) holds: Value,
-    pub(crate) slots: u32,
-    pub(crate) swizzle: Swizzle,
-    pub(crate) role: Role,
-    /// Whether its elements must be rounded to tf32 on their way in. `wgmma` would truncate them.
-    pub(crate) is_tf32: bool,
-    /// Where it starts, once shared memory is placed.
-    pub(crate) offset: u32,
-}
-
-/// Who orders a buffer's reads and writes.
+/// Which warps run a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// The barrier pass.
-    Plain,
-    /// The pass that pipelined its loop.
-    Ring,
-    /// Its own barriers, at that offset. It is in use throughout the kernel.
-    Received { barriers: u32 },
-    /// Each warp, for its own slots. It is in use throughout the kernel.
-    Staging,
+pub(crate) enum WarpRole {
+    /// One thread of an extra warp, which issues TMA loads.
+    Producer,
+    /// The warps that hold tiles.
+    Consumer,
 }
 
-/// What a kernel has on Hopper alone.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Hopper {
-    pub(crate) maps: Vec<TensorMap>,
-    /// What the producer warp runs. With one, each block runs many programs.
-    pub(crate) producer: Option<Block>,
-    /// How many blocks are meant to share a multiprocessor, if there is a producer.
+/// How a multiprocessor is shared among blocks and warps, on a target with `wgmma`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Occupancy {
+    /// How many blocks are meant to share it, if there is a producer.
     pub(crate) resident_blocks: u32,
-    /// Where the producer's letters are in shared memory, if two blocks can share their loads.
-    pub(crate) pair: Option<u32>,
-    /// The threads that a block has beside those that hold tiles.
+    /// The threads that a block has beside its consumers.
     pub(crate) producer_threads: u32,
-    /// The registers of each producer and consumer thread, if they differ.
-    pub(crate) registers: Option<[u32; 2]>,
-    /// Whether all the products' operands and results fit in them at once.
-    pub(crate) has_registers_to_overlap: bool,
-    /// The most sums that one instruction may give a thread.
-    pub(crate) most_sums: u32,
-    pub(crate) remarks: Vec<String>,
+    /// What `setmaxnreg` gives each role, if it is used.
+    pub(crate) registers: Option<RegisterSplit>,
+    /// The most accumulator registers that one `wgmma` may take.
+    pub(crate) max_accumulators: u32,
+    /// Whether the operands and accumulators of all the dots fit a consumer's registers at once.
+    pub(crate) can_overlap: bool,
+    /// Whether the two blocks of a cluster may share their loads.
+    pub(crate) can_multicast: bool,
 }
 
-impl Buffer {
-    pub(crate) fn new(holds: Value, swizzle: Swizzle) -> Self {
-        Self { holds, slots: 1, swizzle, role: Role::Plain, is_tf32: false, offset: 0 }
-    }
-
-    /// Whether it outlives each program.
-    pub(crate) fn is_resident(&self) -> bool {
-        matches!(self.role, Role::Received { .. } | Role::Staging)
-    }
-
-    pub(crate) fn bytes(&self) -> std::ops::Range<u32> {
-        self.offset..self.offset + self.slots * self.swizzle.bytes()
-    }
+/// The registers of one thread in each role.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RegisterSplit {
+    pub(crate) producer: u32,
+    pub(crate) consumer: u32,
 }
 
 /// One variant of a kernel, as made by a [`Builder`](super::Builder).
@@ -131,8 +102,46 @@ pub struct Kernel {
     pub arguments: Vec<Argument>,
     /// What the attribute says.
     pub options: Options,
+    pub(crate) stage: Stage,
     pub(crate) values: Values,
+    /// The consumers' program.
     pub(crate) body: Block,
+    /// The producer's program: a slice of the body, so a scalar that both compute is one value.
+    /// With a producer, each block runs many programs.
+    pub(crate) producer: Option<Block>,
     pub(crate) buffers: Vec<Buffer>,
-    pub(crate) hopper: Hopper,
+    pub(crate) tensor_maps: Vec<TensorMap>,
+    pub(crate) occupancy: Option<Occupancy>,
+    /// Where the multicast handshake's mailboxes are, once shared memory is allocated.
+    pub(crate) mailboxes: Option<u32>,
+    /// Whether the accumulators of `mma.sync` take half a thread's registers or more.
+    pub(crate) is_register_bound: bool,
+    /// What the passes could not use, and why.
+    pub(crate) remarks: Vec<String>,
+}
+
+impl Kernel {
+    pub(super) fn new(name: &str, arguments: Vec<Argument>, options: Options) -> Self {
+        Self {
+            name: name.to_owned(),
+            arguments,
+            options,
+            stage: Stage::Tile,
+            values: Values::default(),
+            body: Block::default(),
+            producer: None,
+            buffers: Vec::new(),
+            tensor_maps: Vec::new(),
+            occupancy: None,
+            mailboxes: None,
+            is_register_bound: false,
+            remarks: Vec::new(),
+        }
+    }
+
+    /// Each role that it has, with its program.
+    pub(crate) fn roles(&self) -> impl Iterator<Item = (WarpRole, &Block)> {
+        let producer = self.producer.iter().map(|program| (WarpRole::Producer, program));
+        producer.chain([(WarpRole::Consumer, &self.body)])
+    }
 }

@@ -1,29 +1,38 @@
-//! The tile IR: typed SSA with structured control flow.
+//! The tile IR: typed SSA with structured control flow. `docs/internals/ir.md` describes it.
 
+mod buffer;
 mod builder;
+mod effects;
 mod element_op;
 mod evaluate;
+mod identity;
 mod interval;
 mod kernel;
 mod op;
+mod operands;
 mod parse;
 mod print;
+mod stage;
 mod syntax;
-mod types;
 mod values;
-mod verify;
 mod walk;
 
+pub use buffer::TensorMap;
+pub(crate) use buffer::{Buffer, BufferId, BufferKind, MAILBOX_BYTES};
 pub use builder::{Builder, Index, Place};
+pub(crate) use effects::Effects;
 pub use element_op::{Domain, ElementOp, Signature, Slot};
+pub(crate) use identity::{OpId, OpMap};
 pub(crate) use interval::Interval;
-pub use kernel::{Argument, ArgumentKind, Kernel, Location, Options};
-pub(crate) use kernel::{Buffer, Role};
+pub use kernel::{Argument, ArgumentKind, Kernel, Location, MAX_DIM, Options};
+pub(crate) use kernel::{Occupancy, RegisterSplit, WarpRole};
 pub(crate) use op::*;
 pub use op::{Atomic, Block, Bounds, Eviction, Exit, Fault, Label, Piece, Precision};
+pub(crate) use operands::{DotOperands, LoopRange, MemoryOperands};
 pub use parse::ParseError;
-pub use types::{Element, MAX_ELEMENTS, MAX_RANK, Shape, Type};
+pub(crate) use stage::Stage;
 pub use values::Value;
-pub(crate) use values::{ValueMap, Values};
-pub(crate) use verify::verify;
-pub(crate) use walk::Target;
+pub(crate) use values::{Space, ValueMap, Values};
+pub(crate) use walk::Construct;
+
+pub use crate::types::{Element, MAX_ELEMENTS, MAX_RANK, Shape, Type};

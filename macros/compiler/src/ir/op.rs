@@ -1,6 +1,6 @@
 //! Operations and blocks. Every operation has one form, so a pass can walk those it does not know.
 
-use super::{ElementOp, Location, Shape, Value};
+use super::{BufferId, ElementOp, Location, OpId, Shape, Value};
 use crate::layout::Layout;
 
 /// Names a loop or a scope, for the exits that leave or repeat it.
@@ -33,6 +33,8 @@ pub struct Block {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Op {
+    /// Set by [`Block::number_ops`].
+    pub(crate) id: Option<OpId>,
     pub(crate) kind: OpKind,
     pub(crate) operands: Vec<Value>,
     pub(crate) results: Vec<Value>,
@@ -128,7 +130,7 @@ pub(crate) enum Action {
     /// Takes the operation's one or two values.
     Atomic { op: Atomic, acquires: bool, releases: bool },
     /// Starts a load into a buffer. Takes the value of masked elements, then the slot.
-    Copy(BufferId),
+    CpAsync(BufferId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -154,9 +156,6 @@ pub(crate) enum Part {
     /// The threads combine their first elements.
     AcrossThreads,
 }
-
-/// A position in [`Kernel::buffers`](super::Kernel::buffers).
-pub(crate) type BufferId = usize;
 
 /// Operands of element-wise operations and of accesses are scalars, or tiles of one shape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -194,10 +193,10 @@ pub(crate) enum OpKind {
         axis: usize,
         reverse: bool,
     },
-    /// `(a, b, accumulator)`. One that `is_async` is a `wgmma`, and needs an `AwaitDots`.
+    /// `(a, b, accumulator)`: `a × b + accumulator`.
     Dot {
         precision: Precision,
-        is_async: bool,
+        uses_wgmma: bool,
     },
     /// `(index, start, len)` for each axis, the mask, then the action's values.
     Place(Access, Vec<Bounds>),
@@ -209,7 +208,11 @@ pub(crate) enum OpKind {
     Loop(Label),
     Scope(Label),
 
-    // Only passes make the rest.
+    // Only passes make the rest. `stage.rs` says when each may appear.
+    /// Element `e` of the result is the operand's `e ^ flip`.
+    Butterfly {
+        flip: u32,
+    },
     /// In elements.
     Stride {
         argument: usize,
@@ -218,45 +221,76 @@ pub(crate) enum OpKind {
     /// `(base, offset, mask, inside)`, then the action's values. An element is at `base + offset`;
     /// it is a fault if it is in `mask` but not `inside`.
     Memory(Access),
-    /// Moves a tile to the result's layout; element `e` is the operand's `e ^ flip`.
-    /// With `from_owners`, only the first copy of each element is valid.
+    /// `(origin..)`: a load that TMA can make, from that origin on each axis of the argument.
+    TmaLoad {
+        argument: usize,
+        axes: BoxAxes,
+    },
+    /// `(origin.., tile)`: a store that TMA can make.
+    TmaStore {
+        argument: usize,
+        axes: BoxAxes,
+    },
+
+    /// `(slot)`: the tile in a buffer. It stays in shared memory, and is read where it is used.
+    SharedTile(BufferId),
+    /// `(slot, tile)`.
+    StoreShared(BufferId),
+    /// Reads a shared tile into registers.
+    LoadShared,
+    /// Moves a tile to the result's layout. With `from_owners`, only the first copy of each
+    /// element is valid.
     Convert {
-        flip: u32,
         from_owners: bool,
     },
-    /// `(slot)`: the tile in a buffer, which is read where it is used.
-    Shared(BufferId),
-    /// `(slot, tile)`.
-    Fill(BufferId),
-    CommitCopies,
+    CpAsyncCommit,
     /// Leaves that many groups of copies in flight.
-    AwaitCopies(u32),
+    CpAsyncWait(u32),
+    /// Among the consumers.
     Barrier,
 
-    // Hopper's alone.
-    /// A load or store that the copy engine can make. It takes its origin on each axis of the
-    /// argument, then what it stores. `axes` has the element bits that step along each.
-    Box {
-        argument: usize,
-        axes: Vec<Vec<u32>>,
-    },
-    /// A `Box` that loads, into a ring. The producer starts it; consumers wait, and get its slot.
-    Receive {
+    /// `(origin..)`: the producer waits until a ring's next slot is empty, and starts a load into
+    /// it. Gives the slot.
+    TmaIssue {
         ring: BufferId,
         map: usize,
-        axes: Vec<Vec<u32>>,
+        axes: BoxAxes,
     },
-    /// `(slot)`: this warp has read it. Does nothing if the slot is negative.
-    Release(BufferId),
-    /// A `Box` that stores, by way of a buffer in which each warp has slots of its own.
-    Send {
+    /// Waits until a ring's next slot is full, and gives the slot.
+    ConsumerWait(BufferId),
+    /// `(slot)`: this warp has read the slot. Does nothing if it is negative.
+    ConsumerRelease(BufferId),
+    /// A `TmaStore` by way of a buffer in which each warp has slots of its own.
+    TmaStoreStaged {
         staging: BufferId,
         map: usize,
-        axes: Vec<Vec<u32>>,
+        axes: BoxAxes,
     },
-    /// Leaves that many asynchronous products in flight. The operands are results of the others.
-    AwaitDots(u32),
-    /// Waits until the other warpgroup has passed its turn.
-    TakeTurn,
-    PassTurn,
+    /// Orders this thread's accesses to shared memory before later ones of TMA or `wgmma`.
+    ProxyFence,
+
+    /// Starts a `Dot`, whose result is [in flight](super::Space::InFlight).
+    Wgmma {
+        precision: Precision,
+    },
+    /// Leaves that many `Wgmma`s in flight. Takes accumulators of older ones, and gives them back
+    /// in registers.
+    WgmmaWait(u32),
+    /// Waits for the other warpgroup's `PingPongArrive`.
+    PingPongWait,
+    PingPongArrive,
+    /// A `Dot` by `mma.sync`.
+    MmaSync {
+        precision: Precision,
+        /// Whether each step along K loads its fragments but multiplies those of the step before,
+        /// from one iteration of the enclosing loop into the next.
+        prefetches: bool,
+        /// How many of the `cp.async`s that follow it are started between its steps.
+        copies: usize,
+    },
+    /// A `Dot` by fused multiply-adds.
+    FmaDot,
 }
+
+/// For each axis of an argument, the element bits of a TMA box that step along it.
+pub(crate) type BoxAxes = Vec<Vec<u32>>;

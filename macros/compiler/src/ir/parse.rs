@@ -1,4 +1,4 @@
-//! Reads the text that [`print`](super::print) writes. Blank lines and `//` lines are skipped.
+//! Reads the text that the printer writes. Blank lines and `//` lines are skipped.
 
 use std::fmt;
 use std::str::FromStr;
@@ -34,7 +34,7 @@ impl FromStr for Kernel {
 
     /// Checks the syntax alone; compiling verifies the rest.
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let kernel = Builder::new("", Vec::new(), Options::default()).finish();
+        let kernel = Kernel::new("", Vec::new(), Options::default());
         let mut parser = Parser { kernel, open: Vec::new(), is_producer: false, is_done: false };
         let mut line = 0;
         for text in text.lines() {
@@ -71,7 +71,7 @@ impl Parser {
             match self.open.last_mut().and_then(|outer| outer.ops.last_mut()) {
                 Some(owner) => owner.blocks.push(block),
                 None if self.is_producer => {
-                    self.kernel.hopper.producer = Some(block);
+                    self.kernel.producer = Some(block);
                     return Ok(());
                 }
                 None => {
@@ -102,6 +102,9 @@ impl Parser {
             "kernel" => {
                 self.kernel.name = String::parse(tokens)?;
                 self.kernel.options = Options::parse(tokens)?;
+                self.kernel.stage = Option::parse_field("stage", tokens)?.unwrap_or(Stage::Tile);
+                self.kernel.mailboxes = Option::parse_field("mailboxes", tokens)?;
+                self.kernel.is_register_bound = bool::parse_field("is_register_bound", tokens)?;
                 self.reserve(Option::parse_field("values", tokens)?.unwrap_or(0))?;
                 let labels = Option::parse_field("labels", tokens)?.unwrap_or(0);
                 self.kernel.values.reserve_label(Label(labels));
@@ -109,7 +112,8 @@ impl Parser {
             }
             "argument" => append(&mut self.kernel.arguments, tokens),
             "buffer" => append(&mut self.kernel.buffers, tokens),
-            "tensor_map" => append(&mut self.kernel.hopper.maps, tokens),
+            "tensor_map" => append(&mut self.kernel.tensor_maps, tokens),
+            "occupancy" => Occupancy::parse(tokens).map(|plan| self.kernel.occupancy = Some(plan)),
             word @ ("producer" | "body") => {
                 self.is_producer = word == "producer";
                 self.begin_block(tokens)
@@ -150,6 +154,9 @@ impl Parser {
             let info = &mut self.kernel.values[value];
             info.name = name.map(Into::into);
             info.ty = Type::parse(tokens)?;
+            if matches!(tokens.peek_word(), "shared" | "in_flight") {
+                info.space = Space::parse(tokens)?;
+            }
             info.interval =
                 Option::parse_field("in", tokens)?.unwrap_or(Interval::of(info.ty.element));
             info.layout = Option::parse_field("layout", tokens)?.unwrap_or(Layout::UNIFORM);

@@ -1,4 +1,4 @@
-//! The IR as text, which [`parse`](super::parse) reads back without loss.
+//! The IR as text, which the parser reads back without loss.
 //!
 //! An operation is a line: `%7.sum: f32[64] = map Add %5 %6 @3`, whose `@3` is its [`Location`].
 //! The text holds no file names or line numbers. `{:#}` repeats each value's name where it is used.
@@ -31,13 +31,21 @@ impl Printer<'_> {
         kernel.name.print(&mut self.out);
         self.out.push(' ');
         kernel.options.print(&mut self.out);
+        (kernel.stage != Stage::Tile).then_some(kernel.stage).print_field("stage", &mut self.out);
+        kernel.mailboxes.print_field("mailboxes", &mut self.out);
+        kernel.is_register_bound.print_field("is_register_bound", &mut self.out);
         kernel.values.len().print_field("values", &mut self.out);
         kernel.values.labels().print_field("labels", &mut self.out);
         self.out.push('\n');
         self.declarations("argument", &kernel.arguments);
         self.declarations("buffer", &kernel.buffers);
-        self.declarations("tensor_map", &kernel.hopper.maps);
-        if let Some(producer) = &kernel.hopper.producer {
+        self.declarations("tensor_map", &kernel.tensor_maps);
+        if let Some(occupancy) = &kernel.occupancy {
+            self.out.push_str("occupancy ");
+            occupancy.print(&mut self.out);
+            self.out.push('\n');
+        }
+        if let Some(producer) = &kernel.producer {
             self.out.push_str("producer");
             self.block(producer, 0);
             self.out.push('\n');
@@ -101,6 +109,10 @@ impl Printer<'_> {
             let info = &self.values[value];
             self.out.push_str(": ");
             info.ty.print(&mut self.out);
+            if info.space != Space::Registers {
+                self.out.push(' ');
+                info.space.print(&mut self.out);
+            }
             if info.interval != Interval::of(info.ty.element) {
                 info.interval.print_field("in", &mut self.out);
             }

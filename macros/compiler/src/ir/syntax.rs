@@ -7,7 +7,6 @@ use std::ops::Range;
 use super::parse::{Parsed, Tokens};
 use super::*;
 use crate::layout::{Layout, Swizzle};
-use crate::output::TensorMap;
 
 /// Something that is printed within a line, and read back.
 pub(super) trait Syntax: Sized {
@@ -300,7 +299,11 @@ structs! {
     Options { warps, stages, fast_math, min_arch }
     Argument { name, element, kind, optional }
     Access { argument, action, eviction, shape, is_checked, is_injective, sweeps }
-    Buffer { holds, slots, swizzle, role, is_tf32, offset }
+    Buffer { holds, slots, swizzle, kind, is_tf32, offset, mbarriers }
+    Occupancy {
+        resident_blocks, producer_threads, registers, max_accumulators, can_overlap, can_multicast
+    }
+    RegisterSplit { producer, consumer }
     Swizzle { columns, element_bytes }
     TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32, is_for_stores }
 }
@@ -356,18 +359,33 @@ enums! {
         "load" Load,
         "store" Store,
         "atomic" Atomic { op, acquires, releases },
-        "copy" Copy(buffer),
+        "cp_async" CpAsync(buffer),
     }
     Part {
         "whole" Whole,
         "within_threads" WithinThreads,
         "across_threads" AcrossThreads,
     }
-    Role {
+    BufferKind {
         "plain" Plain,
-        "ring" Ring,
-        "received" Received { barriers },
-        "staging" Staging,
+        "cp_async_ring" CpAsyncRing,
+        "tma_ring" TmaRing,
+        "tma_staging" TmaStaging,
+    }
+    Space {
+        "registers" Registers,
+        "shared" Shared(buffer),
+        "in_flight" InFlight,
+    }
+    Stage {
+        "tile" Tile,
+        "memory" Memory,
+        "staged" Staged,
+        "pipelined" Pipelined,
+        "distributed" Distributed,
+        "allocated" Allocated,
+        "scheduled" Scheduled,
+        "final" Final,
     }
     OpKind {
         "const" Constant(bits),
@@ -390,7 +408,7 @@ enums! {
         "gather" Gather { axis },
         "reduce" Reduce { axis, part },
         "scan" Scan { axis, reverse },
-        "dot" Dot { precision, is_async },
+        "dot" Dot { precision, uses_wgmma },
         "place" Place(access, bounds),
         "assert" Assert(fault),
         "print" Print(pieces),
@@ -398,20 +416,28 @@ enums! {
         "for" For(label),
         "loop" Loop(label),
         "scope" Scope(label),
+        "butterfly" Butterfly { flip },
         "stride" Stride { argument, axis },
         "memory" Memory(access),
-        "convert" Convert { flip, from_owners },
-        "shared" Shared(buffer),
-        "fill" Fill(buffer),
-        "commit_copies" CommitCopies,
-        "await_copies" AwaitCopies(pending),
+        "tma_load" TmaLoad { argument, axes },
+        "tma_store" TmaStore { argument, axes },
+        "shared_tile" SharedTile(buffer),
+        "store_shared" StoreShared(buffer),
+        "load_shared" LoadShared,
+        "convert" Convert { from_owners },
+        "cp_async_commit" CpAsyncCommit,
+        "cp_async_wait" CpAsyncWait(pending),
         "barrier" Barrier,
-        "box" Box { argument, axes },
-        "receive" Receive { ring, map, axes },
-        "release" Release(ring),
-        "send" Send { staging, map, axes },
-        "await_dots" AwaitDots(pending),
-        "take_turn" TakeTurn,
-        "pass_turn" PassTurn,
+        "tma_issue" TmaIssue { ring, map, axes },
+        "consumer_wait" ConsumerWait(ring),
+        "consumer_release" ConsumerRelease(ring),
+        "tma_store_staged" TmaStoreStaged { staging, map, axes },
+        "proxy_fence" ProxyFence,
+        "wgmma" Wgmma { precision },
+        "wgmma_wait" WgmmaWait(pending),
+        "ping_pong_wait" PingPongWait,
+        "ping_pong_arrive" PingPongArrive,
+        "mma_sync" MmaSync { precision, prefetches, copies },
+        "fma_dot" FmaDot,
     }
 }

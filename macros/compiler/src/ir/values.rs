@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Interval, Label, Location, Op, OpKind, Type};
+use super::{BufferId, Interval, Label, Location, Op, OpKind, Type};
 use crate::layout::Layout;
 
 /// An SSA value.
@@ -19,9 +19,21 @@ impl Value {
     }
 }
 
+/// Where a value's elements are. It is part of the value's type, and says what may use it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    Registers,
+    /// In a slot of that buffer. Only views, dots, gathers, prints and `LoadShared` take it.
+    Shared(BufferId),
+    /// In registers that a `Wgmma` may still be writing. Only views, a `WgmmaWait` and the next
+    /// `Wgmma` take it.
+    InFlight,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct ValueInfo {
     pub(crate) ty: Type,
+    pub(crate) space: Space,
     pub(crate) name: Option<Arc<str>>,
     /// Holds every element, if they are integers.
     pub(crate) interval: Interval,
@@ -39,7 +51,7 @@ pub(crate) struct Values {
 impl Values {
     pub(crate) fn add(&mut self, ty: Type) -> Value {
         let (interval, layout) = (Interval::of(ty.element), Layout::UNIFORM);
-        self.infos.push(ValueInfo { ty, name: None, interval, layout });
+        self.infos.push(ValueInfo { ty, space: Space::Registers, name: None, interval, layout });
         Value(self.infos.len() as u32 - 1)
     }
 
@@ -53,8 +65,13 @@ impl Values {
         at: Location,
     ) -> Value {
         let result = self.add(ty);
-        if let (OpKind::Constant(bits), false) = (&kind, ty.element.is_float()) {
-            self[result].interval = Interval::exactly((*bits).into()).wrapped(ty.element);
+        match kind {
+            OpKind::Constant(bits) if !ty.element.is_float() => {
+                self[result].interval = Interval::exactly(bits.into()).wrapped(ty.element)
+            }
+            OpKind::SharedTile(buffer) => self[result].space = Space::Shared(buffer),
+            _ if kind.is_view() => self[result].space = self[operands[0]].space,
+            _ => {}
         }
         ops.push(Op::new(kind, operands.to_vec(), vec![result], at));
         result
@@ -91,6 +108,14 @@ impl Values {
 
     pub(crate) fn is_tile(&self, value: Value) -> bool {
         !self[value].ty.shape.is_scalar()
+    }
+
+    /// The buffer that holds a shared tile.
+    pub(crate) fn buffer(&self, value: Value) -> Option<BufferId> {
+        match self[value].space {
+            Space::Shared(buffer) => Some(buffer),
+            Space::Registers | Space::InFlight => None,
+        }
     }
 
     /// Names a value, unless it has a name.

@@ -1,7 +1,7 @@
 //! Questions that passes ask of operations and blocks.
 
 use super::*;
-use crate::layout::Layout;
+use crate::layout::{BitMap, DotShape, Layout};
 
 impl Op {
     pub(crate) fn new(
@@ -11,6 +11,7 @@ impl Op {
         at: Location,
     ) -> Self {
         Self {
+            id: None,
             kind,
             operands,
             results,
@@ -24,13 +25,6 @@ impl Op {
     /// An operation with neither operands nor results.
     pub(crate) fn bare(kind: OpKind, at: Location) -> Self {
         Self::new(kind, Vec::new(), Vec::new(), at)
-    }
-
-    /// Whether it is a function of its operands, and so may be moved, merged or dropped.
-    pub(crate) fn is_pure(&self) -> bool {
-        use OpKind::*;
-        self.kind.is_lazy()
-            || matches!(self.kind, Split | Join | Gather { .. } | Dot { .. } | Convert { .. })
     }
 
     /// The one operation by which a fold combines its two values, if it is that simple.
@@ -59,27 +53,74 @@ impl Op {
 
     pub(crate) fn written_buffer(&self) -> Option<BufferId> {
         match self.kind {
-            OpKind::Fill(id) | OpKind::Memory(Access { action: Action::Copy(id), .. }) => Some(id),
+            OpKind::StoreShared(id)
+            | OpKind::Memory(Access { action: Action::CpAsync(id), .. }) => Some(id),
             _ => None,
         }
     }
 
+    /// The buffers whose tiles it reads.
+    pub(crate) fn read_buffers(&self, values: &Values) -> Vec<BufferId> {
+        let operands = if self.kind.is_view() { &[][..] } else { &self.operands };
+        operands.iter().filter_map(|&operand| values.buffer(operand)).collect()
+    }
+
+    /// Whether it, or any operation within it, reads a tile of `buffer`.
+    pub(crate) fn reads(&self, buffer: BufferId, values: &Values) -> bool {
+        self.any(&mut |op| {
+            !op.kind.is_view()
+                && op.operands.iter().any(|&operand| values.buffer(operand) == Some(buffer))
+        })
+    }
+
+    pub(crate) fn is_cp_async(&self) -> bool {
+        matches!(self.kind, OpKind::Memory(Access { action: Action::CpAsync(_), .. }))
+    }
+
+    /// Whether it is a `Dot`, or the instructions that were chosen for one.
     pub(crate) fn is_dot(&self) -> bool {
-        matches!(self.kind, OpKind::Dot { .. })
+        use OpKind::*;
+        matches!(self.kind, Dot { .. } | Wgmma { .. } | MmaSync { .. } | FmaDot)
+    }
+
+    pub(crate) fn is_wgmma(&self) -> bool {
+        matches!(self.kind, OpKind::Dot { uses_wgmma: true, .. } | OpKind::Wgmma { .. })
     }
 
     pub(crate) fn is_tf32_dot(&self) -> bool {
-        matches!(self.kind, OpKind::Dot { precision: Precision::Tf32, .. })
+        self.precision() == Some(Precision::Tf32)
     }
 
-    pub(crate) fn is_async_dot(&self) -> bool {
-        matches!(self.kind, OpKind::Dot { is_async: true, .. })
+    fn precision(&self) -> Option<Precision> {
+        use OpKind::*;
+        match self.kind {
+            Dot { precision, .. } | Wgmma { precision } | MmaSync { precision, .. } => {
+                Some(precision)
+            }
+            _ => None,
+        }
     }
 
-    /// The argument that it reads or writes.
+    pub(crate) fn dot_shape(&self, values: &Values) -> DotShape {
+        let (a, b) = (values.ty(self.dot().a), values.ty(self.dot().b).shape);
+        let last = a.shape.rank() - 1;
+        let (m, n, k) = (a.shape.side_bits(last - 1), b.side_bits(last), a.shape.side_bits(last));
+        DotShape {
+            batch: a.shape.bits() - m - k,
+            m,
+            n,
+            k,
+            element: a.element,
+            uses_tensor_cores: a.element.bytes() < 4 || self.is_tf32_dot(),
+            uses_wgmma: self.is_wgmma(),
+            is_promoted: self.precision() == Some(Precision::Full) && a.element.is_fp8(),
+        }
+    }
+
+    /// The argument that it reads or writes, unless it does so through a tensor map.
     pub(crate) fn argument(&self) -> Option<usize> {
         match self.kind {
-            OpKind::Box { argument, .. } => Some(argument),
+            OpKind::TmaLoad { argument, .. } | OpKind::TmaStore { argument, .. } => Some(argument),
             _ => self.access().map(|access| access.argument),
         }
     }
@@ -118,19 +159,10 @@ impl Op {
         }
     }
 
-    /// A loop's carried values: where they start, and the parameters that hold them.
-    pub(crate) fn carried(&self) -> (&[Value], &[Value]) {
-        match self.kind {
-            OpKind::For(_) => (&self.operands[3..], &self.blocks[0].params[1..]),
-            OpKind::Loop(_) => (&self.operands, &self.blocks[0].params),
-            _ => (&[], &[]),
-        }
-    }
-
     /// What a control operation's blocks hand their outputs to.
-    pub(crate) fn target(&self) -> Target {
+    pub(crate) fn construct(&self) -> Construct {
         let (params, results) = (self.carried().1.to_vec(), self.results.clone());
-        Target { label: self.label(), is_loop: self.is_loop(), params, results }
+        Construct { label: self.label(), is_loop: self.is_loop(), params, results }
     }
 
     /// Whether `test` holds for it, or for any operation within it.
@@ -140,9 +172,6 @@ impl Op {
 }
 
 impl OpKind {
-    /// A change of layout, and nothing else.
-    pub(crate) const CONVERT: Self = Self::Convert { flip: 0, from_owners: false };
-
     /// An integer, wrapped to its type.
     pub(crate) fn constant(element: Element, number: i128) -> Self {
         Self::Constant(number as u64 & (u64::MAX >> (64 - 8 * element.bytes())))
@@ -162,8 +191,22 @@ impl OpKind {
         matches!(self, Self::Broadcast | Self::Reshape | Self::Permute(_))
     }
 
+    /// Where the bits of a view's operand are in its result.
+    pub(crate) fn view_map(&self, operand: Shape, result: Shape) -> BitMap {
+        match self {
+            Self::Reshape => BitMap::identity(operand.bits()),
+            Self::Broadcast => {
+                BitMap::of_axes(operand, result, |axis| axis + result.rank() - operand.rank())
+            }
+            Self::Permute(axes) => BitMap::of_axes(operand, result, |axis| {
+                axes.iter().take_while(|&&from| from != axis).count()
+            }),
+            _ => unreachable!("{self:?} is no view"),
+        }
+    }
+
     /// Whether each element of its result is an expression over one element of each operand.
-    pub(crate) fn is_lazy(&self) -> bool {
+    pub(crate) fn is_pointwise(&self) -> bool {
         use OpKind::*;
         self.is_view()
             || self.is_input()
@@ -188,7 +231,7 @@ impl OpKind {
 
 /// An enclosing control operation, as its blocks' exits see it.
 #[derive(Clone)]
-pub(crate) struct Target {
+pub(crate) struct Construct {
     pub(crate) label: Option<Label>,
     pub(crate) is_loop: bool,
     pub(crate) params: Vec<Value>,
@@ -197,7 +240,7 @@ pub(crate) struct Target {
 
 impl Exit {
     /// Which of the `enclosing` operations, innermost last, it goes to, and whether to repeat it.
-    pub(crate) fn destination(self, enclosing: &[Target]) -> Option<(usize, bool)> {
+    pub(crate) fn destination(self, enclosing: &[Construct]) -> Option<(usize, bool)> {
         let find = |label| enclosing.iter().rposition(|target| target.label == Some(label));
         match self {
             Self::Yield => enclosing.last().map(|target| (enclosing.len() - 1, target.is_loop)),
@@ -208,7 +251,7 @@ impl Exit {
     }
 
     /// The values that receive the block's outputs.
-    pub(crate) fn receivers(self, enclosing: &[Target]) -> &[Value] {
+    pub(crate) fn receivers(self, enclosing: &[Construct]) -> &[Value] {
         match self.destination(enclosing) {
             Some((target, true)) => &enclosing[target].params,
             Some((target, false)) => &enclosing[target].results,
@@ -272,6 +315,16 @@ impl Block {
     /// Whether `test` holds for its exit, or for that of any block within it.
     pub(crate) fn any_exit(&self, test: impl Fn(Exit) -> bool) -> bool {
         test(self.exit) || self.any(&mut |op| op.blocks.iter().any(|block| test(block.exit)))
+    }
+
+    /// Whether it runs to its end, and then on to whatever follows.
+    pub(crate) fn is_straight(&self) -> bool {
+        self.exit == Exit::Yield && !self.ops.iter().any(Op::can_be_left)
+    }
+
+    /// The position of the last operation that reads `buffer`, or `from` if none after that does.
+    pub(crate) fn last_reader(&self, from: usize, buffer: BufferId, values: &Values) -> usize {
+        from + self.ops[from..].iter().rposition(|op| op.reads(buffer, values)).unwrap_or(0)
     }
 
     /// How often each value is used.

@@ -1,6 +1,6 @@
 //! How the elements of one tile relate to those of another that is no larger.
 
-use crate::ir::{OpKind, Shape};
+use crate::types::Shape;
 
 /// For each bit of an element's number in the small tile, the bit that it equals in the large one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,15 +11,12 @@ impl BitMap {
         Self((0..bits).collect())
     }
 
-    /// From a view's operand to its result.
-    pub(crate) fn of_view(view: &OpKind, operand: Shape, result: Shape) -> Self {
-        let result_axis = |axis: usize| match view {
-            OpKind::Permute(axes) => axes.iter().position(|&from| from == axis).unwrap_or(axis),
-            _ => axis + result.rank() - operand.rank(),
-        };
-        if *view == OpKind::Reshape {
-            return Self::identity(operand.bits());
-        }
+    /// From `operand` to a `result` that has each of its axes at `result_axis`.
+    pub(crate) fn of_axes(
+        operand: Shape,
+        result: Shape,
+        result_axis: impl Fn(usize) -> usize,
+    ) -> Self {
         let mut bits = Vec::new();
         for axis in (0..operand.rank()).rev() {
             bits.extend(result.axis_bits(result_axis(axis)).take(operand.side_bits(axis) as usize));

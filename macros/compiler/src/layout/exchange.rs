@@ -1,7 +1,7 @@
 //! The cheapest way to move a tile from one layout to another.
 
 use super::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES, bits_of};
-use crate::ir::Type;
+use crate::types::Type;
 
 /// Larger tiles cross shared memory in several rounds.
 const ROUND_BYTES: u32 = 32 << 10;
@@ -26,7 +26,8 @@ pub(crate) enum Exchange {
 }
 
 impl Exchange {
-    /// Plans a [`Convert`](crate::ir::OpKind::Convert).
+    /// Element `e` of the result is the source's `e ^ flip`. With `from_owners`, only the first copy
+    /// of each element is valid.
     pub(crate) fn plan(
         ty: Type,
         [from, to]: [Layout; 2],

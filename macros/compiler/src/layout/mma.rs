@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{LANE_BITS, Layout};
-use crate::ir::{Element, Op, OpKind, Precision, Values};
+use crate::types::Element;
 
 /// The bits of a thread's number within a warpgroup.
 pub(crate) const GROUP_BITS: u32 = 7;
@@ -21,31 +21,13 @@ pub(crate) struct DotShape {
     /// If not, it is a loop of fused multiply-adds.
     pub(crate) uses_tensor_cores: bool,
     /// Whether four warps multiply 64 rows together.
-    pub(crate) is_async: bool,
+    pub(crate) uses_wgmma: bool,
     /// Whether tensor cores sum it in pieces, each of which is then added in `f32`. Their sums of
     /// fp8 products keep only 14 bits.
     pub(crate) is_promoted: bool,
 }
 
 impl DotShape {
-    pub(crate) fn of(dot: &Op, values: &Values) -> Self {
-        let (a, b) = (values.ty(dot.operands[0]), values.ty(dot.operands[1]).shape);
-        let last = a.shape.rank() - 1;
-        let (m, n, k) = (a.shape.side_bits(last - 1), b.side_bits(last), a.shape.side_bits(last));
-        let uses_tensor_cores = a.element.bytes() < 4 || dot.is_tf32_dot();
-        let is_full = matches!(dot.kind, OpKind::Dot { precision: Precision::Full, .. });
-        Self {
-            batch: a.shape.bits() - m - k,
-            m,
-            n,
-            k,
-            element: a.element,
-            uses_tensor_cores,
-            is_async: dot.is_async_dot(),
-            is_promoted: is_full && a.element.is_fp8(),
-        }
-    }
-
     /// The bits of K within one 32-bit word.
     pub(crate) fn word_bits(self) -> u32 {
         2 - self.element.bytes().ilog2().min(2)
@@ -74,7 +56,7 @@ impl DotShape {
         let (mut rows, mut columns): (Range<u32>, Range<u32>) = (rows_taken..m, columns_taken..n);
         for _ in LANE_BITS..thread_bits {
             let is_tall =
-                whole_rows || self.is_async || rows.len() as u32 + rows_taken >= columns.end;
+                whole_rows || self.uses_wgmma || rows.len() as u32 + rows_taken >= columns.end;
             bits.push(batches.next().or_else(|| {
                 match is_tall && !rows.is_empty() || columns.is_empty() {
                     true => rows.next().and_then(row),

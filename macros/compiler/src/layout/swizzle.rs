@@ -1,7 +1,7 @@
 //! How a tile lies in shared memory.
 
 use super::{LANE_BITS, Layout, VECTOR_BYTES};
-use crate::ir::Type;
+use crate::types::Type;
 
 /// The address bits that choose a byte within one row of banks.
 const BANK_ROW_BITS: u32 = 7;
@@ -108,7 +108,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::ir::{Element, Shape};
+    use crate::types::{Element, Shape};
 
     fn offset(swizzle: &Swizzle, element: u32) -> u32 {
         crate::layout::bits_of(element)

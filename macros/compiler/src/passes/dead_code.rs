@@ -3,24 +3,7 @@
 use crate::ir::*;
 
 pub(super) fn remove_dead_code(kernel: &mut Kernel) {
-    remove_all_but(&mut kernel.body, &kernel.values, &has_effect);
-}
-
-/// Whether `op` itself does anything but make its results.
-pub(super) fn has_effect(op: &Op) -> bool {
-    match &op.kind {
-        OpKind::Place(access, _) | OpKind::Memory(access) => {
-            access.action != Action::Load || access.is_checked
-        }
-        OpKind::If
-        | OpKind::For(_)
-        | OpKind::Scope(_)
-        | OpKind::Reduce { .. }
-        | OpKind::Scan { .. } => false,
-        OpKind::InlinePtx(_) | OpKind::Shared(_) => false,
-        OpKind::Box { .. } => op.results.is_empty(),
-        _ => !op.is_pure(),
-    }
+    remove_all_but(&mut kernel.body, &kernel.values, &Op::is_observable);
 }
 
 /// Keeps the operations that `is_root`, the exits, and what they need.
@@ -36,7 +19,7 @@ pub(super) fn remove_all_but(body: &mut Block, values: &Values, is_root: &dyn Fn
 struct Liveness<'a> {
     is_root: &'a dyn Fn(&Op) -> bool,
     live: Vec<bool>,
-    enclosing: Vec<Target>,
+    enclosing: Vec<Construct>,
     /// Whether a carried value became live after its loop's body was marked.
     grew: bool,
 }
@@ -78,7 +61,7 @@ impl Liveness<'_> {
             }
             let count = |live: &[bool]| params.iter().filter(|param| live[param.index()]).count();
             let before = count(&self.live);
-            self.enclosing.push(op.target());
+            self.enclosing.push(op.construct());
             op.blocks.iter().for_each(|block| matters |= self.mark_block(block));
             self.enclosing.pop();
             if let OpKind::For(_) = op.kind {
@@ -94,7 +77,7 @@ impl Liveness<'_> {
             self.mark(&op.operands);
             for combiner in &op.blocks {
                 self.mark(&combiner.outputs);
-                self.enclosing.push(op.target());
+                self.enclosing.push(op.construct());
                 self.mark_block(combiner);
                 self.enclosing.pop();
             }
@@ -115,7 +98,7 @@ impl Liveness<'_> {
         block.ops.retain_mut(|op| {
             let mut matters = (self.is_root)(op);
             if op.is_control() {
-                let target = op.target();
+                let target = op.construct();
                 let carried = target.params.len();
                 let bounds = op.operands.len() - carried;
                 self.retain_for(&mut op.operands, bounds, &target.params);

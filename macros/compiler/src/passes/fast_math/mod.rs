@@ -14,7 +14,7 @@ use crate::ir::*;
 
 const FLOAT: Type = Type::scalar(Element::F32);
 
-pub(super) fn relax(kernel: &mut Kernel) {
+pub(crate) fn relax(kernel: &mut Kernel) {
     let sensitivities = Sensitivities::new(kernel);
     factors::merge_factors(kernel, &sensitivities);
     super::dead_code::remove_dead_code(kernel);

@@ -10,7 +10,7 @@
 
 use super::approximations::{can_approximate, can_flush};
 use super::{FLOAT, Maker};
-use crate::analysis::{Definitions, Sensitivities, derived_from_products};
+use crate::analysis::{Definitions, Sensitivities, derived_from_dots};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
 
@@ -78,7 +78,7 @@ impl<'a> Survey<'a> {
         kernel: &Kernel,
         sensitivities: &'a Sensitivities,
     ) -> Self {
-        let (derived, uses) = (derived_from_products(kernel), body.count_uses(values));
+        let (derived, uses) = (derived_from_dots(kernel), body.count_uses(values));
         Self { definitions: Definitions::new(body, values), derived, uses, body, sensitivities }
     }
 

@@ -1,0 +1,232 @@
+//! How a tile's values change from one element to another: constancy, contiguity, divisibility.
+
+use crate::ir::{Block, ElementOp, Interval, Kernel, Op, OpKind, Value, ValueMap, Values};
+use crate::layout::VECTOR_BYTES;
+use crate::output::Need;
+
+#[derive(Clone, Debug)]
+pub(crate) struct AxisInfo {
+    /// For each bit of an element's number, what setting it adds to the value, if that is always
+    /// the same. Only integers have steps other than 0.
+    pub(crate) steps: Vec<Option<i64>>,
+    /// The trailing zeros of the elements in whose numbers no bit with a step is set.
+    zeros: u32,
+    /// Whether the steps hold for the integers themselves, and not only modulo the type's size.
+    pub(crate) is_exact: bool,
+}
+
+impl AxisInfo {
+    fn unknown(bits: u32) -> Self {
+        Self { steps: vec![None; bits as usize], zeros: 0, is_exact: true }
+    }
+
+    fn scalar(zeros: u32) -> Self {
+        Self { steps: Vec::new(), zeros, is_exact: true }
+    }
+
+    /// A scalar is the same in every element.
+    pub(crate) fn step(&self, bit: u32) -> Option<i64> {
+        if self.steps.is_empty() { Some(0) } else { self.steps[bit as usize] }
+    }
+
+    /// The trailing zeros of the elements in whose numbers no bit of `cleared` is set.
+    pub(crate) fn zeros_at(&self, cleared: u32) -> u32 {
+        let mut zeros = self.zeros;
+        for (bit, step) in self.steps.iter().enumerate() {
+            if let (Some(step), 0) = (step, cleared >> bit & 1) {
+                zeros = zeros.min(step.trailing_zeros());
+            }
+        }
+        zeros
+    }
+
+    /// The bits whose steps are 1, 2, 4 and so on.
+    pub(crate) fn run(&self) -> Vec<u32> {
+        let with_step = |power: usize| self.steps.iter().position(|&step| step == Some(1 << power));
+        (0..self.steps.len()).map_while(with_step).map(|bit| bit as u32).collect()
+    }
+
+    /// The [`run`](Self::run), if no other bit changes the value.
+    pub(crate) fn only_run(&self) -> Option<Vec<u32>> {
+        Some(self.run())
+            .filter(|run| self.steps.iter().filter(|&&step| step != Some(0)).count() == run.len())
+    }
+
+    fn with_steps(
+        bits: u32,
+        step: impl Fn(u32) -> Option<i64>,
+        zeros: impl Fn(u32) -> u32,
+    ) -> Self {
+        let steps: Vec<Option<i64>> = (0..bits).map(step).collect();
+        let known = crate::layout::mask_of((0..bits).filter(|&bit| steps[bit as usize].is_some()));
+        Self { steps, zeros: zeros(known).min(64), is_exact: true }
+    }
+
+    /// Whether the steps below `1 << power` never carry into it.
+    fn splits_at(&self, power: u32) -> bool {
+        let low = self.steps.iter().flatten().filter(|step| step.trailing_zeros() < power);
+        let sum = low.map(|&step| i128::from(step as u64)).sum::<i128>();
+        self.zeros >= power && sum < 1 << power
+    }
+}
+
+/// The [`AxisInfo`] of each value.
+pub(crate) struct AxisAnalysis<'a> {
+    kernel: &'a Kernel,
+    needs: &'a [Need],
+    known: ValueMap<AxisInfo>,
+    /// The strides that are 1.
+    units: Vec<Value>,
+}
+
+impl<'a> AxisAnalysis<'a> {
+    /// What holds when the arguments meet `needs`.
+    pub(crate) fn new(kernel: &'a Kernel, needs: &'a [Need]) -> Self {
+        Self::of_block(&kernel.body, kernel, needs)
+    }
+
+    pub(crate) fn of_block(body: &Block, kernel: &'a Kernel, needs: &'a [Need]) -> Self {
+        let mut axis_info = Self { kernel, needs, known: ValueMap::default(), units: Vec::new() };
+        body.walk(&mut |op| {
+            if let OpKind::For(_) = op.kind {
+                let zeros = axis_info.zeros(op.range().start).min(axis_info.zeros(op.range().step));
+                axis_info.known.insert(op.counter(), AxisInfo::scalar(zeros));
+            } else if op.kind.is_pointwise() {
+                let info = axis_info.infer(op, &kernel.values);
+                axis_info.known.insert(op.result(), info);
+            }
+        });
+        axis_info
+    }
+
+    pub(crate) fn of(&self, value: Value) -> std::borrow::Cow<'_, AxisInfo> {
+        match self.known.get(value) {
+            Some(info) => std::borrow::Cow::Borrowed(info),
+            None => std::borrow::Cow::Owned(AxisInfo::unknown(
+                self.kernel.values.ty(value).shape.bits(),
+            )),
+        }
+    }
+
+    /// The trailing zeros of every element.
+    pub(crate) fn zeros(&self, value: Value) -> u32 {
+        self.of(value).zeros_at(0)
+    }
+
+    /// The value of a scalar that is a constant, or a stride that is taken to be 1.
+    fn constant(&self, value: Value) -> Option<i64> {
+        let known = self.kernel.values[value].interval.only();
+        known.map(|number| number as i64).or(self.units.contains(&value).then_some(1))
+    }
+
+    fn infer(&mut self, op: &Op, values: &Values) -> AxisInfo {
+        let ty = values.ty(op.result());
+        let bits = ty.shape.bits();
+        match op.kind {
+            OpKind::Constant(number) => AxisInfo::scalar(number.trailing_zeros()),
+            OpKind::Stride { argument, axis } => {
+                let need = self.needs.iter().find(|need| need.argument == argument);
+                let per_vector = VECTOR_BYTES / self.kernel.arguments[argument].element.bytes();
+                if need.is_some_and(|need| need.unit_axis == axis) {
+                    self.units.push(op.result());
+                }
+                let is_aligned = need.is_some_and(|need| need.aligned && need.unit_axis != axis);
+                AxisInfo::scalar(if is_aligned { per_vector.ilog2() } else { 0 })
+            }
+            OpKind::Dim { argument, axis } => {
+                let need = self
+                    .needs
+                    .iter()
+                    .find(|need| (need.argument, need.unit_axis) == (argument, axis));
+                AxisInfo::scalar(need.map_or(0, |need| need.multiple.trailing_zeros()))
+            }
+            OpKind::Between => self.of(op.source()).into_owned(),
+            OpKind::Map(ElementOp::Select) if ty.element.is_int() && bits == 0 => {
+                AxisInfo::scalar(self.zeros(op.operands[1]).min(self.zeros(op.operands[2])))
+            }
+            OpKind::Arange => AxisInfo::with_steps(bits, |bit| Some(1 << bit), |_| 64),
+            _ if op.kind.is_view() => {
+                let source = self.of(op.source());
+                let map = op.kind.view_map(values.ty(op.source()).shape, ty.shape);
+                let steps =
+                    (0..bits).map(|bit| map.source_of(bit).map_or(Some(0), |bit| source.step(bit)));
+                AxisInfo { steps: steps.collect(), ..*source }
+            }
+            _ => {
+                let is_integer = |&value: &Value| values.ty(value).element.is_int();
+                let is_arithmetic = ty.element.is_int() && op.operands.iter().all(is_integer);
+                let arithmetic = is_arithmetic.then(|| self.arithmetic(op, values)).flatten();
+                let info = arithmetic.unwrap_or_else(|| self.opaque(op, bits, 0));
+                AxisInfo { is_exact: info.is_exact || bits == 0, ..info }
+            }
+        }
+    }
+
+    /// Any element-wise operation is constant where all its operands are.
+    fn opaque(&self, op: &Op, bits: u32, zeros: u32) -> AxisInfo {
+        let operands: Vec<_> = op.operands.iter().map(|&operand| self.of(operand)).collect();
+        let step = |bit| operands.iter().all(|operand| operand.step(bit) == Some(0)).then_some(0);
+        AxisInfo::with_steps(bits, step, |_| zeros)
+    }
+
+    fn arithmetic(&self, op: &Op, values: &Values) -> Option<AxisInfo> {
+        use ElementOp::*;
+        let (first, last) = (*op.operands.first()?, *op.operands.last()?);
+        let (a, b) = (self.of(first), self.of(last));
+        let result = &values[op.result()];
+        let bits = result.ty.shape.bits();
+        let never_wraps = result.interval != Interval::of(result.ty.element);
+        let is_exact = a.is_exact && b.is_exact && never_wraps;
+        let scaled = |factor: i64| {
+            let (step, zeros) = (|bit| a.step(bit)?.checked_mul(factor), factor.trailing_zeros());
+            AxisInfo {
+                is_exact,
+                ..AxisInfo::with_steps(bits, step, |known| a.zeros_at(known) + zeros)
+            }
+        };
+        let shift = self.constant(last).map(|by| by as u32 % (8 * result.ty.element.bytes()));
+        let OpKind::Map(map) = op.kind else {
+            let narrows = result.ty.element.bytes() <= values.ty(first).element.bytes();
+            return (a.is_exact || narrows).then(|| AxisInfo { is_exact, ..a.into_owned() });
+        };
+        Some(match map {
+            Add | Sub => {
+                let sign = if map == Add { 1 } else { -1 };
+                let step = |bit| a.step(bit)?.checked_add(b.step(bit)?.checked_mul(sign)?);
+                AxisInfo {
+                    is_exact,
+                    ..AxisInfo::with_steps(bits, step, |known| {
+                        a.zeros_at(known).min(b.zeros_at(known))
+                    })
+                }
+            }
+            Mul => match self.constant(last) {
+                Some(factor) => scaled(factor),
+                None => self.opaque(op, bits, a.zeros_at(0) + b.zeros_at(0)),
+            },
+            Neg => scaled(-1),
+            Shl => scaled(1i64.checked_shl(shift.filter(|&by| by < 63)?)?),
+            Shr if a.is_exact && a.splits_at(shift?) => {
+                let by = shift?;
+                let step = |bit| {
+                    a.step(bit).map(|step| if step.trailing_zeros() < by { 0 } else { step >> by })
+                };
+                AxisInfo::with_steps(bits, step, |_| a.zeros - by)
+            }
+            And => match self.constant(last).map(|mask| (mask as u64).wrapping_add(1)) {
+                Some(size) if size.is_power_of_two() && a.splits_at(size.ilog2()) => {
+                    let step = |bit| a.step(bit).map(|step| step & (size - 1) as i64);
+                    AxisInfo::with_steps(bits, step, |_| 64)
+                }
+                _ => self.opaque(op, bits, a.zeros_at(0).max(b.zeros_at(0))),
+            },
+            NextMultipleOf => self.opaque(op, bits, b.zeros_at(0)),
+            Min | Max | Clamp | Or | Xor | SaturatingSub
+                if map != SaturatingSub || !result.ty.element.is_signed() =>
+            {
+                self.opaque(op, bits, op.operands.iter().map(|&operand| self.zeros(operand)).min()?)
+            }
+            _ => return None,
+        })
+    }
+}

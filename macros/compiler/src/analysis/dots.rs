@@ -1,0 +1,63 @@
+//! Which tiles lie as a product's result does, and which can be made to lie as its operand must.
+
+use super::Definitions;
+use crate::ir::{Block, Exit, Kernel, OpKind, Value, ValueMap};
+
+/// The products, and the tiles that come from them element by element.
+pub(crate) fn derived_from_dots(kernel: &Kernel) -> ValueMap<()> {
+    let mut found = ValueMap::default();
+    mark(&kernel.body, &mut found);
+    found
+}
+
+fn mark(block: &Block, found: &mut ValueMap<()>) {
+    for op in &block.ops {
+        op.blocks.iter().for_each(|inner| mark(inner, found));
+        for (i, &result) in op.results.iter().enumerate() {
+            let is_derived = match op.kind {
+                OpKind::Dot { .. } => true,
+                OpKind::Map(_) | OpKind::Cast | OpKind::BitCast | OpKind::InlinePtx(_) => {
+                    op.operands.iter().any(|&operand| found.contains(operand))
+                }
+                OpKind::If | OpKind::For(_) | OpKind::Scope(_) => op
+                    .blocks
+                    .iter()
+                    .any(|inner| inner.exit == Exit::Yield && found.contains(inner.outputs[i])),
+                _ => false,
+            };
+            if is_derived {
+                found.insert(result, ());
+            }
+        }
+    }
+}
+
+/// The tiles that are computed element by element from smaller ones alone, as unpacked weights are.
+/// It is cheaper to move those and compute in the layout that is wanted.
+pub(crate) fn unpacked_tiles(kernel: &Kernel, definitions: &Definitions) -> ValueMap<()> {
+    let mut found = ValueMap::default();
+    kernel.body.walk(&mut |op| {
+        let is_small = |&value: &Value| {
+            found.contains(value) || definitions.is_formula(value) || definitions.is_repeated(value)
+        };
+        let is_unpacked = match op.kind {
+            OpKind::Map(_) | OpKind::Cast | OpKind::BitCast | OpKind::InlinePtx(_) => {
+                op.operands.iter().all(is_small) && !definitions.is_formula(op.result())
+            }
+            _ => op.kind.is_view() && found.contains(op.source()),
+        };
+        if is_unpacked {
+            found.insert(op.result(), ());
+        }
+    });
+    found
+}
+
+/// Whether a product's rows are reduced or multiplied again, which is best done within a warp.
+pub(crate) fn needs_whole_rows(kernel: &Kernel) -> bool {
+    let derived = derived_from_dots(kernel);
+    kernel.body.any(&mut |op| {
+        matches!(op.kind, OpKind::Dot { .. } | OpKind::Reduce { .. })
+            && derived.contains(if op.is_dot() { op.dot().a } else { op.source() })
+    })
+}

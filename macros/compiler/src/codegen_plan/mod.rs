@@ -1,0 +1,38 @@
+//! How each collective operation is carried out, as data. Passes read the shared memory that a plan
+//! takes, and `emit` prints its steps.
+
+mod convert;
+mod reduce;
+mod scan;
+mod wgmma;
+
+pub(crate) use convert::{exchange, source_layout};
+pub(crate) use reduce::Partials;
+pub(crate) use scan::{Home, levels};
+pub(crate) use wgmma::{MatrixDescriptor, Operand, WgmmaTiling, reads_a_from_shared};
+
+use crate::analysis::Definitions;
+use crate::ir::{Op, OpKind, Part};
+
+/// The shared memory that an operation needs while it runs.
+pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32) -> u32 {
+    use OpKind::*;
+    match op.kind {
+        Convert { .. } | Butterfly { .. } => {
+            exchange(op, definitions, thread_bits).map_or(0, |exchange| exchange.scratch_bytes())
+        }
+        Reduce { axis, part: Part::Whole | Part::AcrossThreads } => {
+            Partials::of(op, axis, definitions.values, thread_bits).bytes()
+        }
+        Scan { axis, .. } => scan::scratch_bytes(op, axis, definitions.values, thread_bits),
+        Reduce { part: Part::WithinThreads, .. } | Split | Join | Gather { .. } | InlinePtx(_) => 0,
+        Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } | ProgramId(_) => 0,
+        NumPrograms(_) | Arange | Map(_) | Cast | BitCast | Between => 0,
+        Broadcast | Reshape | Permute(_) | If | For(_) | Loop(_) | Scope(_) => 0,
+        Place(..) | Memory(_) | Assert(_) | Print(_) | Barrier | ProxyFence => 0,
+        Dot { .. } | Wgmma { .. } | WgmmaWait(_) | MmaSync { .. } | FmaDot => 0,
+        SharedTile(_) | StoreShared(_) | LoadShared | CpAsyncCommit | CpAsyncWait(_) => 0,
+        TmaLoad { .. } | TmaStore { .. } | TmaIssue { .. } | TmaStoreStaged { .. } => 0,
+        ConsumerWait(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => 0,
+    }
+}

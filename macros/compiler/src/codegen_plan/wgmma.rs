@@ -1,0 +1,99 @@
+//! How a dot is cut into `wgmma` instructions, and how those find their operands.
+
+use crate::analysis::Definitions;
+use crate::ir::{Buffer, Kernel, Op, Value};
+use crate::layout::{GROUP_ROW_BITS, bits_of, mask_of};
+
+/// The bits of N that one instruction can take.
+const MAX_COLUMN_BITS: u32 = 8;
+/// A promoted dot joins its `f32` accumulator after 2 to this power of terms.
+const PROMOTION_BITS: u32 = 7;
+
+/// One factor of a dot.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Operand {
+    A,
+    B,
+}
+
+impl Operand {
+    pub(crate) fn of(self, dot: &Op) -> Value {
+        match self {
+            Self::A => dot.dot().a,
+            Self::B => dot.dot().b,
+        }
+    }
+}
+
+/// How an operand lies in its buffer.
+pub(crate) struct MatrixDescriptor {
+    pub(crate) is_k_major: bool,
+    pub(crate) row_bytes: u32,
+    pub(crate) panel_bytes: u32,
+}
+
+impl MatrixDescriptor {
+    /// `None` if `wgmma` cannot read the operand from shared memory.
+    pub(crate) fn of(
+        dot: &Op,
+        operand: Operand,
+        definitions: &Definitions,
+        buffers: &[Buffer],
+    ) -> Option<Self> {
+        let (shape, (root, map)) =
+            (dot.dot_shape(definitions.values), definitions.root(operand.of(dot)));
+        let swizzle = &buffers[definitions.values.buffer(root)?].swizzle;
+        let stride =
+            |bit: u32| map.source_of(bit).map(|bit| 1 << swizzle.columns[bit as usize].ilog2());
+        let (k, other) = match operand {
+            Operand::A => (0..shape.k, shape.k..shape.k + shape.m),
+            Operand::B => (shape.n..shape.n + shape.k, 0..shape.n),
+        };
+        let is_k_major = stride(k.start)? == shape.element.bytes();
+        let (contiguous, rows) = if is_k_major { (k, other) } else { (other, k) };
+        let row_bytes = stride(rows.start)?;
+        let next_panel = contiguous.filter_map(stride).find(|&stride| stride > row_bytes);
+        let panel_bytes = next_panel.filter(|_| !is_k_major).unwrap_or(16);
+        (operand == Operand::B || shape.can_describe(is_k_major, shape.m, GROUP_ROW_BITS))
+            .then_some(Self { is_k_major, row_bytes, panel_bytes })
+    }
+}
+
+/// Whether `wgmma` reads a dot's A from shared memory, and not from registers.
+pub(crate) fn reads_a_from_shared(dot: &Op, definitions: &Definitions, buffers: &[Buffer]) -> bool {
+    MatrixDescriptor::of(dot, Operand::A, definitions, buffers).is_some()
+}
+
+/// The instructions that one warpgroup runs for a dot. Bits are those of the result's elements.
+pub(crate) struct WgmmaTiling {
+    /// The column bits that one instruction covers, beyond its first 8 columns.
+    pub(crate) width: Vec<u32>,
+    /// The column bits and the row bits that count instructions.
+    pub(crate) columns: Vec<u32>,
+    pub(crate) rows: Vec<u32>,
+    /// The bits of K that count the steps into one accumulator.
+    pub(crate) step_bits: u32,
+    /// Those that count a promoted dot's pieces.
+    pub(crate) piece_bits: u32,
+}
+
+impl WgmmaTiling {
+    pub(crate) fn of(dot: &Op, kernel: &Kernel) -> Self {
+        let (shape, bits) =
+            (dot.dot_shape(&kernel.values), kernel.values.ty(dot.result()).shape.bits());
+        let (registers, steps) = (dot.layout.register_mask(bits), shape.k - shape.step_bits());
+        let (mut most, mut step_bits) = (MAX_COLUMN_BITS, steps);
+        if shape.is_promoted {
+            // A promoted piece needs registers of its own.
+            most = 13u32.saturating_sub(registers.count_ones()).clamp(6, 7);
+            step_bits = steps.min(PROMOTION_BITS - shape.step_bits());
+        }
+        if let Some(occupancy) = kernel.occupancy {
+            most = most.min(occupancy.max_accumulators.ilog2() + 1);
+        }
+        let mut width = bits_of(registers & mask_of(3..shape.n));
+        let columns = width.split_off(width.len().min(most as usize - 3));
+        let rows = bits_of(registers & mask_of(shape.n + GROUP_ROW_BITS..bits));
+        Self { width, columns, rows, step_bits, piece_bits: steps - step_bits }
+    }
+}

@@ -1,0 +1,19 @@
+//! Passes that map tiles to the hardware: to instructions, memory spaces, warps and threads.
+
+mod layout_classes;
+mod layouts;
+mod occupancy;
+mod partial_sums;
+mod select_wgmma;
+mod stage_operands;
+mod tensor_maps;
+mod tma_stores;
+mod warp_specialise;
+
+pub(crate) use layouts::assign_layouts;
+pub(crate) use occupancy::{MAX_RESIDENT_BLOCKS, plan_occupancy};
+pub(crate) use partial_sums::defer_sums;
+pub(crate) use select_wgmma::select_wgmma;
+pub(crate) use stage_operands::stage_operands;
+pub(crate) use tma_stores::stage_tma_stores;
+pub(crate) use warp_specialise::specialise_warps;

@@ -1,0 +1,13 @@
+//! Passes on whole tiles, which know nothing of threads.
+
+mod fold;
+mod indices;
+mod induction;
+mod places;
+mod rewriter;
+mod simplify;
+mod tma;
+
+pub(crate) use places::lower_places;
+pub(crate) use simplify::simplify;
+pub(crate) use tma::{TmaUse, lower_places_with_tma};

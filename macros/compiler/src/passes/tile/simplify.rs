@@ -1,0 +1,53 @@
+//! Folds constants, merges equal expressions, and makes a dot's addend its accumulator.
+
+use super::induction::expose_inductions;
+use super::rewriter::{Rewriter, rewrite};
+use crate::ir::*;
+use crate::passes::tidy;
+
+pub(crate) fn simplify(kernel: &mut Kernel) {
+    fold_and_merge(kernel);
+    tidy(kernel);
+    if expose_inductions(kernel) {
+        fold_and_merge(kernel);
+        tidy(kernel);
+    }
+}
+
+fn fold_and_merge(kernel: &mut Kernel) {
+    let uses = kernel.body.count_uses(&kernel.values);
+    let mut fusible = ValueMap::default();
+    kernel.body.walk_blocks_mut(&mut |block| {
+        let mut products = Vec::new();
+        for op in &block.ops {
+            match op.kind {
+                OpKind::Dot { .. } if uses[op.result().index()] == 1 => products.push(op.result()),
+                OpKind::Map(ElementOp::Add)
+                    if let Some(side) = op.operands.iter().rposition(|v| products.contains(v)) =>
+                {
+                    fusible.insert(op.result(), side);
+                }
+                _ => {}
+            }
+        }
+    });
+    rewrite(kernel, &mut |rewriter, op| {
+        let side = op.results.first().and_then(|&sum| fusible.get(sum));
+        match side.and_then(|&side| accumulate(rewriter, op.operands[side], op.operands[1 - side]))
+        {
+            Some(sum) => rewriter.replace(op.result(), sum),
+            None => rewriter.keep(op),
+        }
+    });
+}
+
+/// `product + addend` as one `dot`, if the product starts from zero.
+fn accumulate(rewriter: &mut Rewriter, product: Value, addend: Value) -> Option<Value> {
+    let dot = rewriter.expression(product).filter(|dot| matches!(dot.kind, OpKind::Dot { .. }))?;
+    let [a, b, accumulator] = dot.operands[..] else { return None };
+    let start = rewriter.expression(rewriter.unrepeated(accumulator))?;
+    (start.kind == OpKind::Constant(0)).then(|| {
+        let addend = rewriter.broadcast(addend, dot.ty.shape);
+        rewriter.make(dot.kind.clone(), &[a, b, addend], dot.ty)
+    })
+}

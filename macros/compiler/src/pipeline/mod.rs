@@ -1,0 +1,168 @@
+//! Which lowerings a variant gets, and what each falls back to where a pass refuses.
+
+mod passes;
+
+use passes::*;
+
+use crate::emit::{Emitted, emit};
+use crate::ir::{Kernel, OpKind};
+use crate::output::{Compiled, Error, Lowering};
+use crate::passes::memory::check_limits;
+use crate::plan::{Plan, Plans, operand_arguments, plans, row_major};
+use crate::target::{Target, WARP_THREADS};
+
+pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Error> {
+    let mut lowerer = Lowerer::new(input, observer)?;
+    let Plans { even, fast, general, .. } = plans(&lowerer.kernel, &row_major(input));
+    let mut lowerings = Vec::new();
+    if let Some(fast) = &fast {
+        // Each starts with the plan that it is likelier to keep.
+        let mut hopper = lowerer.for_hopper(fast)?;
+        if let (Some(even), Some(uneven)) = (&even, &hopper)
+            && lowerer.gains_by_even_rows(uneven)
+        {
+            hopper = lowerer.for_hopper(even)?;
+        }
+        let mut portable = lowerer.portable(even.as_ref().unwrap_or(fast))?;
+        if even.is_some() && !lowerer.gains_by_even_rows(&portable) {
+            portable = lowerer.portable(fast)?;
+        }
+        lowerings.extend(hopper.into_iter().chain([portable]));
+    }
+    lowerings.push(lowerer.portable(&general)?);
+
+    let ranks: Vec<usize> = input.arguments.iter().map(|argument| argument.kind.rank()).collect();
+    let mut operands = operand_arguments(&lowerer.kernel);
+    operands.retain(|&argument| ranks[argument] >= 2);
+    let lowerings = lowerings.into_iter().map(|emitted| emitted.lowering).collect();
+    Ok(Compiled { ir: input.to_string(), ranks, operands, lowerings })
+}
+
+pub(crate) fn compile_for(
+    input: &Kernel,
+    unit_axes: &[Option<usize>],
+) -> Result<Vec<Lowering>, Error> {
+    let mut lowerer = Lowerer::new(input, None)?;
+    let Plans { even, fast, unaligned, general } = plans(&lowerer.kernel, unit_axes);
+    let mut lowerings: Vec<Emitted> = Vec::new();
+    for plan in [fast, even, unaligned].iter().flatten() {
+        let hopper = lowerer.for_hopper(plan)?;
+        let portable = match lowerer.portable(plan) {
+            Err(error) if error.does_not_fit => None,
+            outcome => Some(outcome?),
+        };
+        for emitted in hopper.into_iter().chain(portable) {
+            // One for even rows goes before its twin, which needs less, unless that is as good.
+            match lowerings.iter().position(|twin| twin.lowering.tier == emitted.lowering.tier) {
+                Some(twin) if lowerer.gains_by_even_rows(&lowerings[twin]) => {
+                    lowerings.insert(twin, emitted)
+                }
+                Some(_) => {}
+                None => lowerings.push(emitted),
+            }
+        }
+    }
+    lowerings.extend(lowerer.for_hopper(&general)?);
+    lowerings.sort_by_key(|emitted| emitted.lowering.tier);
+    Ok(lowerings.into_iter().map(|emitted| emitted.lowering).collect())
+}
+
+/// A variant after the passes that all its lowerings share.
+struct Lowerer<'a> {
+    runner: Runner<'a>,
+    /// With its places lowered.
+    kernel: Kernel,
+    /// Before that, if Hopper has anything to offer it.
+    unlowered: Option<Kernel>,
+    /// After each of [`LOWER_PLACES_WITH_TMA`], once that is needed.
+    with_tma: [Option<Kernel>; 2],
+    /// Why the last plan could use none of Hopper's instructions.
+    remarks: Vec<String>,
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(input: &Kernel, observer: Observer<'a>) -> Result<Self, Error> {
+        let (mut runner, mut kernel) = (Runner::new(observer), input.clone());
+        runner.accept(&kernel)?;
+        runner.run(&SIMPLIFY, &mut kernel)?;
+        if kernel.options.fast_math {
+            runner.run(&FAST_MATH, &mut kernel)?;
+        }
+        let (options, hopper) = (kernel.options, &Target::HOPPER);
+        let suits_hopper = options.min_arch.is_none_or(|arch| arch <= hopper.arch)
+            && options.warps.is_none_or(|warps| warps * WARP_THREADS < hopper.max_block_threads)
+            && kernel.body.any(&mut |op| op.is_dot());
+        let unlowered = suits_hopper.then(|| kernel.clone());
+        runner.run(&LOWER_PLACES, &mut kernel)?;
+        runner.run(&HOIST_ASSERTIONS, &mut kernel)?;
+        Ok(Self { runner, kernel, unlowered, with_tma: [None, None], remarks: Vec::new() })
+    }
+
+    /// Hopper's counterpart of a portable plan: with TMA loads and stores, else with TMA loads, else
+    /// with `wgmma` alone.
+    fn for_hopper(&mut self, portable: &Plan) -> Result<Option<Emitted>, Error> {
+        self.remarks.clear();
+        let Some(unlowered) = &self.unlowered else { return Ok(None) };
+        let (plan, mut remarks) = (portable.for_hopper(), Vec::new());
+        let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma);
+        for (pass, form) in forms.filter(|_| plan.has_vectors) {
+            let mut kernel = match form {
+                Some(kernel) => kernel.clone(),
+                None => {
+                    let mut kernel = unlowered.clone();
+                    self.runner.run(pass, &mut kernel)?;
+                    form.insert(kernel).clone()
+                }
+            };
+            if kernel
+                .body
+                .any(&mut |op| matches!(op.kind, OpKind::TmaLoad { .. } | OpKind::TmaStore { .. }))
+            {
+                kernel.remarks.extend(remarks);
+                if let Some(emitted) = attempt(&mut self.runner, &mut kernel, &plan)? {
+                    return Ok(Some(emitted));
+                }
+            }
+            remarks = kernel.remarks;
+        }
+        let mut kernel = Kernel { remarks, ..self.kernel.clone() };
+        let emitted = attempt(&mut self.runner, &mut kernel, &plan)?;
+        let emitted = emitted.filter(|_| kernel.body.any(&mut |op| op.is_wgmma()));
+        if emitted.is_none() {
+            self.remarks = kernel.remarks;
+        }
+        Ok(emitted)
+    }
+
+    fn portable(&mut self, plan: &Plan) -> Result<Emitted, Error> {
+        let mut kernel = Kernel { remarks: self.remarks.clone(), ..self.kernel.clone() };
+        let outcome = self.runner.run_all(LOWERING, &mut kernel, plan)?;
+        assert!(outcome.is_ok(), "only the passes for TMA can refuse");
+        finish(&kernel, plan)
+    }
+
+    /// In a kernel with dots, only the copies of `cp.async` differ by much.
+    fn gains_by_even_rows(&self, emitted: &Emitted) -> bool {
+        !self.kernel.body.any(&mut |op| op.is_dot()) || emitted.has_sized_copies
+    }
+}
+
+/// `None` if a pass refuses, or the kernel does not fit.
+fn attempt(
+    runner: &mut Runner,
+    kernel: &mut Kernel,
+    plan: &Plan,
+) -> Result<Option<Emitted>, Error> {
+    if runner.run_all(LOWERING, kernel, plan)?.is_err() {
+        return Ok(None);
+    }
+    match finish(kernel, plan) {
+        Err(error) if error.does_not_fit => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn finish(kernel: &Kernel, plan: &Plan) -> Result<Emitted, Error> {
+    let (shared_bytes, shared_users) = check_limits(kernel, plan)?;
+    Ok(emit(kernel, plan, shared_bytes, shared_users))
+}

@@ -1,0 +1,122 @@
+//! Workarounds for ptxas: what is done only because of how it schedules, or allocates registers.
+//!
+//! All were tuned with NVRTC 13.0 on an H100. Each names its test in `filetests/`, and its gain
+//! where that was measured alone. `docs/internals/ptxas.md` also lists those in the CUDA headers.
+
+use crate::ir::*;
+use crate::plan::Plan;
+
+/// ptxas refuses a `wgmma` unless its accumulators and this many more registers fit those that a
+/// thread has at launch, whatever `setmaxnreg` adds later. Test: `occupancy/narrow_wgmma`.
+pub(crate) const WGMMA_SPARE_REGISTERS: u32 = 40;
+
+/// A load that may be multicast has two forms of each box. Unrolled, more boxes than this spill the
+/// producer's registers. Test: `ptxas/rolled_multicast`.
+pub(crate) const MAX_UNROLLED_MULTICAST_BOXES: u32 = 4;
+
+/// An assertion goes back past no more operations, so that the search stays linear.
+const MAX_DISTANCE: usize = 256;
+
+/// Marks a kernel whose `mma.sync` accumulators take half of a thread's registers. It then asks for
+/// one block a multiprocessor, or ptxas may spoil the schedule to make room for another. It also
+/// reads its thread's number anew in each branch, or what a mask computes from that leaves the loop,
+/// and spills.
+///
+/// Gain: a tenth of portable attention's speed. Test: `ptxas/register_bound`.
+pub(crate) fn mark_register_bound(kernel: &mut Kernel, plan: &Plan) {
+    let mut bytes = 0;
+    kernel.body.walk(&mut |op| {
+        if let OpKind::MmaSync { .. } = op.kind {
+            bytes += kernel.values.ty(op.result()).bytes();
+        }
+    });
+    kernel.is_register_bound = bytes / 4 / plan.threads() > plan.target.max_thread_registers / 2;
+}
+
+/// Moves each scalar assertion up past the loads and maths before it. Its branch would otherwise
+/// cut them off from what follows, and ptxas schedules and saves registers only between branches.
+///
+/// Test: `ptxas/hoist_assertions`.
+pub(crate) fn hoist_assertions(kernel: &mut Kernel) {
+    let values = &kernel.values;
+    kernel.body.walk_blocks_mut(&mut |block| {
+        let mut settled = 0;
+        for position in 0..block.ops.len() {
+            let op = &block.ops[position];
+            let is_scalar = |op: &Op| {
+                op.operands.iter().chain(&op.results).all(|&value| !values.is_tile(value))
+            };
+            let is_silent = |op: &Op| !op.is_control() && !op.any(&mut |op| op.is_observable());
+            if !(matches!(op.kind, OpKind::Assert(_)) && is_scalar(op)) {
+                settled = if is_silent(op) { settled } else { position + 1 };
+                continue;
+            }
+            let (mut moved, mut wanted) = (vec![position], op.operands.clone());
+            for (earlier, op) in block.ops[..position].iter().enumerate().skip(settled).rev() {
+                if op.results.iter().any(|result| wanted.contains(result)) {
+                    wanted.extend(&op.operands);
+                    moved.push(earlier);
+                }
+            }
+            if moved[1..]
+                .iter()
+                .all(|&feeder| block.ops[feeder].is_pure() && is_scalar(&block.ops[feeder]))
+            {
+                for &from in moved.iter().rev() {
+                    block.ops[settled..=from].rotate_right(1);
+                    settled += 1;
+                }
+            } else {
+                settled = position + 1;
+            }
+            // Beyond this the search would take time out of proportion.
+            settled = settled.max(position.saturating_sub(MAX_DISTANCE));
+        }
+    });
+}
+
+/// Hoists each `ConsumerWait` of a loop's body to just after the `wgmma` before it. An mbarrier wait
+/// is a branch, and one between a dot and the maths that makes its operand costs registers, which
+/// matters where three blocks share them.
+///
+/// Test: `ptxas/hoist_consumer_waits`.
+pub(crate) fn hoist_consumer_waits(ops: &mut [Op]) {
+    // The producer stops at an assertion, so what it loads after one may never come.
+    let is_in_the_way = |op: &Op| {
+        op.can_be_left()
+            || op.any(&mut |op| {
+                op.is_dot() || matches!(op.kind, OpKind::ConsumerWait(_) | OpKind::Assert(_))
+            })
+    };
+    for position in 0..ops.len() {
+        if let OpKind::ConsumerWait(_) = ops[position].kind
+            && let Some(before) = ops[..position].iter().rposition(is_in_the_way)
+            && ops[before].is_wgmma()
+        {
+            ops[before + 1..=position].rotate_right(1);
+        }
+    }
+}
+
+/// Where among the `maths` of a rotated loop its tail's `ConsumerWait`s go. ptxas lifts a
+/// `wgmma.wait_group` to the last branch before it, and an mbarrier wait is a branch. After the first
+/// reduction, and the rare path that its result may choose, they leave that under the tail and the
+/// rest of the maths free to mingle.
+///
+/// Test: `attention/ping_pong`.
+pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
+    let Some(reduction) = maths.iter().position(|op| matches!(op.kind, OpKind::Reduce { .. }))
+    else {
+        return maths.len();
+    };
+    let is_rare_path = |op: &Op| op.kind == OpKind::Map(ElementOp::RareSelect);
+    reduction + maths[reduction..].iter().position(is_rare_path).unwrap_or(0) + 1
+}
+
+/// A wait to follow a rotated loop. Nothing is in flight there, but ptxas cannot tell that the loop
+/// ends only by its `break`.
+///
+/// Test: `attention/ping_pong`.
+pub(crate) fn wait_after_rotated_loop(accumulator: Value, at: Location) -> Op {
+    Op::new(OpKind::WgmmaWait(0), vec![accumulator], Vec::new(), at)
+}
