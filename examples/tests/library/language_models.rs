@@ -16,7 +16,7 @@ fn fastest(variants: &[Variant]) -> impl Iterator<Item = &str> {
 #[test]
 fn gathered_rows_keep_a_product_in_flight_and_no_masks_in_registers() {
     for cuda in fastest(kernels::expert_linear::VARIANTS) {
-        assert!(cuda.contains("box_load") && cuda.contains("tk::copy_async"), "{cuda}");
+        assert!(cuda.contains("tma_load") && cuda.contains("tk::copy_async"), "{cuda}");
         assert!(cuda.contains("tk::wgmma_wait<1>") && !cuda.contains("  bool v"), "{cuda}");
     }
 }
@@ -24,7 +24,7 @@ fn gathered_rows_keep_a_product_in_flight_and_no_masks_in_registers() {
 #[test]
 fn a_loop_of_gathers_gets_no_producer() {
     for cuda in fastest(kernels::paged_attention::VARIANTS) {
-        assert!(cuda.contains("tk::copy_async") && !cuda.contains("box_load"), "{cuda}");
+        assert!(cuda.contains("tk::copy_async") && !cuda.contains("tma_load"), "{cuda}");
     }
 }
 

@@ -25,45 +25,45 @@ struct Programs {
   }
 };
 
-// One thread's position in a ring of buffers. Each has two barriers, from the offset BARRIERS on:
-// one ends a phase when its tile has landed, the other when every warp has read it.
-template <int SLOTS, int BARRIERS> struct Ring {
+// One thread's position in a ring of slots. Each has two mbarriers, from the offset MBARRIERS on:
+// `full` ends a phase when the slot's tile has landed, and `empty` when every warp has read it.
+template <int SLOTS, int MBARRIERS> struct Ring {
   u32 position = 0;  // in two laps
 
-  static TK_FN i32 landed(i32 slot) { return BARRIERS + 16 * slot; }
-  static TK_FN i32 emptied(i32 slot) { return landed(slot) + 8; }
+  static TK_FN i32 full(i32 slot) { return MBARRIERS + 16 * slot; }
+  static TK_FN i32 empty(i32 slot) { return full(slot) + 8; }
 
   static TK_FN void init(u32 warps) {
     TK_UNROLL for (i32 slot = 0; slot < SLOTS; slot++) {
-      mbarrier_init(landed(slot), 1);
-      mbarrier_init(emptied(slot), warps);
+      mbarrier_init(full(slot), 1);
+      mbarrier_init(empty(slot), warps);
     }
   }
 
   TK_FN i32 slot() const { return position % SLOTS; }
-  TK_FN u32 lap() const { return position / SLOTS; }
+  TK_FN u32 phase() const { return position / SLOTS; }
   TK_FN void step() { position = (position + 1) % (2 * SLOTS); }
 
   // The producer waits for the next slot to be free, and announces its bytes.
-  TK_FN i32 reserve(u32 bytes) {
+  TK_FN i32 producer_acquire(u32 bytes) {
     const i32 taken = slot();
-    mbarrier_wait(emptied(taken), lap() ^ 1);
-    mbarrier_expect(landed(taken), bytes);
+    mbarrier_wait(empty(taken), phase() ^ 1);
+    mbarrier_expect(full(taken), bytes);
     step();
     return taken;
   }
 
-  TK_FN i32 receive() {
+  TK_FN i32 consumer_wait() {
     const i32 taken = uniform(slot());
-    mbarrier_wait(landed(slot()), lap());
+    mbarrier_wait(full(slot()), phase());
     step();
     return taken;
   }
 
   // Does nothing if `slot` is negative.
-  static TK_FN void release(i32 slot) {
+  static TK_FN void consumer_release(i32 slot) {
     sync_warp();
-    if (slot >= 0 && thread_id() % 32 == 0) mbarrier_arrive(emptied(slot));
+    if (slot >= 0 && thread_id() % 32 == 0) mbarrier_arrive(empty(slot));
   }
 };
 
@@ -74,9 +74,9 @@ TK_FN i32 coordinate(u64 origin) { return tk::clamp((i64)origin, -FAR, FAR); }
 
 // Stores a box of ROWS by COLUMNS that this warp has just written at `from`. `at` is its origin
 // on each axis of `tensor`; its rows step along the axis DOWN, and its columns along the last.
-// Where the copy engine cannot clip it or reach it, the warp stores it itself.
+// Where TMA cannot clip it or reach it, the warp stores it itself.
 template <int ROWS, int COLUMNS, int DOWN, class T, int RANK>
-TK_FN void store_box(const TensorMap& map, bool is_mapped, const Tensor<T, RANK>& tensor, i32 from, const u64 (&at)[RANK]) {
+TK_FN void store_staged(const TensorMap& map, bool is_mapped, const Tensor<T, RANK>& tensor, i32 from, const u64 (&at)[RANK]) {
   constexpr int ROW_BYTES = COLUMNS * sizeof(T);
   i32 coordinates[RANK];
   bool fits = is_mapped && at[RANK - 1] * sizeof(T) % 16 == 0;
@@ -102,20 +102,20 @@ TK_FN void store_box(const TensorMap& map, bool is_mapped, const Tensor<T, RANK>
     sync_warp();
   }
   if (elect()) {
-    if (fits) box_store(map, from, coordinates);
-    box_commit();
+    if (fits) tma_store(map, from, coordinates);
+    tma_store_commit();
   }
 }
 
 // Waits until the staging space of all but this warp's newest PENDING boxes is free.
-template <int PENDING> TK_FN void await_boxes() {
-  if (elect()) box_wait<PENDING>();
+template <int PENDING> TK_FN void wait_for_staging() {
+  if (elect()) tma_store_wait<PENDING>();
   sync_warp();
 }
 
-// Two warpgroups take turns at the end of their maths, so that each one's products run under the
-// other's. Barriers 2 and 3 are their turns.
-TK_FN void take_turn(i32 warp) { named_barrier(2 + warp / 4, 256); }
-TK_FN void pass_turn(i32 warp) { named_arrive(3 - warp / 4, 256); }
+// Two warpgroups alternate at the end of their maths, so that each one's dots run under the other's
+// maths. Named barriers 2 and 3 let the first and the second go on.
+TK_FN void ping_pong_wait(i32 warp) { named_barrier(2 + warp / 4, 256); }
+TK_FN void ping_pong_arrive(i32 warp) { named_arrive(3 - warp / 4, 256); }
 
 }  // namespace tk

@@ -36,9 +36,9 @@ TK_FN void record_fault(const Launch& launch, u64 fault) {
 }
 // A barrier. The host halts a launch that depends on another's fault; its word is across the bus, so loops look
 // seldom. All threads look, since a test of the thread would have ptxas treat the whole loop as divergent.
-TK_FN bool has_fault(const Launch& launch, u32 turn) {
+TK_FN bool has_fault(const Launch& launch, u32 iteration) {
   if (barrier_any(*(const volatile u64*)launch.stop == launch.number)) return true;
-  if (turn % 65536 != 0 || !barrier_any(*(const volatile u64*)(launch.report + 1) >= launch.number)) return false;
+  if (iteration % 65536 != 0 || !barrier_any(*(const volatile u64*)(launch.report + 1) >= launch.number)) return false;
   record_fault(launch, ~0ull);
   return true;
 }

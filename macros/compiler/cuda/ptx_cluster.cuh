@@ -18,13 +18,13 @@ TK_FN void post(i32 to, i32 barrier, const u32 (&words)[4]) {
                   "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
 }
 
-// A `box_load` in each block, for one read of the tensor.
-template <int RANK> TK_FN void box_multicast(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
-#define TK_BOX_MULTICAST(rank, coordinates, ...)                                                                       \
+// A `tma_load` in each block, for one read of the tensor.
+template <int RANK> TK_FN void tma_load_multicast(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
+#define TK_TMA_MULTICAST(rank, coordinates, ...)                                                                       \
   asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster" \
                " [%0], [%1, {" coordinates "}], [%2], 3;"                                                             \
                :: "r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)), __VA_ARGS__ : "memory")
-  TK_BY_RANK(TK_BOX_MULTICAST);
+  TK_BY_RANK(TK_TMA_MULTICAST);
 }
 
 }  // namespace tk

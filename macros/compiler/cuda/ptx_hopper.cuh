@@ -33,7 +33,7 @@ template <int COUNT> TK_FN void grow_registers() { asm volatile("setmaxnreg.inc.
 // reads what it wrote, or TMA overwrites what it read.
 TK_FN void async_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// ---- Barriers in 8 bytes of shared memory. A phase ends when `count` threads have arrived and all
+// ---- mbarriers, each in 8 bytes of shared memory. A phase ends when `count` threads have arrived and all
 // the bytes that they expect have landed.
 
 TK_FN void mbarrier_init(i32 at, u32 count) {
@@ -56,7 +56,7 @@ TK_FN void mbarrier_wait(i32 at, u32 parity) {
   } while (!done);
 }
 
-// ---- The copy engine. One thread starts each copy. Coordinates are in the order of the map's axes.
+// ---- TMA. One thread starts each copy. Coordinates are in the order of the map's axes.
 
 struct alignas(64) TensorMap { u64 opaque[16]; };
 
@@ -69,25 +69,25 @@ TK_FN void prefetch_map(const TensorMap& map) { asm volatile("prefetch.tensormap
   else COPY("5d", "%3, %4, %5, %6, %7", "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]))
 
 // Elements outside the tensor are zero, and their bytes count towards the barrier too.
-template <int RANK> TK_FN void box_load(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
-#define TK_BOX_LOAD(rank, coordinates, ...)                                                                \
+template <int RANK> TK_FN void tma_load(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
+#define TK_TMA_LOAD(rank, coordinates, ...)                                                                \
   asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {" coordinates "}], [%2];" \
                :: "r"(shared_address(to)), "l"(&map), "r"(shared_address(barrier)), __VA_ARGS__ : "memory")
-  TK_BY_RANK(TK_BOX_LOAD);
+  TK_BY_RANK(TK_TMA_LOAD);
 }
 
 // Clips at the tensor's edges, but a row only to the next 16 bytes. No coordinate is negative.
-template <int RANK> TK_FN void box_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
-#define TK_BOX_STORE(rank, coordinates, ...)                                                   \
+template <int RANK> TK_FN void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
+#define TK_TMA_STORE(rank, coordinates, ...)                                                   \
   asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group [%1, {" coordinates "}], [%0];" \
                :: "r"(shared_address(from)), "l"(&map), "n"(0), __VA_ARGS__ : "memory")
-  TK_BY_RANK(TK_BOX_STORE);
+  TK_BY_RANK(TK_TMA_STORE);
 }
 
 // Closes this thread's group of stores, which may be empty.
-TK_FN void box_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+TK_FN void tma_store_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 // Waits until all but this thread's newest PENDING groups have read their source.
-template <int PENDING> TK_FN void box_wait() { asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(PENDING) : "memory"); }
+template <int PENDING> TK_FN void tma_store_wait() { asm volatile("cp.async.bulk.wait_group.read %0;" :: "n"(PENDING) : "memory"); }
 
 // ---- wgmma: D[64 x N] (+)= A[64 x K] B[K x N] by four warps, where K elements of T take 32 bytes.
 // Warp w has rows 16 w on. Each four of `d` are an `mma` fragment, 8 columns after the last.
@@ -100,7 +100,7 @@ template <int ROW, int PANEL> TK_FN u64 describe(i32 offset) {
 }
 TK_FN u64 displace(u64 descriptor, i32 bytes) { return descriptor >> 32 << 32 | ((u32)descriptor + (bytes >> 4)); }
 
-// In this order: fence, products, commit, wait. Their registers are not touched until the wait.
+// In this order: fence, wgmmas, commit, wait. Their registers are not touched until the wait.
 TK_FN void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 TK_FN void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 template <int PENDING> TK_FN void wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(PENDING) : "memory"); }
@@ -111,7 +111,7 @@ TK_FN void pin(i32& x) { asm volatile("" : "+r"(x) :: "memory"); }
 TK_FN void pin(u32& x) { asm volatile("" : "+r"(x) :: "memory"); }
 
 // `Wgmma<N>::shared` takes A by descriptor, and `Wgmma<N>::registers` as an `mma` fragment.
-// TURN_A and TURN_B say that rows run along M or N, which only 16-bit types allow.
+// TRANSPOSE_A and TRANSPOSE_B say that rows run along M or N, which only 16-bit types allow.
 // A kernel defines the widths that it uses, by TK_WGMMA(N).
 template <int N> struct Wgmma;
 
@@ -131,29 +131,29 @@ template <int N> struct Wgmma;
 #define TK_R64 TK_R60 ",%60,%61,%62,%63"
 #define TK_R128 TK_R60 TK_TEN(6) TK_TEN(7) TK_TEN(8) TK_TEN(9) TK_TEN(10) TK_TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127"
 
-#define TK_WGMMA_ASM(N, SUMS, form, reg, a, b, add, tail, ...)                                    \
-  asm volatile(TK_IF(add) "wgmma.mma_async.sync.aligned.m64n" #N form " {" TK_R##SUMS "}, " a ", " b ", p" tail "; }" \
-               : TK_D##SUMS(reg, 0) : __VA_ARGS__)
+#define TK_WGMMA_ASM(N, COUNT, form, reg, a, b, add, tail, ...)                                                        \
+  asm volatile(TK_IF(add) "wgmma.mma_async.sync.aligned.m64n" #N form " {" TK_R##COUNT "}, " a ", " b ", p" tail "; }" \
+               : TK_D##COUNT(reg, 0) : __VA_ARGS__)
 
-#define TK_WGMMA_BY_TYPE(N, SUMS, a, b, add, turns, ...)                                                             \
-  if constexpr (same<T, f16>) TK_WGMMA_ASM(N, SUMS, "k16.f32.f16.f16", "+f", a, b, add, ", 1, 1, " turns, __VA_ARGS__);          \
-  else if constexpr (same<T, bf16>) TK_WGMMA_ASM(N, SUMS, "k16.f32.bf16.bf16", "+f", a, b, add, ", 1, 1, " turns, __VA_ARGS__);  \
-  else if constexpr (same<T, f32>) TK_WGMMA_ASM(N, SUMS, "k8.f32.tf32.tf32", "+f", a, b, add, ", 1, 1", __VA_ARGS__);            \
-  else if constexpr (same<T, f8e4m3>) TK_WGMMA_ASM(N, SUMS, "k32.f32.e4m3.e4m3", "+f", a, b, add, ", 1, 1", __VA_ARGS__);        \
-  else if constexpr (same<T, f8e5m2>) TK_WGMMA_ASM(N, SUMS, "k32.f32.e5m2.e5m2", "+f", a, b, add, ", 1, 1", __VA_ARGS__);        \
-  else TK_WGMMA_ASM(N, SUMS, "k32.s32.s8.s8", "+r", a, b, add, "", __VA_ARGS__)
+#define TK_WGMMA_BY_TYPE(N, COUNT, a, b, add, transposes, ...)                                                                        \
+  if constexpr (same<T, f16>) TK_WGMMA_ASM(N, COUNT, "k16.f32.f16.f16", "+f", a, b, add, ", 1, 1, " transposes, __VA_ARGS__);         \
+  else if constexpr (same<T, bf16>) TK_WGMMA_ASM(N, COUNT, "k16.f32.bf16.bf16", "+f", a, b, add, ", 1, 1, " transposes, __VA_ARGS__); \
+  else if constexpr (same<T, f32>) TK_WGMMA_ASM(N, COUNT, "k8.f32.tf32.tf32", "+f", a, b, add, ", 1, 1", __VA_ARGS__);                \
+  else if constexpr (same<T, f8e4m3>) TK_WGMMA_ASM(N, COUNT, "k32.f32.e4m3.e4m3", "+f", a, b, add, ", 1, 1", __VA_ARGS__);            \
+  else if constexpr (same<T, f8e5m2>) TK_WGMMA_ASM(N, COUNT, "k32.f32.e5m2.e5m2", "+f", a, b, add, ", 1, 1", __VA_ARGS__);            \
+  else TK_WGMMA_ASM(N, COUNT, "k32.s32.s8.s8", "+r", a, b, add, "", __VA_ARGS__)
 
-// `i0` to `i6` are the numbers of the operands that follow the sums.
-#define TK_WGMMA_WIDTH(N, SUMS, i0, i1, i2, i3, i4, i5, i6)                                                          \
-  template <> struct tk::Wgmma<N> {                                                                                  \
-    template <class T, bool TURN_A, bool TURN_B, class C> static TK_FN void shared(C* d, u64 a, u64 b, bool adds) {  \
-      TK_WGMMA_BY_TYPE(N, SUMS, "%" #i0, "%" #i1, "%" #i2, "%" #i3 ", %" #i4,                                        \
-                       "l"(a), "l"(b), "r"((u32)adds), "n"((int)TURN_A), "n"((int)TURN_B));                          \
-    }                                                                                                                \
-    template <class T, bool TURN_B, class C> static TK_FN void registers(C* d, const u32* a, u64 b, bool adds) {     \
-      TK_WGMMA_BY_TYPE(N, SUMS, "{%" #i0 ",%" #i1 ",%" #i2 ",%" #i3 "}", "%" #i4, "%" #i5, "%" #i6,                  \
-                       "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"((u32)adds), "n"((int)TURN_B));        \
-    }                                                                                                                \
+// `i0` to `i6` are the numbers of the operands that follow the COUNT accumulators.
+#define TK_WGMMA_WIDTH(N, COUNT, i0, i1, i2, i3, i4, i5, i6)                                                                  \
+  template <> struct tk::Wgmma<N> {                                                                                           \
+    template <class T, bool TRANSPOSE_A, bool TRANSPOSE_B, class C> static TK_FN void shared(C* d, u64 a, u64 b, bool adds) { \
+      TK_WGMMA_BY_TYPE(N, COUNT, "%" #i0, "%" #i1, "%" #i2, "%" #i3 ", %" #i4,                                                \
+                       "l"(a), "l"(b), "r"((u32)adds), "n"((int)TRANSPOSE_A), "n"((int)TRANSPOSE_B));                         \
+    }                                                                                                                         \
+    template <class T, bool TRANSPOSE_B, class C> static TK_FN void registers(C* d, const u32* a, u64 b, bool adds) {         \
+      TK_WGMMA_BY_TYPE(N, COUNT, "{%" #i0 ",%" #i1 ",%" #i2 ",%" #i3 "}", "%" #i4, "%" #i5, "%" #i6,                          \
+                       "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"((u32)adds), "n"((int)TRANSPOSE_B));            \
+    }                                                                                                                         \
   };
 #define TK_WGMMA_8 TK_WGMMA_WIDTH(8, 4, 4, 5, 6, 7, 8, 9, 10)
 #define TK_WGMMA_16 TK_WGMMA_WIDTH(16, 8, 8, 9, 10, 11, 12, 13, 14)

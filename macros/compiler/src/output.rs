@@ -64,7 +64,7 @@ pub struct Compiled {
     pub ir: String,
     /// The number of axes of each argument; 0 for a scalar.
     pub ranks: Vec<usize>,
-    /// The tensors that are loaded straight into products.
+    /// The tensors that are loaded straight into dots.
     pub operands: Vec<usize>,
     /// The usual ones, the fastest first.
     pub lowerings: Vec<Lowering>,

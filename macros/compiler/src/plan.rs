@@ -99,7 +99,7 @@ pub(crate) fn plans(kernel: &Kernel, unit_axes: &[Option<usize>]) -> Plans {
 
 /// Where rows are whole vectors too, no access needs a second path, whose registers would count
 /// against the first, and no copy a size. Kernels over slices gain too little by it, and those with
-/// products ask it only of their operands.
+/// dots ask it only of their operands.
 fn with_even_rows(
     kernel: &Kernel,
     fast: &Plan,
@@ -117,7 +117,7 @@ fn with_even_rows(
     Some(Plan { guess: needs.clone(), needs, ..fast.clone() })
 }
 
-/// The arguments that are loaded straight into a product, or unpacked into one.
+/// The arguments that are loaded straight into a dot, or unpacked into one.
 pub(crate) fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
     let (unpacked_tiles, mut arguments) = (unpacked_tiles(kernel, &definitions), Vec::new());
@@ -164,7 +164,7 @@ fn vector_needs(kernel: &Kernel, guess: &[Need], operands: &[usize]) -> Vec<Need
 }
 
 /// Streaming runs best with one vector to a thread. Reductions want more to a thread, to spread
-/// the cost of combining, and products as much as the registers hold.
+/// the cost of combining, and dots as much as the registers hold.
 fn default_warps(kernel: &Kernel) -> u32 {
     let (mut elements, mut bytes, mut accumulators, mut combines) = (1, 1, 0, false);
     kernel.body.walk(&mut |op| {

@@ -1,4 +1,4 @@
-//! How Hopper's copy engine sees a tensor argument.
+//! How TMA sees a tensor argument.
 
 use std::fmt;
 
@@ -26,7 +26,7 @@ pub(crate) struct Geometry {
     pub(crate) stride_bytes: [u64; MAX_AXES],
 }
 
-/// Why the copy engine cannot see some memory.
+/// Why TMA cannot see some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unmappable {
     Address,
@@ -105,7 +105,7 @@ impl Mapping for TensorMap {
 
     fn explain(&self, names: &[&str], why: Unmappable) -> String {
         let verb = if self.is_for_stores { "store to" } else { "load" };
-        format!("the copy engine cannot {verb} `{}`: {why}", names[self.argument])
+        format!("TMA cannot {verb} `{}`: {why}", names[self.argument])
     }
 }
 
@@ -117,7 +117,7 @@ impl Geometry {
         axes.map(|(_, dim)| u64::from(dim)).product::<u64>() >= HUGE_ELEMENTS
     }
 
-    /// Whether some rows of a box lie across two lines of the cache, which slows the copy engine.
+    /// Whether some rows of a box lie across two lines of the cache, which slows TMA.
     pub(crate) fn straddles_lines(&self) -> bool {
         let axes = self.stride_bytes.iter().zip(self.dims).skip(1);
         let starts =

@@ -16,8 +16,8 @@ macro_rules! files {
 }
 
 const MACHINE: &[(&str, &str)] = files!("machine":
-    "machine.h", "block.h", "fiber.h", "boxes.cpp", "cluster.cpp", "copies.cpp", "floats.cpp", "inline_ptx.cpp",
-    "matrix.cpp", "mbarrier.cpp", "memory.cpp", "scheduler.cpp", "sync.cpp", "undefined.cpp",
+    "machine.h", "block.h", "fiber.h", "cluster.cpp", "copies.cpp", "floats.cpp", "inline_ptx.cpp",
+    "matrix.cpp", "mbarrier.cpp", "memory.cpp", "scheduler.cpp", "sync.cpp", "tma.cpp", "undefined.cpp",
     "wgmma.cpp");
 
 /// `cuda.h`, and an `x.h` for each `x.cuh` of the compiler that holds PTX.

@@ -12,24 +12,24 @@ fn in_a_pair(body: &str, seed: u64) -> Result<Vec<u32>, String> {
 
 refused! {
     in_a_pair;
-    letter_to_a_block_that_is_not_ready: "if (first) post(0, 1024, {}); cluster_barrier(); ready();" => "uninitialised";
-    letter_to_a_block_that_has_exited: "ready(); if (cluster_rank() == 1) return; cluster_barrier(); if (first) post(0, 1024, {});"
+    message_to_a_block_that_is_not_ready: "if (first) post(0, 1024, {}); cluster_barrier(); ready();" => "uninitialised";
+    message_to_a_block_that_has_exited: "ready(); if (cluster_rank() == 1) return; cluster_barrier(); if (first) post(0, 1024, {});"
         => "the other block of the cluster has exited";
-    letter_never_waited_for: "ready(); if (first) post(0, 1024, {}); sync_warp(); cluster_barrier();" => "exit with work in flight";
-    letter_over_one_that_is_unread: "ready(); if (first) post(0, 1024, {}), post(0, 1024, {}); if (cluster_rank() == 1) receive(32, 0);"
+    message_never_waited_for: "ready(); if (first) post(0, 1024, {}); sync_warp(); cluster_barrier();" => "exit with work in flight";
+    message_over_one_that_is_unread: "ready(); if (first) post(0, 1024, {}), post(0, 1024, {}); if (cluster_rank() == 1) receive(32, 0);"
         => "missing wait";
     multicast_into_a_slot_in_use:
-        "poke(t, t); ready(); if (cluster_rank() == 1) peek(t); if (first) box_multicast<2>(0, from, 1024, {0, 0}); receive(1024, 0);"
+        "poke(t, t); ready(); if (cluster_rank() == 1) peek(t); if (first) tma_load_multicast<2>(0, from, 1024, {0, 0}); receive(1024, 0);"
         => "missing wait" | "shared-memory race";
     cluster_barrier_that_one_block_cannot_reach: "ready(); if (cluster_rank() == 0) mbarrier_wait(1024, 0); cluster_barrier();" => "deadlock";
 }
 
 accepted! {
     in_a_pair;
-    letters_reach_the_other_block:
+    messages_reach_the_other_block:
         "ready(); if (first) post(0, 1024, {5, 6, 7, 8}); if (cluster_rank() == 1) receive(16, 0), put(y + t, peek(t % 4));"
         => |t| 5 + t % 4;
     a_multicast_lands_in_both:
-        "ready(); if (first) box_multicast<2>(0, from, 1024, {0, 0}); receive(1024, 0);
+        "ready(); if (first) tma_load_multicast<2>(0, from, 1024, {0, 0}); receive(1024, 0);
          if (t / 32 == cluster_rank()) put(y + t, peek(t % 32));" => |t| t % 32;
 }

@@ -1,11 +1,11 @@
-//! mbarriers, the copy engine and `wgmma`.
+//! mbarriers, TMA and `wgmma`.
 
 /// `from` and `to` map `x` and `y` as 8 rows of 30 words, 32 apart, in boxes of 8 rows of 128
 /// bytes. The mbarriers at 1024 and 1032 count to 1 and 2.
 fn with_maps(body: &str, seed: u64) -> Result<Vec<u32>, String> {
     let setup = "const TensorMap from{{(u64)x, 4, 2, 128, 0, {30, 8}, {32, 8}, {4, 128}}};
         const TensorMap to{{(u64)y, 4, 2, 128, 0, {30, 8}, {32, 8}, {4, 128}}};
-        const auto request = [&](i32 row) { mbarrier_expect(1024, 1024); box_load<2>(0, from, 1024, {0, row}); };
+        const auto request = [&](i32 row) { mbarrier_expect(1024, 1024); tma_load<2>(0, from, 1024, {0, row}); };
         const auto fill = [&] { for (i32 i = t; i < 256; i += 64) poke(i, i + 1); };
         if (t == 0) mbarrier_init(1024, 1), mbarrier_init(1032, 2);
         barrier();";
@@ -41,7 +41,7 @@ refused! {
     mbarrier_never_initialised: "mbarrier_arrive(1040);" => "uninitialised";
     mbarrier_short_of_arrivals: "if (t == 0) mbarrier_arrive(1032); mbarrier_wait(1032, 0);" => "deadlock";
     mbarrier_short_of_bytes: "if (t == 0) mbarrier_expect(1024, 16); mbarrier_wait(1024, 0);" => "deadlock";
-    too_many_bytes: "if (t == 0) mbarrier_expect(1024, 512), box_load<2>(0, from, 1024, {0, 0}); mbarrier_wait(1024, 0);"
+    too_many_bytes: "if (t == 0) mbarrier_expect(1024, 512), tma_load<2>(0, from, 1024, {0, 0}); mbarrier_wait(1024, 0);"
         => "an mbarrier gets 512 more";
     box_never_waited_for: "if (t == 0) request(0);" => "exit with work in flight";
     box_read_at_the_wrong_parity: "if (t == 0) request(0); barrier(); mbarrier_wait(1024, 1); peek(t);" => "missing wait";
@@ -54,15 +54,15 @@ refused! {
         "if (t == 0) request(0); mbarrier_wait(1024, 0); peek(t); barrier(); if (t == 0) request(1); mbarrier_wait(1024, 1);"
         => "missing async_fence";
     box_loaded_over_unfenced_writes: "fill(); barrier(); if (t == 0) request(0); mbarrier_wait(1024, 0);" => "missing async_fence";
-    box_at_an_odd_column: "if (t == 0) box_load<2>(0, from, 1024, {1, 0});" => "misaligned";
-    box_stored_with_no_fence: "fill(); barrier(); if (t == 0) box_store<2>(to, 0, {0, 0});" => "missing async_fence";
-    box_store_never_waited_for: "fill(); async_fence(); barrier(); if (t == 0) box_store<2>(to, 0, {0, 0}), box_commit();"
+    box_at_an_odd_column: "if (t == 0) tma_load<2>(0, from, 1024, {1, 0});" => "misaligned";
+    box_stored_with_no_fence: "fill(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0});" => "missing async_fence";
+    box_store_never_waited_for: "fill(); async_fence(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0}), tma_store_commit();"
         => "exit with work in flight";
     box_overwritten_before_it_is_read:
-        "fill(); async_fence(); barrier(); if (t == 0) box_store<2>(to, 0, {0, 0}), box_commit(), box_wait<1>(), poke(0, 0);"
+        "fill(); async_fence(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<1>(), poke(0, 0);"
         => "missing wait";
     stored_box_read_back:
-        "fill(); async_fence(); barrier(); if (t == 0) box_store<2>(to, 0, {0, 0}), box_commit(), box_wait<0>(), get(y);"
+        "fill(); async_fence(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<0>(), get(y);"
         => "unordered global";
 }
 
@@ -80,7 +80,7 @@ accepted! {
          }
          put(y + t, total);" => |t| 4 * (t % 16) + 6 * 32;
     stores_write_whole_chunks:
-        "fill(); barrier(); if (t == 0) async_fence(), box_store<2>(to, 0, {0, 0}), box_commit(), box_wait<0>();"
+        "fill(); barrier(); if (t == 0) async_fence(), tma_store<2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<0>();"
         => |t| (t ^ (t / 32 * 4)) + 1;
 }
 
@@ -88,8 +88,8 @@ refused! {
     with_matrix;
     registers_traded_within_a_warpgroup: "if (t < 64) grow_registers<240>(); else shrink_registers<40>();" => "divergent setmaxnreg";
     product_never_waited_for: "start();" => "exit with work in flight";
-    sums_pinned_too_soon: "start(); wgmma_wait<1>(); pin(d[0]);" => "missing wait";
-    sums_changed_in_flight: "start(); d[0] *= 2; finish();" => "missing wait";
+    accumulators_pinned_too_soon: "start(); wgmma_wait<1>(); pin(d[0]);" => "missing wait";
+    accumulators_changed_in_flight: "start(); d[0] *= 2; finish();" => "missing wait";
     operand_changed_in_flight: "start(); barrier(); fill(1); finish();" => "missing wait";
     operand_changed_under_other_warps: "start(); finish(); fill(1);" => "shared-memory race";
     operand_written_with_no_fence: "fill(1); barrier(); start(); finish();" => "missing async_fence";

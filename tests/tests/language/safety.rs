@@ -52,7 +52,7 @@ fn unclipped(x: &Tensor<f32, 2>, y: &mut Tensor<f32, 2>, far: usize, case: u32) 
     }
 }
 
-/// Its loads start rounds early, and on Hopper the copy engine takes 32-bit coordinates.
+/// Its loads start rounds early, and on Hopper TMA takes 32-bit coordinates.
 #[tile_kernel(warps = 4, stages = 3)]
 fn products(x: &Tensor<f16, 2>, y: &mut Tensor<f32, 2>, load: usize, store: usize) {
     let (load, store, mut sum) = (load / 8 * 8, store / 8 * 8, full([64, 64], 1.0f32));

@@ -1,9 +1,9 @@
-//! Which tiles lie as a product's result does, and which can be made to lie as its operand must.
+//! Which tiles lie as a dot's result does, and which can be made to lie as its operand must.
 
 use super::Definitions;
 use crate::ir::{Block, Exit, Kernel, OpKind, Value, ValueMap};
 
-/// The products, and the tiles that come from them element by element.
+/// The dots, and the tiles that come from them element by element.
 pub(crate) fn derived_from_dots(kernel: &Kernel) -> ValueMap<()> {
     let mut found = ValueMap::default();
     mark(&kernel.body, &mut found);
@@ -53,7 +53,7 @@ pub(crate) fn unpacked_tiles(kernel: &Kernel, definitions: &Definitions) -> Valu
     found
 }
 
-/// Whether a product's rows are reduced or multiplied again, which is best done within a warp.
+/// Whether a dot's rows are reduced or multiplied again, which is best done within a warp.
 pub(crate) fn needs_whole_rows(kernel: &Kernel) -> bool {
     let derived = derived_from_dots(kernel);
     kernel.body.any(&mut |op| {

@@ -185,10 +185,10 @@ impl<'a> Emitter<'a> {
         self.start_carried(op);
         op.results.iter().for_each(|&result| _ = self.declare(result));
         self.polls = true;
-        self.out.line("TK_ROLLED for (u32 turn = 1;; turn++) {");
+        self.out.line("TK_ROLLED for (u32 iteration = 1;; iteration++) {");
         emit!(
             self,
-            "if (turn % {POLL_PERIOD} == 0 && tk::has_fault(launch, turn)) {{ {}return; }}",
+            "if (iteration % {POLL_PERIOD} == 0 && tk::has_fault(launch, iteration)) {{ {}return; }}",
             self.epilogue
         );
         self.loop_body(op, label);

@@ -1,4 +1,4 @@
-//! What every product shares: its axes, and its operands' fragments. Where exact `f32` or `f64` is
+//! What every dot shares: its axes, and its operands' fragments. Where exact `f32` or `f64` is
 //! asked for, it is fused multiply-adds.
 
 use super::Emitter;
@@ -95,7 +95,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Whether the copy engine has rounded an operand to tf32.
+    /// Whether TMA has rounded an operand to tf32.
     fn arrives_rounded(&self, operand: Value) -> bool {
         let buffer = self.kernel.values.buffer(operand);
         let rounds = |op: &Op| match op.kind {

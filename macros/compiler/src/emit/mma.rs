@@ -31,7 +31,7 @@ impl Instructions {
         Var { name: WORD, bits: 1 + self.p.bits }
     }
 
-    /// The arrays in which a prefetching product holds the last step's fragments.
+    /// The arrays in which a prefetching dot holds the last step's fragments.
     fn held(&self) -> [String; 2] {
         ["a", "b"].map(|operand| format!("{}_{operand}", self.accumulator.name))
     }

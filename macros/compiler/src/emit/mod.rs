@@ -296,13 +296,15 @@ impl<'a> Emitter<'a> {
             Barrier => emit!(self, "{}", self.barrier()),
             ProxyFence => self.out.line("tk::async_fence();"),
             TmaIssue { ring, map, axes } => self.tma_issue(op, *ring, *map, axes),
-            ConsumerWait(ring) => _ = self.take_slot(op, &format!("ring{ring}.receive()")),
-            ConsumerRelease(ring) => emit!(self, "ring{ring}.release({});", self.scalar(op.slot())),
+            ConsumerWait(ring) => _ = self.take_slot(op, &format!("ring{ring}.consumer_wait()")),
+            ConsumerRelease(ring) => {
+                emit!(self, "ring{ring}.consumer_release({});", self.scalar(op.slot()))
+            }
             TmaStoreStaged { staging, map, axes } => self.tma_store(op, *staging, *map, axes),
             Wgmma { .. } => self.wgmma(op),
             &WgmmaWait(pending) => self.wgmma_wait(op, pending),
-            PingPongWait => self.out.line("tk::take_turn(warp);"),
-            PingPongArrive => self.out.line("tk::pass_turn(warp);"),
+            PingPongWait => self.out.line("tk::ping_pong_wait(warp);"),
+            PingPongArrive => self.out.line("tk::ping_pong_arrive(warp);"),
             &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, interleaved),
             FmaDot => self.fma_dot(op),
             Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } => {

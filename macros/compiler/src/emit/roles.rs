@@ -75,7 +75,7 @@ impl<'a> Emitter<'a> {
             .registers
             .inspect(|split| emit!(self, "tk::grow_registers<{}>();", split.consumer));
         if kernel.body.any(&mut |op| op.kind == OpKind::PingPongWait) {
-            self.out.line("if (warp >= 4) tk::pass_turn(warp);");
+            self.out.line("if (warp >= 4) tk::ping_pong_arrive(warp);");
         }
         self.programs(&kernel.body);
         self.finish();
@@ -121,8 +121,11 @@ impl<'a> Emitter<'a> {
         let duties = [
             (has(|kind| *kind == OpKind::CpAsyncCommit), "tk::copy_wait<0>(); "),
             (has(|kind| matches!(kind, OpKind::WgmmaWait(_))), "tk::wgmma_wait<0>(); "),
-            (has(|kind| *kind == OpKind::PingPongWait), "if (warp < 4) tk::take_turn(warp); "),
-            (has(|kind| matches!(kind, OpKind::TmaStoreStaged { .. })), "tk::await_boxes<0>(); "),
+            (has(|kind| *kind == OpKind::PingPongWait), "if (warp < 4) tk::ping_pong_wait(warp); "),
+            (
+                has(|kind| matches!(kind, OpKind::TmaStoreStaged { .. })),
+                "tk::wait_for_staging<0>(); ",
+            ),
         ];
         duties.iter().filter(|duty| duty.0).map(|duty| duty.1).collect()
     }

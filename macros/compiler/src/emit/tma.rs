@@ -1,4 +1,4 @@
-//! Loads and stores by the copy engine.
+//! Loads and stores by TMA.
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, bare};
@@ -33,7 +33,8 @@ impl Emitter<'_> {
 
     pub(super) fn tma_issue(&mut self, op: &Op, ring: BufferId, map: usize, axes: &[Vec<u32>]) {
         let (buffer, description) = (&self.kernel.buffers[ring], &self.kernel.tensor_maps[map]);
-        let slot = self.take_slot(op, &format!("ring{ring}.reserve({})", buffer.swizzle.bytes()));
+        let slot =
+            self.take_slot(op, &format!("ring{ring}.producer_acquire({})", buffer.swizzle.bytes()));
         let bits = buffer.swizzle.columns.len();
         let mut cursor = Cursor(vec![Bit::ZERO; bits]);
         let i = cursor.count("i", &bits_of(((1 << bits) - 1) & !covered(description, axes)));
@@ -42,19 +43,16 @@ impl Emitter<'_> {
         let origins: Vec<String> = description.axes.iter().map(origin).collect();
         let coordinates = (origins.iter().zip(&description.axes))
             .map(|(origin, &axis)| moved(origin.clone(), &cursor.pick(&axes[axis])));
-        let (to, landed) =
-            (self.buffer_offset(ring, op.result(), &cursor), format!("ring{ring}.landed({slot})"));
+        let (to, full) =
+            (self.buffer_offset(ring, op.result(), &cursor), format!("ring{ring}.full({slot})"));
         let (name, coordinates) = (self.map_name(map), coordinates.collect::<Vec<_>>().join(", "));
-        let arguments = format!("{to}, {name}, {landed}, {{{coordinates}}}");
+        let arguments = format!("{to}, {name}, {full}, {{{coordinates}}}");
         if self.kernel.mailboxes.is_none() {
-            return self.out.each(&[i], &format!("tk::box_load({arguments});"));
+            return self.out.each(&[i], &format!("tk::tma_load({arguments});"));
         }
         let origins = origins.join(", ");
-        emit!(
-            self,
-            "const tk::Loader {slot}_loader = pair.choose<{map}>({landed}, {{{origins}}});"
-        );
-        let load = format!("pair.box_load({slot}_loader, {arguments});");
+        emit!(self, "const tk::Loader {slot}_loader = pair.choose<{map}>({full}, {{{origins}}});");
+        let load = format!("pair.tma_load({slot}_loader, {arguments});");
         match i.count() {
             count if count > MAX_UNROLLED_MULTICAST_BOXES => {
                 emit!(self, "TK_ROLLED for (i32 i = 0; i < {count}; i++) {load}")
@@ -113,11 +111,11 @@ impl Emitter<'_> {
                 buffer.bytes().start,
                 buffer.swizzle.bytes()
             );
-            emit!(self, "tk::await_boxes<{}>();", depth.count() - 1);
+            emit!(self, "tk::wait_for_staging<{}>();", depth.count() - 1);
             self.out.each(&[i], &format!("tk::write_shared(staging + {offset}, {value});"));
             emit!(
                 self,
-                "tk::store_box<{shape}>({name}, mapped >> {map} & 1, {tensor}, staging, {{{origins}}});"
+                "tk::store_staged<{shape}>({name}, mapped >> {map} & 1, {tensor}, staging, {{{origins}}});"
             );
             self.out.close();
         }

@@ -1,4 +1,4 @@
-//! Products by `wgmma`.
+//! Dots by `wgmma`.
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, WITHIN, bare};

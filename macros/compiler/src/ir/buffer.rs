@@ -7,7 +7,7 @@ use crate::layout::Swizzle;
 
 /// The full and the empty mbarrier of one slot of a TMA ring.
 const SLOT_MBARRIER_BYTES: u32 = 16;
-/// The two mailboxes of a `tk::Multicast`, and their mbarriers.
+/// The two mailboxes of a `tk::Pair`, and their mbarriers.
 pub(crate) const MAILBOX_BYTES: u32 = 48;
 
 /// A position in [`Kernel::buffers`](super::Kernel::buffers).

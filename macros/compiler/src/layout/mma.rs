@@ -10,7 +10,7 @@ pub(crate) const GROUP_BITS: u32 = 7;
 /// The bits of M that one `wgmma` takes.
 pub(crate) const GROUP_ROW_BITS: u32 = 6;
 
-/// The sides of a product, in bits.
+/// The sides of a dot, in bits.
 #[derive(Clone, Copy)]
 pub(crate) struct DotShape {
     pub(crate) batch: u32,

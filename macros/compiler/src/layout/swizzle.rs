@@ -28,7 +28,7 @@ impl Swizzle {
         Self::in_order(&(0..ty.shape.bits()).collect::<Vec<_>>(), ty)
     }
 
-    /// The form that the copy engine writes and tensor cores read without bank conflicts: panels
+    /// The form that TMA writes and tensor cores read without bank conflicts: panels
     /// of all the `rows` by up to 128 bytes of the `contiguous` bits, whose 16-byte chunks are
     /// XORed with the number of their 128-byte line.
     pub(crate) fn panels(ty: Type, contiguous: &[u32], rows: &[u32]) -> Self {
@@ -139,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn panels_match_the_copy_engine() {
+    fn panels_match_tma() {
         let ty = Type { element: Element::F16, shape: Shape::from_bits([4, 7]) };
         let swizzle = Swizzle::panels(ty, &[0, 1, 2, 3, 4, 5, 6], &[7, 8, 9, 10]);
         for (row, column) in (0..16).flat_map(|row| (0..128).map(move |column| (row, column))) {

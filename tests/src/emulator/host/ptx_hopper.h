@@ -26,20 +26,20 @@ inline void mbarrier_arrive(i32 at) { machine::mbarrier_arrive(at, 0); }
 inline void mbarrier_expect(i32 at, u32 bytes) { machine::mbarrier_arrive(at, bytes); }
 inline void mbarrier_wait(i32 at, u32 parity) { machine::mbarrier_wait(at, parity); }
 
-// ---- The copy engine.
+// ---- TMA.
 
 struct alignas(64) TensorMap { machine::Geometry geometry; };
 
 inline void prefetch_map(const TensorMap&) {}
 
-template <int RANK> void box_load(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
-  machine::box_load(to, map.geometry, barrier, at, RANK);
+template <int RANK> void tma_load(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
+  machine::tma_load(to, map.geometry, barrier, at, RANK);
 }
-template <int RANK> void box_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
-  machine::box_store(map.geometry, from, at, RANK);
+template <int RANK> void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
+  machine::tma_store(map.geometry, from, at, RANK);
 }
-inline void box_commit() { machine::commit_boxes(); }
-template <int PENDING> void box_wait() { machine::wait_for_boxes(PENDING); }
+inline void tma_store_commit() { machine::commit_tma_stores(); }
+template <int PENDING> void tma_store_wait() { machine::wait_for_tma_stores(PENDING); }
 
 // ---- wgmma.
 
@@ -58,11 +58,11 @@ inline void pin(i32& x) { x = machine::redeem(x, false); }
 inline void pin(u32&) {}
 
 template <int N> struct Wgmma {
-  template <class T, bool TURN_A, bool TURN_B, class C> static void shared(C* d, u64 a, u64 b, bool adds) {
-    machine::wgmma({operand_type<T>(), N, d, adds, nullptr, a, b, TURN_A, TURN_B});
+  template <class T, bool TRANSPOSE_A, bool TRANSPOSE_B, class C> static void shared(C* d, u64 a, u64 b, bool adds) {
+    machine::wgmma({operand_type<T>(), N, d, adds, nullptr, a, b, TRANSPOSE_A, TRANSPOSE_B});
   }
-  template <class T, bool TURN_B, class C> static void registers(C* d, const u32* a, u64 b, bool adds) {
-    machine::wgmma({operand_type<T>(), N, d, adds, a, 0, b, false, TURN_B});
+  template <class T, bool TRANSPOSE_B, class C> static void registers(C* d, const u32* a, u64 b, bool adds) {
+    machine::wgmma({operand_type<T>(), N, d, adds, a, 0, b, false, TRANSPOSE_B});
   }
 };
 

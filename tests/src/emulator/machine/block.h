@@ -16,7 +16,7 @@ namespace machine {
 constexpr u32 LANES = 32, MAX_WARPS = 32, ALL_LANES = ~0u, BARRIERS = 16, MAX_FRAMES = 16;
 constexpr u32 MAX_MBARRIERS = 63;
 
-// An agent is a warp, the loads that one mbarrier counts, or the copy engine's stores.
+// An agent is a warp, the loads that one mbarrier counts, or TMA's stores.
 constexpr u32 FIRST_LOADER = MAX_WARPS, STORER = FIRST_LOADER + MAX_MBARRIERS, AGENTS = STORER + 1;
 
 // ---- Mirrored in machine.rs --------------------------------------------------------------------
@@ -100,7 +100,7 @@ struct Thread {
   void* operands;        // of that operation
 
   std::deque<Copy> copies;
-  std::deque<Box> box_stores;
+  std::deque<Box> tma_stores;
   u32 committed_groups, committed_boxes, async_fences;
 
   const void* polled;  // where its last atomics changed nothing
@@ -111,7 +111,7 @@ struct Thread {
 struct Product {
   u32 group;
   std::vector<u32> chunks;  // of shared memory, which it reads until it is waited for
-  std::vector<u32> sums;    // lane after lane
+  std::vector<u32> accumulators;    // lane after lane
 };
 
 struct Warp {
@@ -190,7 +190,7 @@ void reserve_shared(u32 at, u32 bytes);
 // The same for TMA, which no barrier orders after ordinary accesses: that takes an `async_fence`.
 void reserve_for_box(u32 at);
 void land_in_shared(u32 at, const void* value, u32 bytes, Access by);
-// For `wgmma` and the copy engine. Nothing may write the chunk between the two calls.
+// For `wgmma` and TMA. Nothing may write the chunk between the two calls.
 const u8* begin_async_read(u32 at);
 const u8* end_async_read(u32 at);
 void read_global(const void* at, u32 bytes, u32 alignment);
@@ -213,8 +213,8 @@ struct Factors {
 u32 bits_of(Operand type);
 double decode(Operand type, const void* element);
 void decode_a_fragment(Factors& factors, Operand type, u32 lane, const u32* fragment);
-// Adds the product to four words of each lane, which start at `sums_of[lane] + first`.
+// Adds the product to four words of each lane, which start at `accumulators_of[lane] + first`.
 // With `is_short`, as the accumulators of fp8 do.
-void accumulate(const Factors& factors, Operand type, bool is_short, u32* const* sums_of, u32 first);
+void accumulate(const Factors& factors, Operand type, bool is_short, u32* const* accumulators_of, u32 first);
 
 }  // namespace machine

@@ -53,17 +53,17 @@ bool open_cluster_barrier(std::vector<Block>& cluster) {
 }
 
 void post(u32 to, u32 mbarrier, const u32* words) {
-  std::array<u8, CHUNK> letter;
-  memcpy(letter.data(), words, CHUNK);
+  std::array<u8, CHUNK> message;
+  memcpy(message.data(), words, CHUNK);
   in_partner([&] {
     reserve_shared(to, CHUNK);
-    await_load(mbarrier, [=](Access by) { return land_in_shared(to, &letter, CHUNK, by), CHUNK; });
+    await_load(mbarrier, [=](Access by) { return land_in_shared(to, &message, CHUNK, by), CHUNK; });
   });
 }
 
-void box_multicast(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
-  box_load(to, map, mbarrier, origin, rank);
-  in_partner([&] { box_load(to, map, mbarrier, origin, rank); });
+void tma_load_multicast(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
+  tma_load(to, map, mbarrier, origin, rank);
+  in_partner([&] { tma_load(to, map, mbarrier, origin, rank); });
 }
 
 }  // namespace machine

@@ -36,7 +36,7 @@ void load_global(void* value, const void* at, u32 bytes);
 void store_global(void* at, const void* value, u32 bytes);
 void load_shared(void* value, u32 at, u32 bytes);
 void store_shared(u32 at, const void* value, u32 bytes);
-// Lets `wgmma` and the copy engine see the writes to shared memory that came before.
+// Lets `wgmma` and TMA see the writes to shared memory that came before.
 void async_fence();
 // An atomic operation is one of each. Nothing runs between them.
 void begin_atomic(void* old, const void* at, u32 bytes);
@@ -55,7 +55,7 @@ void mbarrier_init(u32 at, u32 count);
 void mbarrier_arrive(u32 at, u32 expected_bytes);
 void mbarrier_wait(u32 at, u32 parity);
 
-// ---- boxes.cpp: the copy engine ----------------------------------------------------------------
+// ---- tma.cpp: TMA ------------------------------------------------------------------------------
 
 // What the runtime passes in place of a tensor map. Axis 0 is the contiguous one.
 struct Geometry {
@@ -65,10 +65,10 @@ struct Geometry {
   u64 stride_bytes[5];
 };
 
-void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
-void box_store(const Geometry& map, u32 from, const int* origin, u32 rank);
-void commit_boxes();
-void wait_for_boxes(u32 groups_left);
+void tma_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
+void tma_store(const Geometry& map, u32 from, const int* origin, u32 rank);
+void commit_tma_stores();
+void wait_for_tma_stores(u32 groups_left);
 
 // ---- cluster.cpp -------------------------------------------------------------------------------
 
@@ -77,7 +77,7 @@ u32 cluster_size();
 void sync_cluster();
 // Writes four words to the other block.
 void post(u32 to, u32 mbarrier, const u32* words);
-void box_multicast(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
+void tma_load_multicast(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
 
 // ---- matrix.cpp --------------------------------------------------------------------------------
 
@@ -93,11 +93,11 @@ void mma(Operand type, void* d, const u32* a, const u32* b);
 struct Wgmma {
   Operand type;
   u32 width;
-  void* sums;  // width / 2 words
+  void* accumulators;  // width / 2 words
   bool adds;
   const u32* a_fragment;  // null if `a` describes the operand
   u64 a, b;
-  bool a_is_turned, b_is_turned;
+  bool a_is_transposed, b_is_transposed;
 };
 
 // Leaves a ticket in each sum, which may be copied, given to another `wgmma`, or redeemed.

@@ -63,7 +63,7 @@ void decode_a_fragment(Factors& factors, Operand type, u32 lane, const u32* frag
   }
 }
 
-void accumulate(const Factors& factors, Operand type, bool is_short, u32* const* sums_of, u32 first) {
+void accumulate(const Factors& factors, Operand type, bool is_short, u32* const* accumulators_of, u32 first) {
   u32 depth = 256 / bits_of(type);
   for (u32 row = 0; row < 16; row++) {
     double sums[8] = {};
@@ -73,7 +73,7 @@ void accumulate(const Factors& factors, Operand type, bool is_short, u32* const*
       }
     }
     for (u32 column = 0; column < 8; column++) {
-      u32& word = sums_of[row % 8 * 4 + column / 2][first + row / 8 * 2 + column % 2];
+      u32& word = accumulators_of[row % 8 * 4 + column / 2][first + row / 8 * 2 + column % 2];
       if (type == Operand::i8) {
         word += u32(int(sums[column]));
       } else {
@@ -117,18 +117,18 @@ void mma(Operand type, void* d, const u32* a, const u32* b) {
   if (!converge("mma", &mine)) return;
 
   Factors factors;
-  u32* sums_of[LANES];
+  u32* accumulators_of[LANES];
   u32 size = bits_of(type) / 8;
   for (u32 lane = 0; lane < LANES; lane++) {
     const Fragments& of = operands_of<Fragments>(lane);
-    sums_of[lane] = static_cast<u32*>(of.d);
+    accumulators_of[lane] = static_cast<u32*>(of.d);
     decode_a_fragment(factors, type, lane, of.a);
     for (u32 byte = 0; byte < 8; byte += size) {
       u32 k = (byte / 4 * 16 + lane % 4 * 4 + byte % 4) / size;
       factors.b[k][lane / 4] = decode(type, reinterpret_cast<const u8*>(of.b) + byte);
     }
   }
-  accumulate(factors, type, false, sums_of, 0);
+  accumulate(factors, type, false, accumulators_of, 0);
 }
 
 }  // namespace machine

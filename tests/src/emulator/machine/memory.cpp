@@ -12,7 +12,7 @@ constexpr u8 POISON = 0xff;  // NaN in every float format
 constexpr u32 MAX_POLLS = 1 << 17;
 
 struct Name {
-  char text[16] = "the copy engine";
+  char text[16] = "TMA";
 
   explicit Name(Access access) {
     if (access.thread / LANES < MAX_WARPS) snprintf(text, sizeof text, "thread %u", access.thread);

@@ -56,7 +56,7 @@ void run_thread() {
   block->launch->entry(block->launch->parameters);
   const Warp& warp = running_warp();
   const char* unfinished = !running().copies.empty()       ? "an asynchronous copy"
-                           : !running().box_stores.empty() ? "the store of a box"
+                           : !running().tma_stores.empty() ? "the store of a box"
                            : warp.finished != warp.issued  ? "a wgmma"
                                                            : nullptr;
   if (unfinished) fail("exit with work in flight: %s was never waited for", unfinished);

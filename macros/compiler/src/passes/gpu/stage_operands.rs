@@ -1,4 +1,4 @@
-//! Puts in shared memory the tiles that threads must read in any order: the operands of products,
+//! Puts in shared memory the tiles that threads must read in any order: the operands of dots,
 //! the tables of gathers, and what is printed.
 
 use crate::analysis::{AxisAnalysis, Definitions, derived_from_dots, unpacked_tiles};
@@ -118,7 +118,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
     (buffers, routes)
 }
 
-/// A product's operand as it is stored: along the axis that is contiguous in memory.
+/// A dot's operand as it is stored: along the axis that is contiguous in memory.
 pub(super) struct Matrix {
     holds: Value,
     swizzle: Swizzle,

@@ -1,4 +1,4 @@
-//! Describes the boxes of an argument to the copy engine.
+//! Describes the boxes of an argument to TMA.
 
 use crate::ir::{Element, TensorMap};
 

@@ -21,7 +21,7 @@ use crate::passes::dead_code::{remove_all_but, remove_dead_code};
 use crate::passes::{Refused, tma_remark};
 use crate::plan::Plan;
 
-/// The copy engine moves up to 256 rows of up to 128 bytes at once.
+/// TMA moves up to 256 rows of up to 128 bytes at once.
 const MAX_ROW_BITS: usize = 8;
 /// A swizzle repeats after 8 rows.
 const MIN_ROW_BITS: usize = 3;

@@ -15,12 +15,12 @@ use super::wgmma::{Scheduler, Tail, release};
 use crate::ir::*;
 use crate::ptxas;
 
-/// A loop's first product, which needs nothing of the iteration but the slots that it waits for.
+/// A loop's first dot, which needs nothing of the iteration but the slots that it waits for.
 pub(super) struct Head {
     /// The positions of it and of what leads up to it.
     ops: Vec<usize>,
     tail: Tail,
-    /// Likewise for the last product, as far as its shared operands go.
+    /// Likewise for the last dot, as far as its shared operands go.
     tail_ops: Vec<usize>,
 }
 
@@ -54,7 +54,7 @@ pub(super) fn find_head(scheduler: &Scheduler, body: &Block, tail: Tail) -> Opti
     (is_free && is_shared_out && is_apart).then_some(Head { ops, tail, tail_ops })
 }
 
-/// The positions of a product and of the slot_waits, reads and views that lead to it.
+/// The positions of a dot and of the waits, shared tiles and views that lead to it.
 fn feeders(scheduler: &Scheduler, body: &Block, dot: usize) -> Vec<usize> {
     let (mut positions, mut wanted) = (vec![dot], body.ops[dot].operands.clone());
     for (position, op) in body.ops[..dot].iter().enumerate().rev() {
@@ -170,7 +170,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     out.extend([op, settled]);
 }
 
-/// A product, last among the operations that wait for and read its operands.
+/// A dot, last among the operations that wait for and read its operands.
 struct FedDot(Block);
 
 impl FedDot {

@@ -44,7 +44,7 @@ pub(super) struct Scheduler<'a> {
     pub(super) occupancy: Occupancy,
 }
 
-/// A loop's last product, which may stay in flight into the next iteration.
+/// A loop's last dot, which may stay in flight into the next iteration.
 #[derive(Clone, Copy)]
 pub(super) struct Tail {
     /// Its position in the body.
@@ -56,7 +56,7 @@ pub(super) struct Tail {
 }
 
 impl Scheduler<'_> {
-    /// With `chained`, that product is awaited only once its successor is under way. Returns the
+    /// With `chained`, that dot is awaited only once its successor is under way. Returns the
     /// rings whose slots the block's loop then carries, last among its values.
     fn block(&mut self, block: &mut Block, chained: Option<usize>) -> Vec<BufferId> {
         let (mut after, mut held): (Vec<Vec<Op>>, _) =
@@ -127,7 +127,7 @@ impl Scheduler<'_> {
         self.values[result].space = Space::InFlight;
     }
 
-    /// A value for the slot that the last iteration's product is still reading.
+    /// A value for the slot that the last iteration's dot is still reading.
     pub(super) fn last_slot(&mut self) -> Value {
         let slot = self.values.add(Type::SLOT);
         self.values.suggest_name(slot, "last_slot");
@@ -142,12 +142,12 @@ impl Scheduler<'_> {
         self.uses[value.index()] == 1
     }
 
-    /// Whether a product is waited for in pieces, as it is made.
+    /// Whether a dot is waited for in pieces, as it is made.
     pub(super) fn is_promoted(&self, dot: &Op) -> bool {
         dot.dot_shape(self.values).is_promoted
     }
 
-    /// Whether a loop's own threads write to a buffer that its product at `dot` reads.
+    /// Whether a loop's own threads write to a buffer that its dot at `dot` reads.
     fn is_refilled(&self, body: &Block, dot: usize) -> bool {
         body.ops[dot].read_buffers(self.values).iter().any(|&id| writes(&body.ops, id))
     }
@@ -193,10 +193,10 @@ impl Scheduler<'_> {
         can_stay.then_some(Tail { dot, carried, first_use })
     }
 
-    /// Whether a product's result goes nowhere but straight into the next iteration's.
+    /// Whether a dot's result goes nowhere but straight into the next iteration's.
     fn feeds_itself(&self, body: &Block, tail: Tail) -> bool {
         let wgmma = &body.ops[tail.dot];
-        // Registers that a product in flight reads could not be filled for the next.
+        // Registers that a dot in flight reads could not be filled for the next.
         tail.first_use == tail.dot
             && self.definitions.root(wgmma.dot().accumulator).0 == body.params[1 + tail.carried]
             && self.is_used_once(body.params[1 + tail.carried])

@@ -18,12 +18,12 @@ fn fold_and_merge(kernel: &mut Kernel) {
     let uses = kernel.body.count_uses(&kernel.values);
     let mut fusible = ValueMap::default();
     kernel.body.walk_blocks_mut(&mut |block| {
-        let mut products = Vec::new();
+        let mut dots = Vec::new();
         for op in &block.ops {
             match op.kind {
-                OpKind::Dot { .. } if uses[op.result().index()] == 1 => products.push(op.result()),
+                OpKind::Dot { .. } if uses[op.result().index()] == 1 => dots.push(op.result()),
                 OpKind::Map(ElementOp::Add)
-                    if let Some(side) = op.operands.iter().rposition(|v| products.contains(v)) =>
+                    if let Some(side) = op.operands.iter().rposition(|v| dots.contains(v)) =>
                 {
                     fusible.insert(op.result(), side);
                 }

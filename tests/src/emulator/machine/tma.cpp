@@ -1,4 +1,4 @@
-// The copy engine, which moves boxes between a tensor and shared memory.
+// TMA, which moves boxes between a tensor and shared memory.
 
 #include <algorithm>
 
@@ -57,7 +57,7 @@ u32 land_box(const Box& box, Access by) {
 
 }  // namespace
 
-void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
+void tma_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
   Box box = checked_box(map, to, origin, rank);
   each_chunk(box, [](u32 shared, const u8* global, u32 inside) {
     if (inside) read_global(global, inside, CHUNK);
@@ -66,18 +66,18 @@ void box_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 
   await_load(mbarrier, [=](Access by) { return land_box(box, by); });
 }
 
-void box_store(const Geometry& map, u32 from, const int* origin, u32 rank) {
+void tma_store(const Geometry& map, u32 from, const int* origin, u32 rank) {
   if (*std::min_element(origin, origin + rank) < 0) fail("a box is stored at a negative origin");
   Box box = checked_box(map, from, origin, rank);
   each_chunk(box, [](u32 shared, u8*, u32) { begin_async_read(shared); });
-  running().box_stores.push_back(box);
+  running().tma_stores.push_back(box);
 }
 
-void commit_boxes() { running().committed_boxes++; }
+void commit_tma_stores() { running().committed_boxes++; }
 
 // As on the GPU, a chunk that is partly inside the tensor is written whole.
-void wait_for_boxes(u32 groups_left) {
-  auto& stores = running().box_stores;
+void wait_for_tma_stores(u32 groups_left) {
+  auto& stores = running().tma_stores;
   for (; !stores.empty(); stores.pop_front()) {
     if (stores.front().group + groups_left >= running().committed_boxes) break;
     each_chunk(stores.front(), [](u32 shared, u8* global, u32 inside) {
