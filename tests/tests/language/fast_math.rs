@@ -58,6 +58,8 @@ fn extremes(ones: &[f32], huge: f32, tiny: f32, out: &mut Tensor<f32, 2>) {
     let x = (arange(64) == 0).select(one * 90.0, 0.0);
     let weights = (x - x.reduce_max()).exp();
     put(out, 14, (arange(64) == 0).select(1.0, (weights / weights.reduce_sum()).ln() / -90.0));
+    // The first product underflows to zero.
+    put(out, 15, (-small.abs() * tiny.sqrt() * huge).sqrt() + 1.0);
 }
 
 /// A running sum whose terms cancel, but not within a thread.
@@ -217,10 +219,10 @@ on_every_device! {
     }
 
     fn the_ends_of_the_range_are_kept(device: &Device) -> Result<(), Error> {
-        let (ones, mut out) = (device.upload(&[1.0; WIDTH])?, Table::new(device, 15, WIDTH)?);
+        let (ones, mut out) = (device.upload(&[1.0; WIDTH])?, Table::new(device, 16, WIDTH)?);
         extremes(&ones, 3e38, 1e-40, out.view()?).launch(device, (1,))?;
         let mut rows = out.read("extremes")?;
-        (0..15).for_each(|row| rows.expect_near(&format!("row {row}"), [(1.0, 2e-5); WIDTH]));
+        (0..16).for_each(|row| rows.expect_near(&format!("row {row}"), [(1.0, 2e-5); WIDTH]));
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 //! are the same for many elements. If `a * b` or `1 / d` is out of range, a rare path does as written.
 
 use super::{FLOAT, Maker};
-use crate::analysis::{Definitions, Exact, Sensitivities};
+use crate::analysis::{Definitions, Exact, Fate, Sensitivities};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
 
@@ -30,7 +30,10 @@ impl Merger<'_> {
                 && self.sensitivities.of(op.results[0]).exact == Exact::Nothing
             {
                 let mut maker = Maker { values, ops: &mut block.ops, at: op.at };
-                if let Some(factors) = self.factors(&mut maker, map, tile, by) {
+                // `tile * a` may underflow to a zero that a root takes, where `tile * (a * b)` is negative.
+                let can_merge = self.sensitivities.of(op.results[0]).fate < Fate::Amplified;
+                let inner = self.scaled.get(tile).copied().filter(|_| can_merge);
+                if let Some(factors) = self.factors(&mut maker, map, [tile, by], inner) {
                     (op.kind, op.operands) = (OpKind::Map(Mul), factors.into());
                     if values.ty(factors[1]) == FLOAT {
                         self.scaled.insert(op.results[0], factors);
@@ -42,15 +45,16 @@ impl Merger<'_> {
     }
 
     /// Two values whose product is `tile * by` or `tile / by`, the one that is shared last.
+    /// `inner` is the factors of `tile`, if the second may merge with `by`.
     fn factors(
         &self,
         maker: &mut Maker,
         map: ElementOp,
-        tile: Value,
-        by: Value,
+        [tile, by]: [Value; 2],
+        inner: Option<[Value; 2]>,
     ) -> Option<[Value; 2]> {
         let is_scalar = maker.values.ty(by) == FLOAT;
-        let inner = self.scaled.get(tile).copied().filter(|_| is_scalar);
+        let inner = inner.filter(|_| is_scalar);
         if map == Mul && inner.is_none() {
             return is_scalar.then_some([tile, by]);
         }
