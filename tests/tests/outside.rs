@@ -34,6 +34,19 @@ fn main() -> Result<(), tile_kernel::Error> {
 }
 "#;
 
+const LINE_OF_A_STORE: &str = r#"
+use tile_kernel::prelude::*;
+
+#[tile_kernel]
+fn set(x: &mut [i32]) {
+    x[0] = 1;
+}
+
+fn main() {
+    println!("{}", set::VARIANTS[0].lowerings()[0].cuda());
+}
+"#;
+
 /// A library and a program, each with its own name for tile-kernel.
 const RENAMED: [&str; 2] = [
     r#"
@@ -185,6 +198,12 @@ fn by_git_url_it_needs_few_crates_and_an_edited_helper_is_never_stale() {
     assert_eq!(user.run(&BUMP.replace("AMOUNT", "2")), "3\n");
     assert_eq!(user.distinct_cache_entries(), 2 * first);
     user.follow_the_tutorial();
+
+    // The second build reuses the macro's work.
+    for gap in [0, 3] {
+        let line = user.run(&("\n".repeat(gap) + LINE_OF_A_STORE));
+        assert!(line.contains(&format!("#line {} ", 6 + gap)), "{line}");
+    }
 
     let tree = user.cargo("tree --edges=normal,build --prefix=none");
     let crates: BTreeSet<_> =

@@ -12,6 +12,7 @@ mod launches;
 mod machine;
 mod memory;
 mod mock;
+mod on_demand;
 mod process;
 mod streams;
 mod tuning;
