@@ -130,7 +130,7 @@ impl From<DriverError> for Error {
 /// Returns an [`Error`] of the named kind with a formatted message.
 macro_rules! fail {
     ($kind:ident, $($message:tt)+) => {
-        return Err($crate::Error::new($crate::ErrorKind::$kind, format!($($message)+)))
+        return Err($crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+)))
     };
 }
 pub(crate) use fail;

@@ -38,6 +38,7 @@ mod device;
 mod element;
 mod environment;
 mod error;
+mod fault;
 mod hash;
 mod kernel;
 mod lang;
@@ -45,29 +46,35 @@ mod launch;
 mod memory;
 mod nvrtc;
 pub mod prelude;
+mod queue;
 pub mod random;
 pub mod sort;
+mod store;
 mod sync;
+mod table;
 
 pub use cudarc;
-pub use device::{Device, Event, Graph, Lowerings, Timing};
+pub use device::{Buffer, CudarcView, CudarcViewMut, Device, Event, Graph, Lowerings, Timing};
 pub use element::{Element, Float, Int, Num, bf16, f8e4m3, f8e5m2, f16};
 pub use error::{Error, ErrorKind};
-pub use kernel::{HasGrid, Kernel, Lowering, Shape, Supports, Variant};
+pub use kernel::{HasGrid, Kernel, Shape, Supports};
 pub use lang::{Tensor, Tile};
-pub use launch::{Candidate, Grid, Launch, Outcome, Report, Resources, Tuning};
-pub use memory::{Buffer, CudarcView, CudarcViewMut, IntoView, IntoViewMut, View, ViewMut};
+pub use launch::{Grid, Launch, Report, Resources};
+pub use memory::{IntoView, IntoViewMut, View, ViewMut};
 pub use nvrtc::Compiled;
+pub use queue::{Candidate, Outcome, Tuning};
+pub use table::{Lowering, Variant};
 pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
 
 /// What generated code and this project's tests need. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::device::{EmulatedLaunch, EmulatedMemory, Emulator, emulated_device};
+    pub use crate::device::emulated_device;
     pub use crate::hash::hash_key;
-    pub use crate::kernel::{Argument, Code, Entry, Flag, Kernel, KernelTable, Lowered, Selector};
+    pub use crate::kernel::{Argument, CpuCall, Entry, Kernel};
     pub use crate::kernel::{Failure, Guard, Inputs, Untuned};
-    pub use crate::launch::CpuCall;
+    pub use crate::queue::{EmulatedLaunch, EmulatedMemory, Emulator};
+    pub use crate::table::{Code, Flag, KernelTable, Lowered, Selector};
     pub use tile_kernel_compiler::{HEADERS, Header};
     pub use tile_kernel_macros::__resume as resume;
 

@@ -1,7 +1,7 @@
 //! The back end of tile-kernel: tile IR in, CUDA C out.
 //!
 //! `ir` is the input, `pipeline` lists the `passes` that lower it, and `emit` prints the text.
-//! `docs/internals` describes each layer, and `tests/layers.rs` holds their order.
+//! `docs/internals` describes each layer, and `tests/tests/layers.rs` holds their order.
 
 mod analysis;
 pub mod archive;

@@ -1,11 +1,11 @@
 //! Machine code as the cache keeps it.
 
-use super::{Key, read, write};
 use crate::cuda::driver::Version;
 use crate::error::Result;
-use crate::kernel::{Flags, Lowering};
 use crate::nvrtc::{self, Job};
+use crate::store::{Key, read, write};
 use crate::sync::OnceMap;
+use crate::table::{Flags, Lowering};
 
 /// Machine code for one lowering, with its flags, on one architecture.
 pub(crate) struct Cubin {
@@ -48,7 +48,7 @@ impl Cubin {
     }
 
     pub(super) fn key(job: &Job) -> Key {
-        Key::new("cubin", job)
+        Key::new("cubin", job, nvrtc::identity())
     }
 
     pub(super) fn compile(job: &Job) -> Result<Self> {

@@ -1,10 +1,11 @@
 //! Fills the cache ahead of time.
 
-use super::{Cubin, Key, store};
+use super::Cubin;
 use crate::error::{Result, fail};
-use crate::kernel::{Flags, Variant};
 use crate::nvrtc::Job;
+use crate::store::{Key, store};
 use crate::sync::map_on_threads;
+use crate::table::{Flags, Variant};
 
 /// The most flags of one kernel whose every combination is worth compiling.
 const MAX_PRECOMPILED_FLAGS: usize = 8;

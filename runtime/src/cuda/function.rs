@@ -4,13 +4,12 @@ use std::ffi::{CString, c_void};
 
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError};
+use tile_kernel_compiler::Lowering;
 
 use super::cluster::LaunchConfig;
 use super::driver::{self, bind};
 use super::{Gpu, Relaxed};
-use crate::cache::Cubin;
 use crate::error::{Result, fail};
-use crate::kernel::Lowering;
 
 /// What a block may have without asking.
 const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
@@ -25,14 +24,19 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Function {
-    pub(crate) fn load(context: &CudaContext, lowering: &Lowering, cubin: &Cubin) -> Result<Self> {
+    pub(crate) fn load(
+        context: &CudaContext,
+        lowering: &Lowering,
+        image: &[u8],
+        nvrtc: driver::Version,
+    ) -> Result<Self> {
         bind(context)?;
         let _relaxed = Relaxed::begin();
         let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
         // SAFETY: the image is NVRTC's, unchanged by the word of the cache's checksum.
-        let loaded = unsafe { sys::cuModuleLoadData(&mut module, cubin.image.as_ptr().cast()) };
+        let loaded = unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) };
         if let Err(DriverError(code)) = loaded.result() {
-            let (nvrtc, driver) = (cubin.nvrtc, driver::version()?);
+            let driver = driver::version()?;
             if nvrtc > driver && code != CUresult::CUDA_ERROR_OUT_OF_MEMORY {
                 fail!(
                     NoNvrtc,
@@ -46,16 +50,14 @@ impl Function {
             }
             return Err(DriverError(code).into());
         }
-        let entry = CString::new(lowering.entry()).unwrap_or_default();
+        let entry = CString::new(lowering.entry.as_str()).unwrap_or_default();
         // SAFETY: the module was just loaded, the name ends in a zero, and the pointer is to a local.
         unsafe { sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()) }.result()?;
-        if lowering.code.shared_bytes > DEFAULT_SHARED_BYTES {
+        if lowering.shared_bytes > DEFAULT_SHARED_BYTES {
             let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            unsafe {
-                sys::cuFuncSetAttribute(function, attribute, lowering.code.shared_bytes as i32)
-            }
-            .result()?;
+            unsafe { sys::cuFuncSetAttribute(function, attribute, lowering.shared_bytes as i32) }
+                .result()?;
         }
         Ok(Self(function))
     }
@@ -71,8 +73,7 @@ impl Function {
         [x, y, z]: [u32; 3],
         parameters: &[*mut c_void],
     ) -> Result<()> {
-        let (threads, shared, stream) =
-            (lowering.code.threads, lowering.code.shared_bytes, gpu.handle()?);
+        let (threads, shared, stream) = (lowering.threads, lowering.shared_bytes, gpu.handle()?);
         let (parameters, extra) = (parameters.as_ptr().cast_mut(), std::ptr::null_mut());
         // SAFETY: the caller's promise; the driver only reads the parameters.
         let code = unsafe {
@@ -92,12 +93,8 @@ impl Function {
         blocks: [u32; 3],
         parameters: &[*mut c_void],
     ) -> Result<()> {
-        let config = LaunchConfig::in_pairs(
-            blocks,
-            lowering.code.threads,
-            lowering.code.shared_bytes,
-            gpu.handle()?,
-        );
+        let config =
+            LaunchConfig::in_pairs(blocks, lowering.threads, lowering.shared_bytes, gpu.handle()?);
         let launch = driver::hopper_calls()?.launch_clusters;
         // SAFETY: the caller's promise; the driver only reads the config and the parameters.
         let code = unsafe {
@@ -110,7 +107,7 @@ impl Function {
     pub(crate) fn occupancy(self, context: &CudaContext, lowering: &Lowering) -> Result<[u32; 2]> {
         bind(context)?;
         let (mut registers, mut blocks) = (0, 0);
-        let (threads, shared) = (lowering.code.threads as i32, lowering.code.shared_bytes as usize);
+        let (threads, shared) = (lowering.threads as i32, lowering.shared_bytes as usize);
         // SAFETY: the function is loaded, and the pointers are to locals.
         unsafe {
             sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, self.0)

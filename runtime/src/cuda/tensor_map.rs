@@ -2,7 +2,22 @@
 
 use super::driver;
 use crate::error::Result;
-use crate::kernel::Geometry;
+
+const MAX_AXES: usize = 5;
+
+/// A map over one launch's memory, in the map's order of axes. An emulator gets it as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub(crate) struct Geometry {
+    pub(crate) address: u64,
+    pub(crate) element_bytes: u32,
+    pub(crate) rank: u32,
+    pub(crate) swizzle_bytes: u32,
+    pub(crate) rounds_to_tf32: u32,
+    pub(crate) dims: [u32; MAX_AXES],
+    pub(crate) sides: [u32; MAX_AXES],
+    pub(crate) stride_bytes: [u64; MAX_AXES],
+}
 
 /// `CU_TENSOR_MAP_L2_PROMOTION_L2_128B`.
 const L2_PROMOTION: u32 = 2;

@@ -7,13 +7,12 @@ use std::thread::{self, ThreadId};
 
 use cudarc::driver::CudaStream;
 
-use super::faults::Script;
 use super::work::own_host_memory;
-use super::{Device, Queue, Ticket, Use, Work};
+use super::{Device, Work};
 use crate::cuda::{Capture, Executable, Gpu, is_capturing};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::kernel::Argument;
-use crate::memory::{Allocation, Owner};
+use crate::queue::{Allocation, Owner, Queue, Script, Ticket, Use};
 use crate::sync::lock;
 
 /// The captures in progress, for uses of our memory that come through cudarc.

@@ -1,12 +1,11 @@
 //! Devices: where memory lives and kernels run.
 
-mod card;
-mod emulator;
+mod buffer;
+mod dispatch;
+mod emulated;
 mod event;
-mod faults;
-mod foreign;
 mod graph;
-mod queue;
+mod interop;
 mod settings;
 mod timing;
 mod transfer;
@@ -15,15 +14,14 @@ mod work;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use card::{Card, Program};
+pub use buffer::Buffer;
 use cudarc::driver::CudaStream;
-pub use emulator::{EmulatedLaunch, EmulatedMemory, Emulator, emulated_device};
+pub(crate) use dispatch::Dispatch;
+pub use emulated::emulated_device;
 pub use event::Event;
-pub(crate) use faults::{Access, Sharing, Ticket, Use};
-pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
 pub use graph::Graph;
 pub(crate) use graph::Recording;
-pub(crate) use queue::Queue;
+pub use interop::{CudarcView, CudarcViewMut};
 pub use settings::Lowerings;
 use settings::Settings;
 pub(crate) use timing::Stopwatch;
@@ -33,6 +31,7 @@ pub(crate) use work::Work;
 use crate::cuda::driver;
 use crate::environment;
 use crate::error::{ErrorKind, Result, fail};
+use crate::queue::{Queue, note_shared_stream, primary_context};
 
 /// The CPU, or one stream of a GPU. Its work runs in the order in which it was given.
 ///
@@ -88,7 +87,7 @@ impl Device {
                  check CUDA_VISIBLE_DEVICES, or run on `Device::cpu()`"
             );
         }
-        Ok(Self::new(Queue::on_stream(card::primary_context(ordinal)?.new_stream()?)?, settings))
+        Ok(Self::new(Queue::on_stream(primary_context(ordinal)?.new_stream()?)?, settings))
     }
 
     /// The number of GPUs that can be used. If that is 0, [`cuda`](Self::cuda) says why.

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::Device;
+use super::{Buffer, Device};
 use crate::error::{ErrorKind, Result};
-use crate::memory::Buffer;
 
 /// How long [`Device::time`] keeps sampling, between its fewest and its most samples.
 const BUDGET: Duration = Duration::from_millis(100);

@@ -1,11 +1,12 @@
 //! Making buffers, and moving elements to, from and within a device.
 
-use super::{Access, Device, Recording, Work};
+use super::{Buffer, Device, Recording, Work};
 use crate::cuda::Gpu;
+use crate::element::Element;
 use crate::error::{Result, fail};
 use crate::kernel::Argument;
-use crate::memory::{Buffer, IntoView, IntoViewMut};
-use crate::{Element, View};
+use crate::memory::{IntoView, IntoViewMut, View};
+use crate::queue::Access;
 
 impl Device {
     /// A buffer with a copy of the values.

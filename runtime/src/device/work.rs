@@ -4,11 +4,11 @@ use std::ptr::with_exposed_provenance_mut as host_pointer;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::{Access, Device, Queue, Ticket, Use};
+use super::{Device, Dispatch};
 use crate::cuda::Gpu;
 use crate::error::{Result, fail};
-use crate::kernel::Argument;
-use crate::launch::{CpuLaunch, Dispatch};
+use crate::kernel::{Argument, CpuLaunch};
+use crate::queue::{Access, Queue, Ticket, Use};
 
 /// What to do with a list of arguments.
 #[derive(Clone, Copy)]

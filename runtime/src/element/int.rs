@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::Num;
 use super::methods::{declare, define};
-use crate::lang::{FaultKind, raise};
+use crate::fault::{FaultKind, raise};
 
 /// Hands `$then` each method: its documentation, its signature and its body. The trait, its
 /// implementations and the methods of tiles are all made from this list.

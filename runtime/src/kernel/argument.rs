@@ -4,7 +4,8 @@ use std::ffi::c_void;
 
 use super::Shape;
 use crate::element::Element;
-use crate::memory::{IntoView, IntoViewMut, MAX_RANK, Owner, View};
+use crate::memory::{IntoView, IntoViewMut, MAX_RANK, View};
+use crate::queue::Owner;
 
 /// The widest access, to which fast lowerings need memory aligned.
 pub(crate) const VECTOR_BYTES: u64 = 16;

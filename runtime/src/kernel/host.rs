@@ -2,8 +2,9 @@
 
 use std::fmt::{Debug, Write};
 
-use super::{Argument, KernelTable, Variant};
+use super::Argument;
 use crate::error::{Error, ErrorKind};
+use crate::table::{KernelTable, Variant};
 
 /// An expression of a kernel's attributes. Its error goes on from "kernel `name` ".
 pub type HostFunction<T> = fn(&Inputs<'_>) -> Result<T, String>;

@@ -1,31 +1,26 @@
-//! A kernel as the macro describes it.
+//! A kernel as a launch calls it: its arguments, their checks and its body on the CPU.
 
 mod argument;
 mod arithmetic;
-mod code;
-mod flags;
+mod cpu;
 mod host;
-mod lowering;
 mod selection;
 mod shape;
 mod tensor_map;
-mod variant;
 
 pub use argument::Argument;
 pub(crate) use argument::VECTOR_BYTES;
 pub use arithmetic::Guard;
-pub use code::{Code, Lowered};
-pub(crate) use flags::Flags;
+pub use cpu::CpuCall;
+pub(crate) use cpu::CpuLaunch;
 pub use host::{Failure, Filter, HostFunction, Inputs};
-pub use lowering::Lowering;
 pub(crate) use selection::Selection;
 pub use shape::Shape;
-pub(crate) use tensor_map::{Geometry, Mapping, Unmappable};
-pub use variant::Variant;
+pub(crate) use tensor_map::{Mapping, Unmappable};
 
 use crate::error::Result;
 use crate::hash::mix;
-use crate::launch::CpuCall;
+use crate::table::{Flag, Flags, KernelTable};
 
 /// The element types that a kernel was declared for. A kernel with several type parameters
 /// supports tuples.
@@ -98,44 +93,6 @@ pub trait HasGrid: Kernel {
 )]
 pub trait Untuned {}
 
-/// What all of a kernel's variants share.
-#[allow(missing_docs)]
-pub struct KernelTable {
-    pub name: &'static str,
-    pub arguments: &'static [&'static str],
-    pub types: &'static [&'static str],
-    pub constants: &'static [&'static str],
-    pub selectors: &'static [Selector],
-    pub flags: &'static [Flag],
-    pub code: &'static Code,
-    /// The boundaries in `variants` between the choices that arguments can make: types vary
-    /// slowest, then each selector. Within them, the tuner chooses.
-    pub groups: &'static [usize],
-    pub variants: &'static [Variant],
-}
-
-/// An `at_least` or an `exactly`.
-#[allow(missing_docs)]
-pub struct Selector {
-    pub name: &'static str,
-    /// The expression that gives the size.
-    pub text: &'static str,
-    /// The same for a message: the axis that it names, or else the expression in backquotes.
-    pub origin: &'static str,
-    pub exact: bool,
-    /// In rising order.
-    pub values: &'static [usize],
-}
-
-/// Something about an argument that NVRTC sees as a constant.
-#[allow(missing_docs)]
-pub struct Flag {
-    pub name: &'static str,
-    pub argument: usize,
-    /// Whether it is that an `Option` is `Some`, rather than that a `bool` is `true`.
-    pub presence: bool,
-}
-
 /// What a kernel has for one choice of types.
 pub struct Entry {
     /// The position of that choice.
@@ -158,4 +115,14 @@ pub struct Entry {
 pub(crate) fn shape_buckets(arguments: &[Argument<'_>]) -> u64 {
     let bucket = |dim: &u64| u64::from(dim.wrapping_sub(1).leading_zeros());
     arguments.iter().flat_map(Argument::dims).map(bucket).fold(1, mix)
+}
+
+impl Flags {
+    pub(crate) fn of(table: &KernelTable, arguments: &[Argument<'_>]) -> Self {
+        let is_on = |flag: &Flag| {
+            let argument = &arguments[flag.argument];
+            if flag.presence { argument.is_some() } else { argument.is_true() }
+        };
+        Self(table.flags.iter().rev().fold(0, |bits, flag| bits << 1 | u128::from(is_on(flag))))
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::convert::Infallible;
 
-use super::{Argument, Entry, Filter, HostFunction, Inputs, KernelTable, Selector, Variant};
+use super::{Argument, Entry, Filter, HostFunction, Inputs};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::sync::OnceMap;
+use crate::table::{KernelTable, Selector, Variant};
 
 /// What the arguments decide.
 #[derive(Clone, Copy)]

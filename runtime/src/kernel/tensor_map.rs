@@ -5,26 +5,12 @@ use std::fmt;
 use tile_kernel_compiler::TensorMap;
 
 use super::Argument;
+use crate::cuda::Geometry;
 
-const MAX_AXES: usize = 5;
 const CHUNK_BYTES: u64 = 16;
 const MAX_DIM: u64 = 1 << 30;
 const HUGE_ELEMENTS: u64 = 8192 * 8192;
 const STRIDE_LIMIT_BYTES: u64 = 1 << 40;
-
-/// A map over one launch's memory, in the map's order of axes. An emulator gets it as it is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub(crate) struct Geometry {
-    pub(crate) address: u64,
-    pub(crate) element_bytes: u32,
-    pub(crate) rank: u32,
-    pub(crate) swizzle_bytes: u32,
-    pub(crate) rounds_to_tf32: u32,
-    pub(crate) dims: [u32; MAX_AXES],
-    pub(crate) sides: [u32; MAX_AXES],
-    pub(crate) stride_bytes: [u64; MAX_AXES],
-}
 
 /// Why TMA cannot see some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

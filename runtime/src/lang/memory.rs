@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use super::fault::faulted;
 use super::race::{self, Action};
 use super::selection::Run;
 use super::view::{Shared, Writable};
 use crate::element::Element;
+use crate::fault::faulted;
 
 /// Where a view starts.
 #[derive(Clone, Copy)]

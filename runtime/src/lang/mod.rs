@@ -19,7 +19,6 @@
 mod built_in;
 mod dot;
 mod element_wise;
-mod fault;
 mod fold;
 mod helper;
 mod memory;
@@ -37,10 +36,9 @@ mod tile;
 mod tuple;
 mod view;
 
+pub use crate::fault::{Fault, FaultKind, fail, faulted};
 pub use built_in::{built_in, built_in_type};
 pub use dot::{dot, dot_fast_accum, dot_tf32};
-pub(crate) use fault::raise;
-pub use fault::{Fault, FaultKind, fail, faulted};
 pub use helper::{Takes, called_a_helper};
 pub use place::{Place, ScalarPlace};
 pub use program::{num_programs, print, program_id, run};

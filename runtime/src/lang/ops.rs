@@ -5,8 +5,8 @@
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::Tile;
-use super::fault::{blame_caller, faulted};
 use crate::element::{Element, Int, Num};
+use crate::fault::{blame_caller, faulted};
 
 /// A scalar or a tile.
 pub trait Operand: Sized {

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::Write;
 
-use super::fault::{self, Fault, FaultKind, faulted, raise};
 use super::race::{self, Detector};
+use crate::fault::{self, Fault, FaultKind, faulted, raise};
 
 thread_local! {
     static PROGRAM: Cell<[usize; 3]> = const { Cell::new([0; 3]) };

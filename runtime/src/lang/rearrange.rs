@@ -1,9 +1,9 @@
 //! Operations that move a tile's elements without changing them.
 
 use super::Tile;
-use super::fault::{FaultKind, raise};
 use super::shape::{Along, Shape, refuse};
 use crate::element::Int;
+use crate::fault::{FaultKind, raise};
 
 /// Shapes. Axes and sides are constants.
 impl<T: Copy + Default> Tile<T> {

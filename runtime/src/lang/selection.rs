@@ -1,9 +1,9 @@
 //! Which elements a place stands for: from indices and masks to runs of adjacent elements.
 
-use super::fault::faulted;
 use super::shape::{Shape, refuse};
 use super::tile::Tile;
 use super::view::out_of_bounds;
+use crate::fault::faulted;
 
 /// The indices on one axis of a view.
 #[derive(Clone)]

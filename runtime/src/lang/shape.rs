@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::fault::{FaultKind, raise};
+use crate::fault::{FaultKind, raise};
 
 const MAX_RANK: usize = 8;
 const MAX_ELEMENTS: usize = 1 << 20;

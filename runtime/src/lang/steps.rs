@@ -32,7 +32,7 @@ pub fn steps<T: Int>(
                 Order::FromEnd => last.wrapping_sub(index * step),
                 Order::ToStart => start.wrapping_add((strides - index) * step),
             };
-            crate::Element::cast(number)
+            crate::element::Element::cast(number)
         })
     })
 }

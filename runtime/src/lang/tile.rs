@@ -5,9 +5,9 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
 
-use super::fault::{blame_caller, faulted};
 use super::shape::{Shape, Sides, refuse};
 use crate::element::Element;
+use crate::fault::{blame_caller, faulted};
 
 /// An array of elements that one program computes on as a whole.
 ///

@@ -3,13 +3,13 @@
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use super::fault::{FaultKind, raise};
 use super::memory::Memory;
 use super::place::{Place, ScalarPlace};
 use super::selection::{Axis, Selection};
 use super::shape::{Shape, refuse};
 use super::tile::Tile;
 use crate::element::Element;
+use crate::fault::{FaultKind, raise};
 
 /// Strided memory with `RANK` axes, as the argument of a kernel or a helper: `&Tensor<T, 2>` or
 /// `&mut Tensor<T, 2>`.

@@ -3,8 +3,10 @@
 use tile_kernel_compiler::{Need, TensorMap, Tier};
 
 use crate::cache::Cubin;
-use crate::device::{Card, Lowerings};
-use crate::kernel::{Argument, Flags, Lowering, Mapping, Unmappable, VECTOR_BYTES, Variant};
+use crate::device::Lowerings;
+use crate::kernel::{Argument, Mapping, Unmappable, VECTOR_BYTES};
+use crate::queue::Card;
+use crate::table::{Flags, Lowering, Variant};
 
 /// All that the choice depends on.
 #[derive(Clone, Copy)]
@@ -47,7 +49,11 @@ impl Chooser<'_> {
         let usual = variant.usual_lowerings();
         let own = match self.allowed {
             Lowerings::General => &[],
-            _ => variant.lowerings_for(self.arguments),
+            _ => variant.lowerings_for(|position, rank| {
+                // A `None` meets every need, so it counts as row-major.
+                let argument = &self.arguments[position];
+                if argument.is_some() { argument.unit_axis() } else { rank.checked_sub(1) }
+            }),
         };
         // A program that ships without NVRTC may have compiled only the fallback ahead.
         let lacks_cubin = move |lowering: &Lowering| {

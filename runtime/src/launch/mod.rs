@@ -1,8 +1,6 @@
 //! From a kernel's arguments to work on a device.
 
 mod choice;
-mod cpu;
-mod dispatch;
 mod grid;
 mod progress;
 mod report;
@@ -13,18 +11,15 @@ mod tuning;
 use std::fmt;
 use std::marker::PhantomData;
 
-pub use cpu::CpuCall;
-pub(crate) use cpu::CpuLaunch;
-pub(crate) use dispatch::Dispatch;
 pub use grid::Grid;
 pub use report::{Report, Resources};
 use request::Request;
-pub(crate) use tuning::Tunings;
-pub use tuning::{Candidate, Outcome, Tuning};
 
-use crate::Device;
+use crate::device::Device;
 use crate::error::{Error, Result, fail};
-use crate::kernel::{Argument, Entry, HasGrid, Kernel, Selection, Untuned, Variant};
+use crate::kernel::{Argument, Entry, HasGrid, Kernel, Selection, Untuned};
+use crate::queue::Tuning;
+use crate::table::Variant;
 
 /// The kernel `K` with its `N` arguments, as calling it by name gives it.
 #[must_use = "a kernel does nothing until `.run(&device)`, `.launch(..)` or `.launch_with(..)`"]

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::Tuning;
 use super::choice::Chooser;
 use super::request::Request;
 use crate::cache::Cubin;
-use crate::device::Card;
 use crate::error::Result;
-use crate::kernel::{Lowering, Mapping, Variant};
+use crate::kernel::Mapping;
+use crate::queue::{Card, Tuning};
+use crate::table::{Lowering, Variant};
 
 /// What [`Launch::report`](crate::Launch::report) says. It is displayed as a few lines.
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Request<'_> {
         let (variant, lowering) = tuned.unwrap_or(first);
         let program = card.program(lowering, self.flags)?;
         if let (Some(function), Some(context)) = (program.function, &card.context) {
-            let [registers, programs] = function.occupancy(context, lowering)?;
+            let [registers, programs] = function.occupancy(context, lowering.code)?;
             let resident = f64::from(programs * lowering.code.threads);
             report.resources = Some(Resources {
                 threads: lowering.code.threads,

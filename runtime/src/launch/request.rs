@@ -1,10 +1,12 @@
 //! The launch path, which is the same code for every kernel.
 
 use super::choice::Chooser;
-use super::{CpuLaunch, Dispatch, grid};
-use crate::device::{Card, Device, Work};
+use super::grid;
+use crate::device::{Device, Dispatch, Work};
 use crate::error::{Result, fail};
-use crate::kernel::{Argument, Entry, Flags, KernelTable, Lowering, Selection, Variant};
+use crate::kernel::{Argument, CpuLaunch, Entry, Selection};
+use crate::queue::Card;
+use crate::table::{Flags, KernelTable, Lowering, Variant};
 
 /// The grid that a variant would have.
 pub(super) type GridOf<'a> = &'a dyn Fn(&Variant) -> Result<[usize; 3]>;

@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 use super::choice::Chooser;
 use super::progress::Progress;
 use super::request::Request;
-use super::{Candidate, Dispatch, Outcome, Tuning};
-use crate::device::{Stopwatch, Timing, Work};
+use crate::device::{Dispatch, Stopwatch, Timing, Work};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::Argument;
-use crate::memory::{Allocation, Owner};
+use crate::queue::{Allocation, Candidate, Outcome, Owner, Tuning};
 use crate::sync::map_on_threads;
 
 /// For each round, how many times slower than the best a candidate must be to leave the race. The

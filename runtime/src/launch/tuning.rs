@@ -1,64 +1,18 @@
 //! Tuning results, and where they are kept.
 
 use std::fmt;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use super::choice::Chooser;
 use super::request::{Choice, GridOf, Request};
 use super::{grid, tuner};
-use crate::cache;
 use crate::error::{Result, fail};
-use crate::kernel::{Lowering, Variant, shape_buckets};
-use crate::nvrtc::Job;
-use crate::sync::{OnceMap, lock};
-
-/// What the tuner found. It is displayed as a table.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Tuning {
-    /// The variant that launches take.
-    pub best: &'static Variant,
-    /// Every candidate, in the attribute's order.
-    pub candidates: Vec<Candidate>,
-}
-
-/// One row of a [`Tuning`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Candidate {
-    /// Its constants.
-    pub variant: &'static Variant,
-    /// How it fared.
-    pub outcome: Outcome,
-}
-
-/// How a [`Candidate`] fared.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// It was measured in full; this is its median.
-    Timed(Duration),
-    /// Its first samples were far behind the best; this is the fastest of them.
-    Abandoned(Duration),
-    /// It cannot run, for this reason.
-    Dropped(String),
-    /// There was no need: the device is the CPU, tuning is off, or there is no choice.
-    NotTimed,
-}
-
-/// A card's results.
-pub(crate) struct Tunings {
-    results: OnceMap<6, Tuning>,
-    /// Held during a search, since two at once would time each other.
-    searching: Mutex<()>,
-}
-
-impl Tunings {
-    pub(crate) fn new() -> Self {
-        Self { results: OnceMap::new(), searching: Mutex::new(()) }
-    }
-}
+use crate::kernel::shape_buckets;
+use crate::nvrtc::{self, Job};
+use crate::queue::{Candidate, Outcome, Tuning};
+use crate::store;
+use crate::sync::lock;
+use crate::table::{Lowering, Variant};
 
 impl Tuning {
     /// The best variant, if it can take these arguments as it could those that it was tuned on.
@@ -184,7 +138,7 @@ impl<'a> Request<'a> {
             let tuning = tuner::search(self, chooser, grids)?;
             log::info!("tuned {tuning}");
             if let Some(file) = &file {
-                cache::write(file, tuning.to_text().as_bytes());
+                store::write(file, tuning.to_text().as_bytes());
             }
             Ok(tuning)
         };
@@ -203,8 +157,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn read_tuning(&self, file: Option<&cache::Key>) -> Result<Option<Tuning>> {
-        let bytes = file.map_or(Ok(None), cache::read)?;
+    fn read_tuning(&self, file: Option<&store::Key>) -> Result<Option<Tuning>> {
+        let bytes = file.map_or(Ok(None), store::read)?;
         Ok(bytes.and_then(|bytes| Tuning::from_text(self.candidates, str::from_utf8(&bytes).ok()?)))
     }
 
@@ -223,7 +177,7 @@ impl<'a> Request<'a> {
 
     /// As [`key`](Self::key), in terms that hold for another process. An emulator's times mean
     /// nothing, so it has none.
-    fn file_key(&self, chooser: Chooser<'_>, (_, first): Choice) -> Result<Option<cache::Key>> {
+    fn file_key(&self, chooser: Chooser<'_>, (_, first): Choice) -> Result<Option<store::Key>> {
         let (card, arch) = (chooser.card, chooser.card.arch);
         if card.context.is_none() {
             return Ok(None);
@@ -234,6 +188,10 @@ impl<'a> Request<'a> {
         let candidates: Vec<_> = self.candidates.iter().map(code).collect();
         let (first, declared) = (Job::new(first, self.flags, arch)?, self.size_key());
         let card = (&card.name, card.multiprocessors, card.shared_memory);
-        Ok(Some(cache::Key::new("tuning", &(candidates, first, chooser.allowed, declared, card))))
+        Ok(Some(store::Key::new(
+            "tuning",
+            &(candidates, first, chooser.allowed, declared, card),
+            nvrtc::identity(),
+        )))
     }
 }

@@ -191,7 +191,7 @@ impl<const RANK: usize> Layout<RANK> {
 
 /// Afterwards no product of the lengths overflows, whichever of them it leaves out.
 #[inline]
-pub(super) fn check_dims<const RANK: usize>(dims: [usize; RANK]) -> Result<()> {
+pub(crate) fn check_dims<const RANK: usize>(dims: [usize; RANK]) -> Result<()> {
     const { assert!(1 <= RANK && RANK <= MAX_RANK, "a view has from 1 to 8 axes") };
     let product = dims.iter().try_fold(1_isize, |product, &dim| {
         product.checked_mul(isize::try_from(dim.max(1)).ok().filter(|_| dim as u64 <= MAX_DIM)?)

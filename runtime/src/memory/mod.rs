@@ -1,17 +1,9 @@
-//! Device memory, and views of it.
+//! Views of device memory.
 
-mod allocation;
-mod buffer;
-mod interop;
 mod layout;
-mod owner;
 mod view;
 mod view_mut;
 
-pub(crate) use allocation::Allocation;
-pub use buffer::Buffer;
-pub use interop::{CudarcView, CudarcViewMut};
-pub(crate) use layout::MAX_RANK;
-pub(crate) use owner::Owner;
+pub(crate) use layout::{MAX_RANK, check_dims};
 pub use view::{IntoView, View};
 pub use view_mut::{IntoViewMut, ViewMut};

@@ -4,10 +4,11 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
-use super::layout::{Layout, check_dims};
-use super::{Buffer, Owner, ViewMut};
-use crate::error::{Result, fail};
-use crate::{Device, Element};
+use super::ViewMut;
+use super::layout::Layout;
+use crate::element::Element;
+use crate::error::Result;
+use crate::queue::Owner;
 
 /// Device memory seen with a shape and strides: what a kernel's `&Tensor<T, RANK>` or `&[T]` takes.
 ///
@@ -21,26 +22,8 @@ pub struct View<'a, T, const RANK: usize = 1> {
 }
 
 impl<'a, T: Element> View<'a, T> {
-    pub(super) fn flat(address: u64, len: usize, owner: Owner<'a>) -> Self {
+    pub(crate) fn flat(address: u64, len: usize, owner: Owner<'a>) -> Self {
         Self { address, owner, layout: Layout::flat(len), element: PhantomData }
-    }
-
-    /// Sees memory that another library owns; on the CPU device, that is host memory.
-    ///
-    /// # Safety
-    /// `data` must point to `len` initialised elements that `device` can read. They must stay
-    /// allocated, and nothing may write to them, until all work that is given the view has run,
-    /// every replay of a graph included. Earlier writes must be ordered before `device`'s stream.
-    pub unsafe fn from_raw(device: &'a Device, data: *const T, len: usize) -> Result<Self> {
-        check_dims([len])?;
-        if !data.is_aligned() || data.is_null() && len > 0 {
-            fail!(
-                InvalidView,
-                "{data:p} is not the address of a `{}`: it is null or misaligned",
-                T::NAME
-            );
-        }
-        Ok(Self::flat(data.expose_provenance() as u64, len, Owner::Foreign(&device.queue)))
     }
 
     /// Part of the elements.
@@ -197,18 +180,6 @@ impl<'a, T: Element, const RANK: usize> IntoView<'a, T, RANK> for ViewMut<'a, T,
 
 impl<'a, T: Element, const RANK: usize> IntoView<'a, T, RANK> for &'a ViewMut<'_, T, RANK> {
     fn into_view(self) -> View<'a, T, RANK> {
-        self.as_view()
-    }
-}
-
-impl<'a, T: Element> IntoView<'a, T, 1> for &'a Buffer<T> {
-    fn into_view(self) -> View<'a, T> {
-        self.as_view()
-    }
-}
-
-impl<'a, T: Element> IntoView<'a, T, 1> for &'a mut Buffer<T> {
-    fn into_view(self) -> View<'a, T> {
         self.as_view()
     }
 }

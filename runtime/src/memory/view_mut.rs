@@ -3,24 +3,15 @@
 use std::fmt;
 use std::ops::RangeBounds;
 
-use super::{Buffer, View};
+use super::View;
+use crate::element::Element;
 use crate::error::Result;
-use crate::{Device, Element};
 
 /// A [`View`] whose elements are distinct and in no other view: what a kernel's
 /// `&mut Tensor<T, RANK>` or `&mut [T]` takes. Pass `&mut view` to use it again afterwards.
-pub struct ViewMut<'a, T, const RANK: usize = 1>(pub(super) View<'a, T, RANK>);
+pub struct ViewMut<'a, T, const RANK: usize = 1>(pub(crate) View<'a, T, RANK>);
 
 impl<'a, T: Element> ViewMut<'a, T> {
-    /// Sees memory that another library owns; on the CPU device, that is host memory.
-    ///
-    /// # Safety
-    /// As for [`View::from_raw`], and nothing else may read the memory either.
-    pub unsafe fn from_raw(device: &'a Device, data: *mut T, len: usize) -> Result<Self> {
-        // SAFETY: the caller promises more than this needs.
-        unsafe { View::from_raw(device, data, len) }.map(Self)
-    }
-
     /// Part of the elements.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
         self.0.slice(range).map(Self)
@@ -143,11 +134,5 @@ impl<'a, T: Element, const RANK: usize> IntoViewMut<'a, T, RANK> for ViewMut<'a,
 impl<'a, T: Element, const RANK: usize> IntoViewMut<'a, T, RANK> for &'a mut ViewMut<'_, T, RANK> {
     fn into_view_mut(self) -> ViewMut<'a, T, RANK> {
         self.reborrow()
-    }
-}
-
-impl<'a, T: Element> IntoViewMut<'a, T, 1> for &'a mut Buffer<T> {
-    fn into_view_mut(self) -> ViewMut<'a, T> {
-        self.as_view_mut()
     }
 }

@@ -11,8 +11,8 @@ pub(crate) use locate::identity;
 
 use crate::cuda::driver::Version;
 use crate::environment;
-use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::{Flags, Lowering};
+use crate::error::{Error, ErrorKind, Result, fail};
+use crate::table::{Flags, Lowering};
 
 /// What NVRTC makes of a [`Lowering`].
 #[derive(Clone, Debug)]
@@ -124,4 +124,26 @@ fn refusal(version: Version, kernel: &str, target: &str, log: &str) -> Error {
         (ErrorKind::Compile, what)
     };
     Error::new(kind, format!("NVRTC {}.{} {what}", version.0, version.1))
+}
+
+impl Lowering {
+    /// Compiles it for an architecture, with the named [`flags`](Self::flags) on and the rest off.
+    /// This needs NVRTC but no GPU, and uses no cache.
+    pub fn compile(&self, arch: u32, flags: &[&str]) -> Result<Compiled> {
+        let (kernel, known) = (self.table.name, self.flags());
+        let mut bits = 0;
+        for flag in flags {
+            match known.iter().position(|known| known == flag) {
+                Some(position) => bits |= 1 << position,
+                None => fail!(
+                    InvalidSetting,
+                    "`{flag}` is not among the flags of `{kernel}`: {known:?}"
+                ),
+            }
+        }
+        if !self.runs_on(arch) {
+            fail!(Unsupported, "{self:?} needs {}, not sm_{arch}", self.architectures());
+        }
+        compile(&Job::new(self, Flags(bits), arch)?, true)
+    }
 }

@@ -22,9 +22,9 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::Location;
 
-use super::fault::{FaultKind, faulted, raise};
 use super::program::current_program;
 use super::selection::Run;
+use crate::fault::{FaultKind, faulted, raise};
 use footprint::Footprint;
 use happens_before::Edges;
 use pages::Span;

@@ -18,17 +18,17 @@ const SHARDS: u64 = 16;
 /// How old a time of last use may be before a read renews it, and a partial file before it goes.
 const HOUR: Duration = Duration::from_secs(3600);
 
-pub(super) struct Store {
+pub(crate) struct Store {
     root: PathBuf,
     limit_bytes: u64,
 }
 
 impl Store {
-    pub(super) fn new(folder: &Path, limit_bytes: u64) -> Self {
+    pub(crate) fn new(folder: &Path, limit_bytes: u64) -> Self {
         Self { root: folder.join(VERSION), limit_bytes }
     }
 
-    pub(super) fn read(&self, key: &Key) -> Option<Vec<u8>> {
+    pub(crate) fn read(&self, key: &Key) -> Option<Vec<u8>> {
         if key.nvrtc.is_some() {
             return self.read_file(key, &self.path(key));
         }
@@ -54,7 +54,7 @@ impl Store {
         Some(payload.to_vec())
     }
 
-    pub(super) fn write(&self, key: &Key, payload: &[u8]) -> io::Result<()> {
+    pub(crate) fn write(&self, key: &Key, payload: &[u8]) -> io::Result<()> {
         static WRITES: AtomicU64 = AtomicU64::new(0);
         let (shard, path) = (self.shard(key), self.path(key));
         fs::create_dir_all(&shard)?;

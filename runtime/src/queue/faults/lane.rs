@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::log::STEPS;
 use super::step::{Thread, Use};
-use crate::device::card::decode_fault;
 use crate::error::Error;
+use crate::queue::card::decode_fault;
 
 /// A lane has a slot for each step of the log, and then these. Graphs' nodes take theirs in turn.
 pub(super) const NODE_SLOTS: usize = 2046;

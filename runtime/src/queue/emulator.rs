@@ -2,28 +2,10 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::faults::{LANE_WORDS, STOP_WORDS, Words};
-use super::settings::Settings;
-use super::{Card, Device, Program, Queue};
-use crate::kernel::{Argument, Lowering};
 use tile_kernel_compiler::Header;
 
-/// A device whose launches go to an emulator. It tunes only if asked to, so that tests repeat.
-pub fn emulated_device(emulator: Arc<dyn Emulator>) -> Device {
-    let card = Card::new(
-        "emulator".to_owned(),
-        emulator.arch(),
-        emulator.shared_memory(),
-        Words::plain(1),
-    );
-    let stops = Words::plain(STOP_WORDS);
-    let lane = card.ledger.open(stops.address(), Words::plain(LANE_WORDS));
-    let queue = Queue::Emulated { card: Arc::new(card), emulator, lane, _stops: stops };
-    let settings = Settings { tuning: false, ..Settings::from_environment().unwrap_or_default() };
-    Device::new(Arc::new(queue), settings)
-}
+use crate::table::Lowering;
 
 /// Stands in for a GPU whose memory is the host's.
 pub trait Emulator: Send + Sync {
@@ -60,34 +42,6 @@ pub struct EmulatedLaunch<'a> {
     pub parameters: &'a [*mut c_void],
     /// The memory arguments that have elements.
     pub memory: Vec<EmulatedMemory>,
-}
-
-impl<'a> EmulatedLaunch<'a> {
-    pub(crate) fn new(
-        &Program { lowering, flags, .. }: &Program,
-        grid: [u32; 3],
-        in_pairs: bool,
-        parameters: &'a [*mut c_void],
-        arguments: &[Argument<'_>],
-    ) -> Self {
-        let memory = arguments.iter().zip(lowering.table.arguments);
-        let memory =
-            memory.filter(|(argument, _)| argument.has_elements()).map(|(argument, name)| {
-                let start = argument.address() as usize;
-                let range = start..start + argument.span_bytes();
-                EmulatedMemory { name, range, writable: argument.writable }
-            });
-        Self {
-            lowering,
-            headers: lowering.header_files().collect(),
-            defines: flags.defines(lowering.table).collect(),
-            flags: flags.names(lowering.table),
-            grid,
-            in_pairs,
-            parameters,
-            memory: memory.collect(),
-        }
-    }
 }
 
 /// The bytes from an argument's first element to the end of its last.

@@ -1,20 +1,12 @@
 //! The values of a launch's `bool`s and `Option`s, for which NVRTC compiles it.
 
-use super::{Argument, Flag, KernelTable};
+use super::{Flag, KernelTable};
 
 /// One bit for each of a kernel's [`Flag`]s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Flags(pub(crate) u128);
 
 impl Flags {
-    pub(crate) fn of(table: &KernelTable, arguments: &[Argument<'_>]) -> Self {
-        let is_on = |flag: &Flag| {
-            let argument = &arguments[flag.argument];
-            if flag.presence { argument.is_some() } else { argument.is_true() }
-        };
-        Self(table.flags.iter().rev().fold(0, |bits, flag| bits << 1 | u128::from(is_on(flag))))
-    }
-
     pub(crate) fn words(self) -> [u64; 2] {
         [self.0 as u64, (self.0 >> 64) as u64]
     }

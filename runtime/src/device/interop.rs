@@ -1,4 +1,4 @@
-//! cudarc's memory as ours, and ours as cudarc's.
+//! Other libraries' memory as ours, and ours as cudarc's.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -7,10 +7,11 @@ use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaEvent, CudaSlice, CudaStream, CudaView, CudaViewMut, DriverError};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
-use super::{Allocation, IntoView, IntoViewMut, Owner, View, ViewMut};
-use crate::Element;
-use crate::device::{Access, ForeignCapture, Recording, Use, note_shared_stream};
+use super::{Device, Recording};
+use crate::element::Element;
 use crate::error::{Result, fail};
+use crate::memory::{IntoView, IntoViewMut, View, ViewMut, check_dims};
+use crate::queue::{Access, Allocation, ForeignCapture, Owner, Use, note_shared_stream};
 
 /// The event that the guard would record now, though the use that it must follow comes later.
 fn defer(mut guard: SyncOnDrop<'_>) -> Option<&CudaEvent> {
@@ -49,6 +50,37 @@ macro_rules! from_cudarc {
 }
 from_cudarc!(shared CudaSlice<T>, CudaView<'_, T>, CudaViewMut<'_, T>);
 from_cudarc!(mutable CudaSlice<T>, CudaViewMut<'_, T>);
+
+impl<'a, T: Element> View<'a, T> {
+    /// Sees memory that another library owns; on the CPU device, that is host memory.
+    ///
+    /// # Safety
+    /// `data` must point to `len` initialised elements that `device` can read. They must stay
+    /// allocated, and nothing may write to them, until all work that is given the view has run,
+    /// every replay of a graph included. Earlier writes must be ordered before `device`'s stream.
+    pub unsafe fn from_raw(device: &'a Device, data: *const T, len: usize) -> Result<Self> {
+        check_dims([len])?;
+        if !data.is_aligned() || data.is_null() && len > 0 {
+            fail!(
+                InvalidView,
+                "{data:p} is not the address of a `{}`: it is null or misaligned",
+                T::NAME
+            );
+        }
+        Ok(Self::flat(data.expose_provenance() as u64, len, Owner::Foreign(&device.queue)))
+    }
+}
+
+impl<'a, T: Element> ViewMut<'a, T> {
+    /// Sees memory that another library owns; on the CPU device, that is host memory.
+    ///
+    /// # Safety
+    /// As for [`View::from_raw`], and nothing else may read the memory either.
+    pub unsafe fn from_raw(device: &'a Device, data: *mut T, len: usize) -> Result<Self> {
+        // SAFETY: the caller promises more than this needs.
+        unsafe { View::from_raw(device, data, len) }.map(Self)
+    }
+}
 
 /// A contiguous [`View`] that cudarc's cuBLAS, NCCL and copies can read.
 ///

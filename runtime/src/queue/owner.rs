@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaEvent, CudaStream, DriverError};
 
-use super::Allocation;
-use crate::device::{Access, Queue, Sharing, Use};
+use super::{Access, Allocation, Queue, Sharing, Use};
 use crate::error::{Result, fail};
 
 #[derive(Clone, Copy)]
@@ -58,7 +57,7 @@ impl<'a> Owner<'a> {
     }
 
     /// Notes that other code has been given its address, and may use it at any time.
-    pub(super) fn expose(self, for_writing: bool) {
+    pub(crate) fn expose(self, for_writing: bool) {
         if let Self::Buffer(allocation) = self {
             allocation.expose(for_writing);
             allocation.queue.card().inspect(|card| card.admit_peers());

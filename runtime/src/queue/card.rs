@@ -6,13 +6,13 @@ use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
 use tile_kernel_compiler::output::shared_bytes_on;
 
+use super::Tunings;
 use super::faults::{Ledger, Words};
 use crate::cache::Cubin;
 use crate::cuda::{Function, Peers, map_words};
 use crate::error::{Error, ErrorKind, Result, fail};
-use crate::kernel::{Flags, Lowering};
-use crate::launch::Tunings;
 use crate::sync::{OnceMap, lock};
+use crate::table::{Flags, Lowering};
 
 const OLDEST_ARCH: u32 = 80;
 /// So many blocks on a multiprocessor hide one another's starts, but the older ones run faster.
@@ -55,13 +55,13 @@ pub(crate) struct Program {
     pub(crate) most_blocks: Option<u32>,
 }
 
-pub(super) fn primary_context(ordinal: usize) -> Result<Arc<CudaContext>> {
+pub(crate) fn primary_context(ordinal: usize) -> Result<Arc<CudaContext>> {
     static CONTEXTS: OnceMap<1, Arc<CudaContext>> = OnceMap::new();
     Ok(CONTEXTS.get_or_make([ordinal as u64], || CudaContext::new(ordinal))?.clone())
 }
 
 impl Card {
-    pub(super) fn of(context: &Arc<CudaContext>) -> Result<Arc<Self>> {
+    pub(crate) fn of(context: &Arc<CudaContext>) -> Result<Arc<Self>> {
         let mut cards = lock(&CARDS);
         if let Some(card) = cards.iter().find(|card| card.context.as_ref() == Some(context)) {
             return Ok(card.clone());
@@ -100,7 +100,7 @@ impl Card {
     }
 
     /// A card with no context, as an emulator is.
-    pub(super) fn new(name: String, arch: u32, shared_memory: u32, alarm: Words) -> Self {
+    pub(crate) fn new(name: String, arch: u32, shared_memory: u32, alarm: Words) -> Self {
         Self {
             name,
             arch,
@@ -134,13 +134,15 @@ impl Card {
 
     #[cold]
     fn load(&self, lowering: &'static Lowering, flags: Flags) -> Result<Program> {
-        let load =
-            |context| Function::load(context, lowering, Cubin::get(lowering, flags, self.arch)?);
+        let load = |context| {
+            let cubin = Cubin::get(lowering, flags, self.arch)?;
+            Function::load(context, lowering.code, &cubin.image, cubin.nvrtc)
+        };
         let function = self.context.as_deref().map(load).transpose()?;
         let most_blocks = match (function, &self.context) {
             _ if !lowering.code.is_persistent => None,
             (Some(function), Some(context)) => {
-                let [_, blocks] = function.occupancy(context, lowering)?;
+                let [_, blocks] = function.occupancy(context, lowering.code)?;
                 let waves = if blocks >= CROWDED_BLOCKS { CROWDED_WAVES } else { 1 };
                 Some(blocks.max(1) * self.multiprocessors * waves)
             }
@@ -160,7 +162,7 @@ impl Card {
 }
 
 /// What a report other than 0 means.
-pub(super) fn decode_fault(word: u64) -> Error {
+pub(crate) fn decode_fault(word: u64) -> Error {
     let lowering = lock(&LOADED).get((word >> 32) as usize).copied();
     let known = lowering.and_then(|lowering| lowering.fault(word as u32));
     known.unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! Faults. The first of a launch is kept; after it, accesses and prints do nothing.
+//! Faults of a kernel that runs as plain Rust. The first of a launch is kept; after it, accesses and prints do nothing.
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
@@ -61,7 +61,7 @@ pub fn fail(message: impl fmt::Display) {
 /// Moves a fault that is newer than `had_faulted` to the caller's line, which `#[track_caller]`
 /// cannot carry through a closure.
 #[track_caller]
-pub(super) fn blame_caller(had_faulted: bool) {
+pub(crate) fn blame_caller(had_faulted: bool) {
     if !had_faulted && faulted() {
         let at = Location::caller();
         replace(replace(None).map(|fault| Fault { file: at.file(), line: at.line(), ..fault }));
@@ -69,7 +69,7 @@ pub(super) fn blame_caller(had_faulted: bool) {
 }
 
 /// Sets this thread's fault, and returns the one that it had.
-pub(super) fn replace(fault: Option<Fault>) -> Option<Fault> {
+pub(crate) fn replace(fault: Option<Fault>) -> Option<Fault> {
     FAULTED.set(fault.is_some());
     FIRST.try_with(|first| first.replace(fault)).ok().flatten()
 }

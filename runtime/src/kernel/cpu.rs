@@ -1,19 +1,25 @@
 //! A launch on the CPU device, which runs the kernel's body as plain Rust.
 
-use crate::Element;
+use super::{Argument, Entry};
+use crate::element::Element;
 use crate::error::{Error, ErrorKind, Result};
-use crate::kernel::{Argument, Entry, Variant};
 use crate::lang::{self, FaultKind};
+use crate::table::Variant;
 
 #[derive(Clone, Copy)]
 pub(crate) struct CpuLaunch {
-    pub(super) entry: &'static Entry,
-    pub(super) variant: &'static Variant,
-    pub(super) programs: [u32; 3],
-    pub(super) race_checks: bool,
+    pub(crate) entry: &'static Entry,
+    pub(crate) variant: &'static Variant,
+    pub(crate) programs: [u32; 3],
+    pub(crate) race_checks: bool,
 }
 
 impl CpuLaunch {
+    /// Whether a GPU could be made to end it early.
+    pub(crate) fn can_stop(&self) -> bool {
+        self.variant.usual_lowerings().iter().any(|lowering| lowering.code.can_stop)
+    }
+
     /// # Safety
     /// The arguments must be the entry's, in live host memory that nothing else writes to.
     pub(crate) unsafe fn run(&self, arguments: &[Argument<'_>]) -> Result<()> {

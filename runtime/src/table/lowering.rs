@@ -4,9 +4,8 @@ use std::fmt;
 
 use tile_kernel_compiler::{self as compiler, HEADERS, Header, ir::Fault};
 
-use super::{Flags, KernelTable};
-use crate::error::{Error, ErrorKind, Result, fail};
-use crate::nvrtc::{self, Compiled};
+use super::KernelTable;
+use crate::error::{Error, ErrorKind};
 
 /// One way to run a [`Variant`](crate::Variant), for some cards and some layouts of the arguments.
 ///
@@ -67,26 +66,6 @@ impl Lowering {
     /// `Some`. An `Option<bool>` named `x` gives both `x` and `*x`.
     pub fn flags(&self) -> Vec<&'static str> {
         self.table.flags.iter().map(|flag| flag.name).collect()
-    }
-
-    /// Compiles it for an architecture, with the named [`flags`](Self::flags) on and the rest off.
-    /// This needs NVRTC but no GPU, and uses no cache.
-    pub fn compile(&self, arch: u32, flags: &[&str]) -> Result<Compiled> {
-        let (kernel, known) = (self.table.name, self.flags());
-        let mut bits = 0;
-        for flag in flags {
-            match known.iter().position(|known| known == flag) {
-                Some(position) => bits |= 1 << position,
-                None => fail!(
-                    InvalidSetting,
-                    "`{flag}` is not among the flags of `{kernel}`: {known:?}"
-                ),
-            }
-        }
-        if !self.runs_on(arch) {
-            fail!(Unsupported, "{self:?} needs {}, not sm_{arch}", self.architectures());
-        }
-        nvrtc::compile(&nvrtc::Job::new(self, Flags(bits), arch)?, true)
     }
 
     pub(crate) fn header_files(&self) -> impl Iterator<Item = &'static Header> {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use cudarc::driver::{CudaStream, DriverError};
 
-use crate::device::{Access, Queue, Sharing, Use, release_later};
+use super::{Access, Queue, Sharing, Use, release_later};
 use crate::error::{ErrorKind, Result, fail};
 use crate::sync::lock;
 
@@ -25,7 +25,7 @@ pub(crate) struct Allocation {
     pub(crate) address: u64,
     bytes: usize,
     /// Its number in the ledger of faults.
-    pub(super) block: u32,
+    pub(crate) block: u32,
     /// Whether other code has been given its address.
     exposed: AtomicBool,
     /// What the host's allocator returned, if this is host memory.
@@ -81,7 +81,7 @@ impl Allocation {
     }
 
     #[inline]
-    pub(super) fn sharing(&self) -> Sharing {
+    pub(crate) fn sharing(&self) -> Sharing {
         if self.exposed.load(Ordering::Relaxed) { Sharing::Exposed } else { Sharing::Private }
     }
 
@@ -103,7 +103,7 @@ impl Allocation {
     }
 
     /// Makes `stream` wait for the work that a use must follow.
-    pub(super) fn before(&self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
+    pub(crate) fn before(&self, stream: &Arc<CudaStream>, writes: bool) -> Result<(), DriverError> {
         let Some(home) = self.queue.stream() else { return Ok(()) };
         if writes {
             self.wait_for_readers(home)?;
@@ -120,7 +120,7 @@ impl Allocation {
     }
 
     /// Notes a use that `queue` has just been given.
-    pub(super) fn after(&self, queue: &Arc<Queue>, writes: bool) -> Result<(), DriverError> {
+    pub(crate) fn after(&self, queue: &Arc<Queue>, writes: bool) -> Result<(), DriverError> {
         let (Some(home), Some(stream)) = (self.queue.stream(), queue.stream()) else {
             return Ok(());
         };
@@ -135,7 +135,7 @@ impl Allocation {
         Ok(())
     }
 
-    pub(super) fn wait_for_readers(&self, home: &CudaStream) -> Result<(), DriverError> {
+    pub(crate) fn wait_for_readers(&self, home: &CudaStream) -> Result<(), DriverError> {
         if self.is_visited() {
             for visitor in lock(&self.visits).visitors.iter_mut().filter(|visitor| visitor.reading)
             {
@@ -148,14 +148,14 @@ impl Allocation {
         Ok(())
     }
 
-    pub(super) fn outdate_visitors(&self) {
+    pub(crate) fn outdate_visitors(&self) {
         if self.is_visited() {
             lock(&self.visits).visitors.iter_mut().for_each(|visitor| visitor.up_to_date = false);
         }
     }
 
     #[inline]
-    pub(super) fn is_visited(&self) -> bool {
+    pub(crate) fn is_visited(&self) -> bool {
         self.visited.load(Ordering::Acquire)
     }
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, Once};
 use std::thread;
 use std::time::Duration;
 
-use crate::device::Card;
+use crate::queue::Card;
 use crate::sync::lock;
 
 const PERIOD: Duration = Duration::from_millis(50);

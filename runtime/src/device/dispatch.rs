@@ -3,11 +3,11 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use super::CpuLaunch;
 use crate::cuda::{EncodedMap, Function, Gpu};
-use crate::device::{EmulatedLaunch, Program, Queue, Ticket};
 use crate::error::{Result, fail};
-use crate::kernel::{Argument, Lowering, Mapping};
+use crate::kernel::{Argument, Mapping};
+use crate::queue::{EmulatedLaunch, Program, Queue, Ticket};
+use crate::table::Lowering;
 use tile_kernel_compiler::output::MAX_TENSOR_MAPS;
 
 /// [`Header`], the most arguments that the macro accepts, and [`Maps`].
@@ -29,7 +29,7 @@ struct Header {
 #[derive(Clone, Copy)]
 pub(crate) struct Dispatch {
     pub(crate) program: Program,
-    pub(super) programs: [u32; 3],
+    pub(crate) programs: [u32; 3],
 }
 
 impl Dispatch {
@@ -55,7 +55,7 @@ impl Dispatch {
         let mut room = [const { MaybeUninit::uninit() }; FEW_PARAMETERS];
         let parameters = pack(&mut room, &header, arguments, None);
         // SAFETY: the caller's promise, and `pack` follows the calling convention.
-        unsafe { function.launch(gpu, program.lowering, *programs, parameters) }
+        unsafe { function.launch(gpu, program.lowering.code, *programs, parameters) }
     }
 
     /// Kept apart, since the driver leaves the caches cold and every line on the usual path counts.
@@ -88,7 +88,7 @@ impl Dispatch {
                 (Some(function), Some(gpu), _) => unsafe {
                     let launch =
                         if in_pairs { Function::launch_in_pairs } else { Function::launch };
-                    launch(function, gpu, program.lowering, blocks, parameters)?;
+                    launch(function, gpu, program.lowering.code, blocks, parameters)?;
                 },
                 (_, _, Queue::Emulated { emulator, .. }) => {
                     let launch =
@@ -102,13 +102,6 @@ impl Dispatch {
             }
             Ok(())
         })
-    }
-}
-
-impl CpuLaunch {
-    /// Whether a GPU could be made to end it early.
-    pub(crate) fn can_stop(&self) -> bool {
-        self.variant.usual_lowerings().iter().any(|lowering| lowering.code.can_stop)
     }
 }
 

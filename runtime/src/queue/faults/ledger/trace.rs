@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering;
 
 use super::State;
-use crate::device::faults::fault::Fault;
-use crate::device::faults::lane::{FOREIGN_SLOT, TRIAL_SLOT};
-use crate::device::faults::log::{self, STEPS, Step};
-use crate::device::faults::spoiled::Spoiled;
 use crate::error::Error;
+use crate::queue::faults::fault::Fault;
+use crate::queue::faults::lane::{FOREIGN_SLOT, TRIAL_SLOT};
+use crate::queue::faults::log::{self, STEPS, Step};
+use crate::queue::faults::spoiled::Spoiled;
 
 impl State {
     /// Takes in what kernels have reported. With no fault, that costs one load.

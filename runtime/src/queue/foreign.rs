@@ -8,10 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaStream;
 
-use super::Queue;
+use super::{Allocation, Owner, Queue};
 use crate::cuda::{Capturing, is_capturing};
 use crate::error::Result;
-use crate::memory::{Allocation, Owner};
 use crate::sync::lock;
 
 /// Until other code has met one of our streams, none can be captured, and no launch asks.

@@ -5,9 +5,11 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use super::{Allocation, Owner, View, ViewMut};
+use super::Device;
+use crate::element::Element;
 use crate::error::Result;
-use crate::{Device, Element};
+use crate::memory::{IntoView, IntoViewMut, View, ViewMut};
+use crate::queue::{Allocation, Owner};
 
 /// Elements in a device's memory, made by [`Device::upload`] or [`Device::zeros`].
 ///
@@ -108,5 +110,23 @@ impl<T: Element> Buffer<T> {
 impl<T: Element> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer of {} `{}` on {}", self.len, T::NAME, self.device)
+    }
+}
+
+impl<'a, T: Element> IntoView<'a, T, 1> for &'a Buffer<T> {
+    fn into_view(self) -> View<'a, T> {
+        self.as_view()
+    }
+}
+
+impl<'a, T: Element> IntoView<'a, T, 1> for &'a mut Buffer<T> {
+    fn into_view(self) -> View<'a, T> {
+        self.as_view()
+    }
+}
+
+impl<'a, T: Element> IntoViewMut<'a, T, 1> for &'a mut Buffer<T> {
+    fn into_view_mut(self) -> ViewMut<'a, T> {
+        self.as_view_mut()
     }
 }

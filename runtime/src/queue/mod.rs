@@ -1,17 +1,31 @@
 //! The sequence of work behind a device.
 
+mod allocation;
+mod card;
+mod emulator;
+mod faults;
+mod foreign;
+mod owner;
+mod tunings;
+
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use cudarc::driver::CudaStream;
 
-use super::card::Card;
-use super::faults::{LANE_WORDS, Lane, Ledger, STOP_WORDS, Words, watch};
-use super::foreign::release_leftovers;
-use super::{Emulator, ForeignCapture};
+pub(crate) use allocation::Allocation;
+pub(crate) use card::{Card, Program, primary_context};
+pub use emulator::{EmulatedLaunch, EmulatedMemory, Emulator};
+pub(crate) use faults::{Access, Script, Sharing, Ticket, Use};
+use faults::{LANE_WORDS, Lane, Ledger, STOP_WORDS, Words, watch};
+use foreign::release_leftovers;
+pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
+pub(crate) use owner::Owner;
+use tunings::Tunings;
+pub use tunings::{Candidate, Outcome, Tuning};
+
 use crate::cuda::{Gpu, Relaxed, is_capturing, map_words};
 use crate::error::{Result, fail};
-use crate::memory::Owner;
 use crate::sync::lock;
 
 pub(crate) enum Queue {
@@ -21,8 +35,20 @@ pub(crate) enum Queue {
 }
 
 impl Queue {
+    pub(crate) fn emulated(emulator: Arc<dyn Emulator>) -> Arc<Self> {
+        let card = Card::new(
+            "emulator".to_owned(),
+            emulator.arch(),
+            emulator.shared_memory(),
+            Words::plain(1),
+        );
+        let stops = Words::plain(STOP_WORDS);
+        let lane = card.ledger.open(stops.address(), Words::plain(LANE_WORDS));
+        Arc::new(Self::Emulated { card: Arc::new(card), emulator, lane, _stops: stops })
+    }
+
     /// One stream has one queue, so that a fault is reported through any handle to it.
-    pub(super) fn on_stream(stream: Arc<CudaStream>) -> Result<Arc<Self>> {
+    pub(crate) fn on_stream(stream: Arc<CudaStream>) -> Result<Arc<Self>> {
         static QUEUES: Mutex<Vec<Weak<Queue>>> = Mutex::new(Vec::new());
         let mut queues = lock(&QUEUES);
         queues.retain(|queue| queue.strong_count() > 0);
@@ -81,7 +107,7 @@ impl Queue {
 
     /// `None` on the CPU, whose launches return their own faults.
     #[inline]
-    pub(super) fn lane(&self) -> Option<&Lane> {
+    pub(crate) fn lane(&self) -> Option<&Lane> {
         match self {
             Self::Cpu => None,
             Self::Emulated { lane, .. } | Self::Cuda { lane, .. } => Some(lane),
@@ -109,7 +135,7 @@ impl Queue {
     }
 
     /// Runs a copy that waits for all work so far, which the ledger can then take as finished.
-    pub(super) fn waiting(&self, copy: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(crate) fn waiting(&self, copy: impl FnOnce() -> Result<()>) -> Result<()> {
         match self.lane() {
             Some(lane) => self.ledger().wait(lane, copy),
             None => copy(),
@@ -120,7 +146,7 @@ impl Queue {
         self.waiting(|| self.gpu().map_or(Ok(()), Gpu::finish))
     }
 
-    pub(super) fn synchronize(&self) -> Result<()> {
+    pub(crate) fn synchronize(&self) -> Result<()> {
         let Some(lane) = self.lane() else { return Ok(()) };
         self.wait()?;
         release_leftovers();
@@ -136,7 +162,7 @@ impl Queue {
     /// Runs `enqueue` in order with other streams' uses of this memory. Each use says whether it
     /// writes.
     #[inline]
-    pub(super) fn fenced<'a>(
+    pub(crate) fn fenced<'a>(
         self: &Arc<Self>,
         uses: impl Iterator<Item = (Owner<'a>, bool)> + Clone,
         enqueue: impl FnOnce() -> Result<()>,

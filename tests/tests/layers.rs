@@ -1,27 +1,13 @@
-//! The compiler's imports run one way.
+//! Imports run one way, in the compiler and in the runtime.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each layer may import those before it.
-const LAYERS: &[&str] = &[
-    "target",
-    "types",
-    "layout",
-    "ir",
-    "source",
-    "output",
-    "headers",
-    "archive",
-    "analysis",
-    "plan",
-    "codegen_plan",
-    "verify",
-    "ptxas",
-    "passes",
-    "emit",
-    "pipeline",
-];
+const COMPILER: &str = "target types layout ir source output headers archive analysis plan \
+    codegen_plan verify ptxas passes emit pipeline";
+const RUNTIME: &str = "hash error environment sync fault element lang cuda store table nvrtc cache \
+    queue memory kernel device launch prelude random sort";
 
 /// Imports that the order would allow. Printing must not run a pass.
 const FORBIDDEN: &[(&str, &str)] = &[("emit", "passes")];
@@ -42,10 +28,9 @@ fn imports(text: &str, depth: usize) -> Vec<&str> {
     paths.filter_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next()).collect()
 }
 
-#[test]
-fn each_layer_imports_only_those_before_it() {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let rank = |layer: &str| LAYERS.iter().position(|&known| known == layer);
+fn check(folder: &str, layers: &str) {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder);
+    let rank = |layer: &str| layers.split(' ').position(|known| known == layer);
     let mut faults = Vec::new();
     for file in files(&source).into_iter().filter(|file| !file.ends_with("lib.rs")) {
         let module = file.strip_prefix(&source).unwrap().with_extension("");
@@ -63,6 +48,16 @@ fn each_layer_imports_only_those_before_it() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn the_compiler_is_layered() {
+    check("macros/compiler/src", COMPILER);
+}
+
+#[test]
+fn the_runtime_is_layered() {
+    check("runtime/src", RUNTIME);
 }
 
 #[test]

@@ -11,9 +11,9 @@ use tile_kernel_compiler::archive::{Archive, Writer};
 use tile_kernel_compiler::source::{SourceLine, resolve};
 use tile_kernel_compiler::{self as compiler, Compiled, IDENTITY, ir};
 
-use super::{Argument, KernelTable, Lowering, Variant};
-use crate::cache;
+use super::{KernelTable, Lowering, Variant};
 use crate::hash::mix;
+use crate::store;
 use crate::sync::{OnceMap, lock};
 
 /// [`Variant::lowerings`] lists each way to transpose up to this many operands.
@@ -87,12 +87,14 @@ impl Variant {
         &self.usual().lowerings
     }
 
-    /// The others that are for the layout of these arguments, the fastest first.
-    pub(crate) fn lowerings_for(&self, arguments: &[Argument<'_>]) -> &'static [Lowering] {
-        // A `None` meets every need, so it counts as row-major.
-        self.lowerings_with(arguments.iter().zip(&self.usual().ranks).map(|(argument, rank)| {
-            if argument.is_some() { argument.unit_axis() } else { rank.checked_sub(1) }
-        }))
+    /// The others that are for one layout, the fastest first. `unit_axis` gives an argument's axis
+    /// of stride 1, from its position and rank.
+    pub(crate) fn lowerings_for(
+        &self,
+        unit_axis: impl Fn(usize, usize) -> Option<usize>,
+    ) -> &'static [Lowering] {
+        let ranks = self.usual().ranks.iter().enumerate();
+        self.lowerings_with(ranks.map(|(argument, &rank)| unit_axis(argument, rank)))
     }
 
     /// All for row-major arguments, and for each way to transpose the operands if they are few.
@@ -162,8 +164,8 @@ impl Variant {
     #[cold]
     fn lower(&self, unit_axes: &[Option<usize>]) -> Vec<compiler::Lowering> {
         let text = &self.usual().ir;
-        let key = cache::Key::for_any_nvrtc("lowerings", &(IDENTITY, text, unit_axes));
-        let stored = cache::read(&key).ok().flatten();
+        let key = store::Key::for_any_nvrtc("lowerings", &(IDENTITY, text, unit_axes));
+        let stored = store::read(&key).ok().flatten();
         if let Some(lowerings) = stored.and_then(|bytes| Archive::open(&bytes)?.get(0)) {
             return lowerings;
         }
@@ -181,7 +183,7 @@ impl Variant {
                 log::debug!("lowered {self:?} for the unit strides {unit_axes:?}");
                 let mut writer = Writer::default();
                 writer.push(&lowerings);
-                cache::write(&key, &writer.finish());
+                store::write(&key, &writer.finish());
                 lowerings
             }
             Err(why) => {

@@ -1,0 +1,54 @@
+//! What the tuner has found on one card.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use crate::sync::OnceMap;
+use crate::table::Variant;
+
+/// What the tuner found. It is displayed as a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tuning {
+    /// The variant that launches take.
+    pub best: &'static Variant,
+    /// Every candidate, in the attribute's order.
+    pub candidates: Vec<Candidate>,
+}
+
+/// One row of a [`Tuning`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// Its constants.
+    pub variant: &'static Variant,
+    /// How it fared.
+    pub outcome: Outcome,
+}
+
+/// How a [`Candidate`] fared.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It was measured in full; this is its median.
+    Timed(Duration),
+    /// Its first samples were far behind the best; this is the fastest of them.
+    Abandoned(Duration),
+    /// It cannot run, for this reason.
+    Dropped(String),
+    /// There was no need: the device is the CPU, tuning is off, or there is no choice.
+    NotTimed,
+}
+
+/// A card's results.
+pub(crate) struct Tunings {
+    pub(crate) results: OnceMap<6, Tuning>,
+    /// Held during a search, since two at once would time each other.
+    pub(crate) searching: Mutex<()>,
+}
+
+impl Tunings {
+    pub(crate) fn new() -> Self {
+        Self { results: OnceMap::new(), searching: Mutex::new(()) }
+    }
+}
