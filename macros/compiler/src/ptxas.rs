@@ -7,11 +7,11 @@ use crate::ir::*;
 use crate::plan::Plan;
 
 /// ptxas refuses a `wgmma` unless its accumulators and this many more registers fit those that a
-/// thread has at launch, whatever `setmaxnreg` adds later. Test: `occupancy/narrow_wgmma`.
+/// thread has at launch, whatever `setmaxnreg` adds later. Test: `matmul.ir`.
 pub(crate) const WGMMA_SPARE_REGISTERS: u32 = 40;
 
 /// A load that may be multicast has two forms of each box. Unrolled, more boxes than this spill the
-/// producer's registers. Test: `ptxas/rolled_multicast`.
+/// producer's registers. Test: `matmul.ir`.
 pub(crate) const MAX_UNROLLED_MULTICAST_BOXES: u32 = 4;
 
 /// An assertion goes back past no more operations, so that the search stays linear.
@@ -22,7 +22,7 @@ const MAX_DISTANCE: usize = 256;
 /// reads its thread's number anew in each branch, or what a mask computes from that leaves the loop,
 /// and spills.
 ///
-/// Gain: a tenth of portable attention's speed. Test: `ptxas/register_bound`.
+/// Gain: a tenth of portable attention's speed. Test: `matmul.ir`, `attention_128.ir`.
 pub(crate) fn mark_register_bound(kernel: &mut Kernel, plan: &Plan) {
     let mut bytes = 0;
     kernel.body.walk(&mut |op| {
@@ -36,7 +36,7 @@ pub(crate) fn mark_register_bound(kernel: &mut Kernel, plan: &Plan) {
 /// Moves each scalar assertion up past the loads and maths before it. Its branch would otherwise
 /// cut them off from what follows, and ptxas schedules and saves registers only between branches.
 ///
-/// Test: `ptxas/hoist_assertions`.
+/// Test: `memory.ir`.
 pub(crate) fn hoist_assertions(kernel: &mut Kernel) {
     let values = &kernel.values;
     kernel.body.walk_blocks_mut(&mut |block| {
@@ -79,7 +79,7 @@ pub(crate) fn hoist_assertions(kernel: &mut Kernel) {
 /// is a branch, and one between a dot and the maths that makes its operand costs registers, which
 /// matters where three blocks share them.
 ///
-/// Test: `ptxas/hoist_consumer_waits`.
+/// Test: `attention_64.ir`.
 pub(crate) fn hoist_consumer_waits(ops: &mut [Op]) {
     // The producer stops at an assertion, so what it loads after one may never come.
     let is_in_the_way = |op: &Op| {
@@ -103,7 +103,7 @@ pub(crate) fn hoist_consumer_waits(ops: &mut [Op]) {
 /// reduction, and the rare path that its result may choose, they leave that under the tail and the
 /// rest of the maths free to mingle.
 ///
-/// Test: `attention/ping_pong`.
+/// Test: `attention_128.ir`.
 pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
     let Some(reduction) = maths.iter().position(|op| matches!(op.kind, OpKind::Reduce { .. }))
     else {
@@ -116,7 +116,7 @@ pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
 /// A wait to follow a rotated loop. Nothing is in flight there, but ptxas cannot tell that the loop
 /// ends only by its `break`.
 ///
-/// Test: `attention/ping_pong`.
+/// Test: `attention_128.ir`.
 pub(crate) fn wait_after_rotated_loop(accumulator: Value, at: Location) -> Op {
     Op::new(OpKind::WgmmaWait(0), vec![accumulator], Vec::new(), at)
 }

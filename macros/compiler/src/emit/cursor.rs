@@ -126,6 +126,11 @@ impl Cursor {
     /// The XOR of the `columns` whose bits are set, as a C expression. What the thread's number
     /// does not touch is added instead, so that it ends up in an instruction's immediate.
     pub(super) fn combine(&self, columns: &[u32]) -> String {
+        self.combine_any(columns).unwrap_or("0".to_owned())
+    }
+
+    /// As [`combine`](Self::combine), but `None` if there is no term.
+    pub(super) fn combine_any(&self, columns: &[u32]) -> Option<String> {
         let (mut seen, mut shared, mut of_thread) = (0, 0, 0);
         for (bit, &column) in self.0.iter().zip(columns).filter(|(bit, _)| **bit != Bit::ZERO) {
             (seen, shared) = (seen | column, shared | seen & column);
@@ -136,7 +141,6 @@ impl Cursor {
             joined(self.terms(columns, mask), if shared & mask == 0 { " + " } else { " ^ " })
         };
         joined(join(entangled).into_iter().chain(join(apart)).collect(), " + ")
-            .unwrap_or("0".to_owned())
     }
 
     /// One term for each variable and distance that its bits move, within `mask`.

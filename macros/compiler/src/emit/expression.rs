@@ -168,13 +168,14 @@ impl<'a> Emitter<'a> {
         let of_thread = cursor.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
         let (counted, rest) = self
             .peel_steps(offset, &cursor.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit }));
-        let is_plain = counted != "0" && rest.0.iter().all(|&bit| bit == Bit::ZERO);
-        is_plain.then(|| (counted, self.element(offset, &of_thread)))
+        counted
+            .filter(|_| rest.is_zero())
+            .map(|counted| (counted, self.element(offset, &of_thread)))
     }
 
     /// Takes from `cursor` the loop counters' bits whose steps in `value` are known, and returns
-    /// what they add, which is a constant once loops are unrolled.
-    pub(super) fn peel_steps(&self, value: Value, cursor: &Cursor) -> (String, Cursor) {
+    /// what they add, if anything, which is a constant once loops are unrolled.
+    pub(super) fn peel_steps(&self, value: Value, cursor: &Cursor) -> (Option<String>, Cursor) {
         let (info, mut rest) = (self.axis_info.of(value), cursor.clone());
         let (mut columns, mut taken) = ([vec![0; cursor.0.len()], vec![0; cursor.0.len()]], [0, 0]);
         for (at, bit) in rest.0.iter_mut().enumerate().filter(|(_, bit)| !bit.is_of(THREAD)) {
@@ -187,8 +188,26 @@ impl<'a> Emitter<'a> {
                 (columns[side][at], taken[side], *bit) = (size, taken[side] | size, Bit::ZERO);
             }
         }
-        let [added, subtracted] = columns.map(|columns| cursor.combine(&columns));
-        (if subtracted == "0" { added } else { format!("({added} - {subtracted})") }, rest)
+        let sum = match cursor.combine_any(&columns[1]) {
+            Some(subtracted) => Some(format!("({} - {subtracted})", cursor.combine(&columns[0]))),
+            None => cursor.combine_any(&columns[0]),
+        };
+        (sum, rest)
+    }
+
+    /// Whether the element of an integer at `cursor` is plainly zero.
+    pub(super) fn is_zero_at(&self, value: Value, cursor: &Cursor) -> bool {
+        let (root, cursor) = self.resolve(value, cursor);
+        let op = self.definitions.op(root).filter(|_| !self.registers.contains(root));
+        op.is_some_and(|op| match (&op.kind, &op.operands[..]) {
+            (OpKind::Constant(0), _) => true,
+            (OpKind::Arange, _) => cursor.is_zero(),
+            (OpKind::Cast, &[source]) => self.is_zero_at(source, &cursor),
+            (OpKind::Map(ElementOp::Mul), &[index, stride]) => {
+                self.is_unit_stride(stride) && self.is_zero_at(index, &cursor)
+            }
+            _ => false,
+        })
     }
 
     /// A row of the table, applied to expressions.

@@ -246,15 +246,15 @@ impl Emitter<'_> {
         let (offset, (constant, rest)) =
             (op.memory().offset, self.peel_steps(op.memory().offset, cursor));
         let of_thread = rest.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
-        let steps = match of_thread != rest && self.is_linear(offset) {
+        let parts = match of_thread != rest && self.is_linear(offset) {
             true => {
-                let counted = rest.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit });
-                vec![self.element(offset, &of_thread), self.element(offset, &counted), constant]
+                vec![of_thread, rest.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit })]
             }
-            false => vec![self.element(offset, &rest), constant],
+            false => vec![rest],
         };
-        let steps = steps.iter().filter(|step| !matches!(step.as_str(), "0" | "0ull" | "u64(0)"));
-        steps.fold("base".to_owned(), |from, step| format!("tk::advance({from}, {})", bare(step)))
+        let parts = parts.iter().filter(|part| !self.is_zero_at(offset, part));
+        let steps = parts.map(|part| self.element(offset, part)).chain(constant);
+        steps.fold("base".to_owned(), |from, step| format!("tk::advance({from}, {})", bare(&step)))
     }
 
     /// Whether each bit of an element's number adds its own amount to `value`, starting from zero.

@@ -37,14 +37,14 @@ impl Emitter<'_> {
         for piece in pieces {
             match piece {
                 Piece::Text(text) => call.text(text),
-                &Piece::Value { precision, hex } => match values.next() {
-                    Some(tile) if self.kernel.values.is_tile(tile) => {
+                &Piece::Value { precision, hex } => match values
+                    .next()
+                    .expect("each piece has its operand")
+                {
+                    tile if self.kernel.values.is_tile(tile) => {
                         self.print_tile(tile, precision, hex, &mut call)
                     }
-                    Some(scalar) => {
-                        self.format(scalar, &Cursor(Vec::new()), precision, hex, &mut call)
-                    }
-                    None => {}
+                    scalar => self.format(scalar, &Cursor(Vec::new()), precision, hex, &mut call),
                 },
             }
             if call.arguments.len() == MAX_ARGUMENTS {

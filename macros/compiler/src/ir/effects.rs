@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use super::{Action, Op, OpKind};
+use super::{Access, Action, BufferId, Op, OpKind};
 
 /// A set of effects. Those of the operations in nested blocks are not included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +86,39 @@ impl Op {
             CpAsyncCommit | CpAsyncWait(_) | ConsumerWait(_) | ConsumerRelease(_) => Effects::ASYNC,
             ProxyFence | PingPongWait | PingPongArrive => Effects::ASYNC,
             Wgmma { .. } | WgmmaWait(_) | MmaSync { .. } => Effects::ASYNC,
+        }
+    }
+
+    /// The buffer that it names. One that it reads through an operand is in that operand's type.
+    pub(crate) fn buffer(&self) -> Option<BufferId> {
+        use OpKind::*;
+        match self.kind {
+            SharedTile(id)
+            | StoreShared(id)
+            | ConsumerWait(id)
+            | ConsumerRelease(id)
+            | Memory(Access { action: Action::CpAsync(id), .. })
+            | TmaIssue { ring: id, .. }
+            | TmaStoreStaged { staging: id, .. } => Some(id),
+            _ => {
+                debug_assert!(
+                    !self.effects().any_of(Effects::WRITES_SHARED),
+                    "`{}` names no buffer",
+                    self.kind
+                );
+                None
+            }
+        }
+    }
+
+    /// The buffer that it writes, unless that is TMA's, whose protocol orders the write.
+    pub(crate) fn written_buffer(&self) -> Option<BufferId> {
+        let is_for_tma =
+            matches!(self.kind, OpKind::TmaIssue { .. } | OpKind::TmaStoreStaged { .. });
+        if self.effects().any_of(Effects::WRITES_SHARED) && !is_for_tma {
+            self.buffer()
+        } else {
+            None
         }
     }
 

@@ -19,6 +19,14 @@ impl fmt::Display for Kernel {
     }
 }
 
+impl fmt::Display for OpKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        self.print(&mut text);
+        f.write_str(&text)
+    }
+}
+
 struct Printer<'a> {
     values: &'a Values,
     names_uses: bool,

@@ -54,26 +54,91 @@ impl OpKind {
 
     /// Whether a role may run it. The producer is one thread, so it also holds no tile.
     pub(crate) fn suits_role(&self, role: WarpRole) -> bool {
-        use OpKind::*;
-        match self {
-            TmaIssue { .. } => role == WarpRole::Producer,
-            Memory(Access { action: Action::Load, .. }) | InlinePtx(_) => true,
-            Assert(_) | If | For(_) | Scope(_) => true,
-            _ => role == WarpRole::Consumer || self.is_pointwise(),
+        match self.requirement() {
+            Requirement::None => true,
+            Requirement::Producer => matches!(role, WarpRole::Producer),
+            Requirement::Consumer | Requirement::Tma | Requirement::Wgmma => {
+                matches!(role, WarpRole::Consumer)
+            }
         }
     }
 
     /// Whether a target has the instructions for it.
     pub(crate) fn suits_target(&self, target: &Target) -> bool {
-        use OpKind::*;
-        match self {
-            TmaLoad { .. } | TmaStore { .. } | TmaIssue { .. } | TmaStoreStaged { .. } => {
-                target.has_tma
-            }
-            ConsumerWait(_) | ConsumerRelease(_) | ProxyFence => target.has_tma,
-            Dot { uses_wgmma: true, .. } | Wgmma { .. } | WgmmaWait(_) => target.has_wgmma,
-            PingPongWait | PingPongArrive => target.has_wgmma,
-            _ => true,
+        match self.requirement() {
+            Requirement::None | Requirement::Consumer => true,
+            Requirement::Producer | Requirement::Tma => target.has_tma,
+            Requirement::Wgmma => target.has_wgmma,
         }
     }
+
+    fn requirement(&self) -> Requirement {
+        use OpKind::*;
+        match self {
+            Constant(_)
+            | Argument(_)
+            | IsPresent(_)
+            | Dim { .. }
+            | Stride { .. }
+            | ProgramId(_)
+            | NumPrograms(_)
+            | Map(_)
+            | Cast
+            | BitCast
+            | Between
+            | InlinePtx(_)
+            | Assert(_)
+            | If
+            | For(_)
+            | Scope(_)
+            | Memory(Access { action: Action::Load, .. }) => Requirement::None,
+            Arange
+            | Broadcast
+            | Reshape
+            | Permute(_)
+            | Split
+            | Join
+            | Gather { .. }
+            | Butterfly { .. }
+            | Reduce { .. }
+            | Scan { .. }
+            | Place(..)
+            | Memory(_)
+            | Print(_)
+            | Loop(_)
+            | SharedTile(_)
+            | StoreShared(_)
+            | LoadShared
+            | Convert { .. }
+            | CpAsyncCommit
+            | CpAsyncWait(_)
+            | Barrier
+            | Dot { uses_wgmma: false, .. }
+            | MmaSync { .. }
+            | FmaDot => Requirement::Consumer,
+            TmaIssue { .. } => Requirement::Producer,
+            TmaLoad { .. }
+            | TmaStore { .. }
+            | TmaStoreStaged { .. }
+            | ConsumerWait(_)
+            | ConsumerRelease(_)
+            | ProxyFence => Requirement::Tma,
+            Dot { uses_wgmma: true, .. }
+            | Wgmma { .. }
+            | WgmmaWait(_)
+            | PingPongWait
+            | PingPongArrive => Requirement::Wgmma,
+        }
+    }
+}
+
+/// Who can run an operation.
+enum Requirement {
+    None,
+    Producer,
+    Consumer,
+    /// A consumer, on a target with TMA.
+    Tma,
+    /// A consumer, on a target with `wgmma`.
+    Wgmma,
 }

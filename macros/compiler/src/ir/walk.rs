@@ -51,14 +51,6 @@ impl Op {
         !self.blocks.is_empty() && self.element_op().is_none()
     }
 
-    pub(crate) fn written_buffer(&self) -> Option<BufferId> {
-        match self.kind {
-            OpKind::StoreShared(id)
-            | OpKind::Memory(Access { action: Action::CpAsync(id), .. }) => Some(id),
-            _ => None,
-        }
-    }
-
     /// The buffers whose tiles it reads.
     pub(crate) fn read_buffers(&self, values: &Values) -> Vec<BufferId> {
         let operands = if self.kind.is_view() { &[][..] } else { &self.operands };

@@ -1,5 +1,7 @@
 //! Which lowerings a variant gets, and what each falls back to where a pass refuses.
 
+#[cfg(test)]
+mod filetests;
 mod passes;
 
 use passes::*;

@@ -80,21 +80,15 @@ impl Checker<'_> {
         if op.scratch.len() < needed {
             return violation(
                 op.at,
-                format!("{:?} needs {needed} bytes of scratch space", op.kind),
+                format!("`{}` needs {needed} bytes of scratch space", op.kind),
             );
         }
-        let named = match op.kind {
-            OpKind::SharedTile(id)
-            | OpKind::ConsumerWait(id)
-            | OpKind::TmaStoreStaged { staging: id, .. } => Some(id),
-            _ => op.written_buffer(),
-        };
         let is_homeless = |&id: &BufferId| {
             let buffer = &self.kernel.buffers[id];
             buffer.offset.is_none()
                 || buffer.kind == BufferKind::TmaRing && buffer.mbarriers.is_none()
         };
-        named
+        op.buffer()
             .filter(is_homeless)
             .map_or(Ok(()), |id| violation(op.at, format!("buffer {id} is not allocated")))
     }

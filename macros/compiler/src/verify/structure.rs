@@ -88,15 +88,15 @@ impl Walker<'_> {
     fn op(&mut self, op: &Op) -> Verdict {
         let (kernel, kind, (first, last)) = (self.kernel, &op.kind, op.kind.stages());
         if (kernel.stage as u8) < first as u8 || kernel.stage as u8 > last as u8 {
-            return violation(op.at, format!("{kind:?} is illegal in stage {:?}", kernel.stage));
+            return violation(op.at, format!("`{kind}` is illegal in stage {:?}", kernel.stage));
         }
         if self.target.is_some_and(|target| !kind.suits_target(target)) {
-            return violation(op.at, format!("the target has no {kind:?}"));
+            return violation(op.at, format!("the target has no `{kind}`"));
         }
         let has_tile =
             || op.operands.iter().chain(&op.results).any(|&value| kernel.values.is_tile(value));
         if !kind.suits_role(self.role) || matches!(self.role, WarpRole::Producer) && has_tile() {
-            return violation(op.at, format!("a {:?} cannot run this {kind:?}", self.role));
+            return violation(op.at, format!("a {:?} cannot run this `{kind}`", self.role));
         }
         for (types, values) in
             [(&mut self.operands, &op.operands), (&mut self.results, &op.results)]
@@ -111,7 +111,7 @@ impl Walker<'_> {
             && (!op.is_loop() || self.can_pass(op.carried().0, op.carried().1));
         if !is_valid {
             let (results, operands) = (self.list(&op.results), self.list(&op.operands));
-            return violation(op.at, format!("{kind:?} cannot make {results} of {operands}"));
+            return violation(op.at, format!("`{kind}` cannot make {results} of {operands}"));
         }
         Ok(())
     }

@@ -68,7 +68,7 @@ impl Classes {
     }
 
     pub(super) fn layout(&self, node: Node) -> Layout {
-        self.classes[self.find(node)].layout.unwrap_or(Layout::UNIFORM)
+        self.classes[self.find(node)].layout.expect("a class is solved before it is asked for")
     }
 
     pub(super) fn follows_larger(&self, node: Node) -> bool {

@@ -72,7 +72,7 @@ fn feeders(scheduler: &Scheduler, body: &Block, dot: usize) -> Vec<usize> {
 }
 
 pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mut Vec<Op>) {
-    let (Head { tail, .. }, at, label) = (&head, op.at, op.label());
+    let (Head { tail, .. }, at, label) = (&head, op.at, op.label().expect("a loop has a label"));
     let mut body = std::mem::take(&mut op.blocks[0]);
     let pick = |positions: &[usize]| {
         Block::of(positions.iter().map(|&position| body.ops[position].clone()).collect())
@@ -142,11 +142,8 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
 
     // The last iteration has no next head.
     let closing = last.copy(scheduler.values);
-    let mut arm = Block {
-        exit: label.map_or(Exit::Yield, Exit::Break),
-        outputs: outputs(scores, &closing),
-        ..closing.0.clone()
-    };
+    let mut arm =
+        Block { exit: Exit::Break(label), outputs: outputs(scores, &closing), ..closing.0.clone() };
     arm.ops.push(wait(0, closing.result()));
     arm.ops.extend(tail_slots.iter().map(|&(ring, slot)| release(ring, slot, at)));
     let left = scheduler.values.append(
