@@ -96,7 +96,7 @@ pub(crate) type Observer<'a> = Option<&'a mut dyn FnMut(&str, &str)>;
 
 /// Whether the environment asks for the verifier after every pass, as this repository's does.
 static VERIFIES: LazyLock<bool> =
-    LazyLock::new(|| std::env::var_os("TILE_KERNEL_VERIFY").is_some_and(|value| value == "1"));
+    LazyLock::new(|| std::env::var_os("TILE_KERNEL_VERIFY").is_some_and(|value| value == "on"));
 
 /// Runs passes. Unless it verifies after each, it checks only the structure of what comes from the
 /// front end and of what goes to `emit`.
