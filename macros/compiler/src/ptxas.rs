@@ -19,8 +19,8 @@ const MAX_DISTANCE: usize = 256;
 
 /// Marks a kernel whose `mma.sync` accumulators take half of a thread's registers. It then asks for
 /// one block a multiprocessor, or ptxas may spoil the schedule to make room for another. It also
-/// reads its thread's number anew in each branch, or what a mask computes from that leaves the loop,
-/// and spills.
+/// reads its thread's number anew in each branch, or what a mask computes from that leaves the
+/// loop, and spills.
 ///
 /// Gain: a tenth of portable attention's speed. Test: `matmul.ir`, `attention_128.ir`.
 pub(crate) fn mark_register_bound(kernel: &mut Kernel, plan: &Plan) {
@@ -75,9 +75,9 @@ pub(crate) fn hoist_assertions(kernel: &mut Kernel) {
     });
 }
 
-/// Hoists each `ConsumerWait` of a loop's body to just after the `wgmma` before it. An mbarrier wait
-/// is a branch, and one between a dot and the maths that makes its operand costs registers, which
-/// matters where three blocks share them.
+/// Hoists each `ConsumerWait` of a loop's body to just after the `wgmma` before it. An mbarrier
+/// wait is a branch, and one between a dot and the maths that makes its operand costs registers,
+/// which matters where three blocks share them.
 ///
 /// Test: `attention_64.ir`.
 pub(crate) fn hoist_consumer_waits(ops: &mut [Op]) {
@@ -99,9 +99,9 @@ pub(crate) fn hoist_consumer_waits(ops: &mut [Op]) {
 }
 
 /// Where among the `maths` of a rotated loop its tail's `ConsumerWait`s go. ptxas lifts a
-/// `wgmma.wait_group` to the last branch before it, and an mbarrier wait is a branch. After the first
-/// reduction, and the rare path that its result may choose, they leave that under the tail and the
-/// rest of the maths free to mingle.
+/// `wgmma.wait_group` to the last branch before it, and an mbarrier wait is a branch. After the
+/// first reduction, and the rare path that its result may choose, they leave that under the tail
+/// and the rest of the maths free to mingle.
 ///
 /// Test: `attention_128.ir`.
 pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {

@@ -76,8 +76,9 @@ impl<'a> Definitions<'a> {
         bits(self.behind_views(value)) < bits(value)
     }
 
-    /// The operation of a *broadcast formula*: integer maths on formulas and on broadcasts of smaller
-    /// tiles, such as the addresses of gathered rows. Only those tiles take registers, or change layout.
+    /// The operation of a *broadcast formula*: integer maths on formulas and on broadcasts of
+    /// smaller tiles, such as the addresses of gathered rows. Only those tiles take registers, or
+    /// change layout.
     pub(crate) fn broadcast_formula(&self, value: Value) -> Option<&'a Op> {
         self.op(value).filter(|_| self.broadcast_sizes.contains(value))
     }
@@ -92,7 +93,8 @@ impl<'a> Definitions<'a> {
         self.ops.get(value).copied()
     }
 
-    /// Whether it is a *formula*: any thread can work out any element, from its number and from scalars.
+    /// Whether it is a *formula*: any thread can work out any element, from its number and from
+    /// scalars.
     pub(crate) fn is_formula(&self, value: Value) -> bool {
         !self.values.is_tile(value) || self.formula_sizes.contains(value)
     }

@@ -1,9 +1,9 @@
 //! What the rest of a kernel would make of a rounding error in each value.
 //!
-//! A small relative error is harmless until a sum cancels, which can leave nothing but the error.
-//! A root, a logarithm, a division or `exp` can then turn that into NaN or infinity, and a product
-//! can scale it to any size. So the analysis runs backwards from those operations, and says how much
-//! of the arithmetic before each sum must round as it is written.
+//! A small relative error is harmless until a sum cancels, which can leave nothing but the error. A
+//! root, a logarithm, a division or `exp` can then turn that into NaN or infinity, and a product
+//! can scale it to any size. So the analysis runs backwards from those operations, and says how
+//! much of the arithmetic before each sum must round as it is written.
 
 use super::flows::flows;
 use super::{Definitions, may_be_negative};

@@ -4,7 +4,8 @@ use crate::analysis::Definitions;
 use crate::ir::{Op, OpKind};
 use crate::layout::{Exchange, Layout};
 
-/// How a `Convert` or a `Butterfly` moves its operand. `None` if each thread can compute it instead.
+/// How a `Convert` or a `Butterfly` moves its operand. `None` if each thread can compute it
+/// instead.
 pub(crate) fn exchange(op: &Op, definitions: &Definitions, thread_bits: u32) -> Option<Exchange> {
     let (flip, from_owners) = match op.kind {
         OpKind::Convert { from_owners } => (0, from_owners),

@@ -1,4 +1,5 @@
-//! Cuts the axis of a scan into levels: runs of bits that are all in registers, in lanes or in warps.
+//! Cuts the axis of a scan into levels: runs of bits that are all in registers, in lanes or in
+//! warps.
 
 use super::Partials;
 use crate::ir::{Op, Shape, Values};

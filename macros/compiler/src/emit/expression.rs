@@ -135,7 +135,8 @@ impl<'a> Emitter<'a> {
         self.operation(map, op, operands)
     }
 
-    /// The parts of `x & constant | constant` on `u32`, which is how floats are made of packed bits.
+    /// The parts of `x & constant | constant` on `u32`, which is how floats are made of packed
+    /// bits.
     fn masked_with_constants(&self, op: &Op) -> Option<[Value; 3]> {
         let (OpKind::Map(ElementOp::Or), &[masked, bits]) = (&op.kind, &op.operands[..]) else {
             return None;

@@ -1,5 +1,5 @@
-//! Dots by `mma.sync`, which every card has. Sides smaller than the instruction's are padded: M and N
-//! with copies, K with zeros.
+//! Dots by `mma.sync`, which every card has. Sides smaller than the instruction's are padded: M and
+//! N with copies, K with zeros.
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, WITHIN, bare};

@@ -13,7 +13,8 @@ use crate::layout::{BitMap, LANE_BITS, Layout, bits_of, mask_of};
 /// A thread reads up to 2 to this power of the warps' results itself. Lanes share out more.
 const SERIAL_WARP_BITS: usize = 3;
 
-/// A thread with 2 to this power of elements to combine, or more, does so in several chains at once.
+/// A thread with 2 to this power of elements to combine, or more, does so in several chains at
+/// once.
 const LONG_CHAIN_BITS: usize = 4;
 const CHAINS_BITS: usize = 2;
 

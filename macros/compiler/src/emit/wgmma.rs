@@ -92,7 +92,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// Declares an operand's descriptor. Returns it as moved to `cursor`, and whether it is transposed.
+    /// Declares an operand's descriptor. Returns it as moved to `cursor`, and whether it is
+    /// transposed.
     fn descriptor(
         &mut self,
         name: &str,

@@ -1,4 +1,5 @@
-//! What each operation does beside making its results. Every pass that moves or drops one asks here.
+//! What each operation does beside making its results. Every pass that moves or drops one asks
+//! here.
 
 use std::ops::BitOr;
 

@@ -54,7 +54,8 @@ pub struct Options {
     pub warps: Option<u32>,
     /// How many iterations of a loop have their loads in flight at once.
     pub stages: Option<u32>,
-    /// Allows fused multiply-adds, approximations and reassociation, where they change only rounding.
+    /// Allows fused multiply-adds, approximations and reassociation, where they change only
+    /// rounding.
     pub fast_math: bool,
     /// The oldest architecture to support, as 80 for `sm_80`.
     pub min_arch: Option<u32>,

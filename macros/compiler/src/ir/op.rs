@@ -85,7 +85,8 @@ pub enum Atomic {
 /// How many bits a `dot` keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Precision {
-    /// All that its types have. Tensor cores' sums of fp8 products are promoted to `f32` as they go.
+    /// All that its types have. Tensor cores' sums of fp8 products are promoted to `f32` as they
+    /// go.
     Full,
     /// Operands of `f32` are first rounded to 10 bits of mantissa, ties to even.
     Tf32,

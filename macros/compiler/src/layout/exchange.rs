@@ -26,8 +26,8 @@ pub(crate) enum Exchange {
 }
 
 impl Exchange {
-    /// Element `e` of the result is the source's `e ^ flip`. With `from_owners`, only the first copy
-    /// of each element is valid.
+    /// Element `e` of the result is the source's `e ^ flip`. With `from_owners`, only the first
+    /// copy of each element is valid.
     pub(crate) fn plan(
         ty: Type,
         [from, to]: [Layout; 2],

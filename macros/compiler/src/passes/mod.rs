@@ -11,8 +11,8 @@ pub(crate) mod tile;
 use crate::ir::{Kernel, Op};
 use crate::source::line_number;
 
-/// A pass met what it cannot do, and left a remark. The kernel is then in no stage, and its lowering
-/// starts again with fewer of the target's features.
+/// A pass met what it cannot do, and left a remark. The kernel is then in no stage, and its
+/// lowering starts again with fewer of the target's features.
 pub(crate) struct Refused;
 
 /// Hoists invariants and drops dead code.

@@ -127,7 +127,8 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
     Ok(with_remarks(&round_trip(&kernel.to_string()), &kernel.remarks))
 }
 
-/// Runs the whole pipeline. Gives the CUDA C of a tier, or the IR after a pass, as `keep_ir` names it.
+/// Runs the whole pipeline. Gives the CUDA C of a tier, or the IR after a pass, as `keep_ir` names
+/// it.
 fn compile(kernel: &Kernel, wanted: &str) -> Result<String, String> {
     let mut found = None;
     let mut observe = |name: &str, text: &str| {
@@ -172,7 +173,8 @@ fn check(mut output: &str, assertions: &[Directive]) -> Result<(), String> {
     Ok(())
 }
 
-/// A snapshot holds a kernel's schedule alone, so that a change to its arithmetic leaves it as it is.
+/// A snapshot holds a kernel's schedule alone, so that a change to its arithmetic leaves it as it
+/// is.
 fn compare(path: &Path, output: &str) -> Result<(), String> {
     let kernel: Kernel = output.parse().map_err(|error| format!("{error}"))?;
     let mut schedule: String = output

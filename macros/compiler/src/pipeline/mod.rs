@@ -100,8 +100,8 @@ impl<'a> Lowerer<'a> {
         Ok(Self { runner, kernel, unlowered, with_tma: [None, None], remarks: Vec::new() })
     }
 
-    /// Hopper's counterpart of a portable plan: with TMA loads and stores, else with TMA loads, else
-    /// with `wgmma` alone.
+    /// Hopper's counterpart of a portable plan: with TMA loads and stores, else with TMA loads,
+    /// else with `wgmma` alone.
     fn for_hopper(&mut self, portable: &Plan) -> Result<Option<Emitted>, Error> {
         self.remarks.clear();
         let Some(unlowered) = &self.unlowered else { return Ok(None) };

@@ -1,4 +1,5 @@
-//! The rules of TMA rings and of `wgmma` waits. `docs/internals/mbarriers.md` says what rests on them.
+//! The rules of TMA rings and of `wgmma` waits. `docs/internals/mbarriers.md` says what rests on
+//! them.
 
 use super::{Verdict, violation};
 use crate::ir::*;

@@ -24,8 +24,8 @@ fn violation(at: Location, problem: String) -> Verdict {
 /// What passes and `emit` rely on in order not to panic: in each role, values are in scope and of
 /// the right types, and operations are legal in the kernel's stage and on the plan's target.
 pub(crate) fn verify_structure(kernel: &Kernel, plan: Option<&Plan>) -> Verdict {
-    structure::declarations(kernel)?;
     let target = plan.map(|plan| plan.target);
+    structure::declarations(kernel, target)?;
     kernel.roles().try_for_each(|(role, program)| structure::program(kernel, target, role, program))
 }
 

@@ -6,7 +6,7 @@ use crate::ir::*;
 use crate::target::{Target, WARP_THREADS};
 
 /// What the kernel declares beside its programs.
-pub(super) fn declarations(kernel: &Kernel) -> Verdict {
+pub(super) fn declarations(kernel: &Kernel, target: Option<&Target>) -> Verdict {
     let (Options { warps, stages, .. }, at) = (kernel.options, Location(0));
     let most_warps = Target::PORTABLE.max_block_threads / WARP_THREADS;
     if warps.is_some_and(|warps| !warps.is_power_of_two() || warps > most_warps)
@@ -16,6 +16,11 @@ pub(super) fn declarations(kernel: &Kernel) -> Verdict {
     }
     if kernel.producer.is_some() && kernel.stage < Stage::Pipelined {
         return violation(at, format!("stage {:?} has no producer", kernel.stage));
+    }
+    let needs_occupancy =
+        kernel.producer.is_some() || target.is_some_and(|target| target.has_wgmma);
+    if needs_occupancy && kernel.stage >= Stage::Allocated && kernel.occupancy.is_none() {
+        return violation(at, "its occupancy is not planned".to_owned());
     }
     match kernel.buffers.iter().position(|buffer| buffer.holds.index() >= kernel.values.len()) {
         Some(id) => violation(at, format!("buffer {id} holds no value")),
@@ -116,8 +121,8 @@ impl Walker<'_> {
         Ok(())
     }
 
-    /// Whether control flow may hand `sources` to `receivers`. An accumulator that has landed will do
-    /// for one in flight.
+    /// Whether control flow may hand `sources` to `receivers`. An accumulator that has landed will
+    /// do for one in flight.
     fn can_pass(&self, sources: &[Value], receivers: &[Value]) -> bool {
         let values = &self.kernel.values;
         sources.len() == receivers.len()

@@ -45,15 +45,12 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
             rule!([from] => [to] if from.element.bytes() == to.element.bytes() && fit(to.shape))
         }
         Between => rule!([value, _, _] => [result] if value == result && fit(Shape::SCALAR)),
-        Broadcast => {
-            rule!([from] => [to] if from.element == to.element && from.shape.broadcast(to.shape) == Some(to.shape))
-        }
-        Reshape => {
-            rule!([from] => [to] if from.element == to.element && from.shape.bits() == to.shape.bits())
-        }
-        Permute(axes) => {
-            rule!([from] => [to] if is_permutation(axes, from.shape.rank()) && *to == from.with_shape(from.shape.permuted(axes)))
-        }
+        Broadcast => rule!([from] => [to] if from.element == to.element
+            && from.shape.broadcast(to.shape) == Some(to.shape)),
+        Reshape => rule!([from] => [to] if from.element == to.element
+            && from.shape.bits() == to.shape.bits()),
+        Permute(axes) => rule!([from] => [to] if is_permutation(axes, from.shape.rank())
+            && *to == from.with_shape(from.shape.permuted(axes))),
         Split => rule!(&[pair] => &[first, second] if first == second && is_pair_of(pair, first)),
         Join => rule!(&[first, second] => &[pair] if first == second && is_pair_of(pair, first)),
         &Gather { axis } => rule!([table, indices] => [result] if axis < table.shape.rank()
@@ -66,7 +63,8 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
         }
         &Scan { axis, .. } => is_fold(op, axis, operands, results, kernel, |shape| shape),
         Dot { .. } | Wgmma { .. } | MmaSync { .. } | FmaDot => {
-            rule!(&[a, b, accumulator] => &[result] if accumulator == result && is_product(a, b, result))
+            rule!(&[a, b, accumulator] => &[result] if accumulator == result
+                && is_product(a, b, result))
         }
         Place(access, bounds) => {
             argument(access.argument).is_some_and(|argument| argument.kind.rank() == bounds.len())
@@ -81,7 +79,8 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
         If => rule!([Type::FLAG] => _ if op.blocks.iter().all(|arm| arm.params.is_empty())),
         For(_) => {
             rule!([Type::INDEX, Type::INDEX, Type::INDEX, carried @ ..] => _ if carried == results
-            && op.body().params.first().is_some_and(|&counter| kernel.values.ty(counter) == Type::INDEX))
+            && !op.body().params.is_empty()
+            && kernel.values.ty(op.counter()) == Type::INDEX)
         }
         Loop(_) => true,
         Scope(_) => operands.is_empty() && op.body().params.is_empty(),
@@ -102,7 +101,8 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
         TmaStoreStaged { staging, map, axes } => {
             let Some(argument) = mapped(*map) else { return false };
             is_a(*staging, BufferKind::TmaStaging)
-                && rule!(&[ref origin @ .., tile] => [] if is_box(origin, axes, tile, argument, kernel))
+                && rule!(&[ref origin @ .., tile] => []
+                    if is_box(origin, axes, tile, argument, kernel))
         }
         &ConsumerWait(ring) => is_a(ring, BufferKind::TmaRing) && rule!([] => [Type::SLOT]),
         &ConsumerRelease(ring) => is_a(ring, BufferKind::TmaRing) && rule!([Type::SLOT] => []),

@@ -1,8 +1,8 @@
 //! Chooses a layout for each class of tiles that meet element by element.
 //!
 //! A dot anchors its class's layout, and an access prefers one that coalesces. The choice then
-//! propagates through broadcasts, reductions and transposes to each neighbour that can live with it,
-//! so that few conversions are left.
+//! propagates through broadcasts, reductions and transposes to each neighbour that can live with
+//! it, so that few conversions are left.
 
 use std::cmp::Reverse;
 

@@ -88,8 +88,9 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
             && split(plan, blocks, can_trade, TIGHT_PRODUCER).consumer >= demand.registers
     };
     let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
-    // `setmaxnreg` acts on a whole warpgroup, so with it the producer gets three idle warps. With the
-    // most blocks that gains a consumer only eight registers, which are not worth narrower `wgmma`s.
+    // `setmaxnreg` acts on a whole warpgroup, so with it the producer gets three idle warps. With
+    // the most blocks that gains a consumer only eight registers, which are not worth narrower
+    // `wgmma`s.
     let is_narrowed = target.launch_registers(consumers + WARPGROUP_THREADS, blocks)
         < demand.largest_accumulator + WGMMA_SPARE_REGISTERS;
     let trades = can_trade && !(blocks == MAX_RESIDENT_BLOCKS && is_narrowed);
@@ -128,8 +129,8 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
     }
 }
 
-/// Each role's registers. One that `trades` leaves the producer with `producer`, but a block can only
-/// move about the registers that it was launched with.
+/// Each role's registers. One that `trades` leaves the producer with `producer`, but a block can
+/// only move about the registers that it was launched with.
 fn split(plan: &Plan, blocks: u32, trades: bool, producer: u32) -> RegisterSplit {
     if !trades {
         let each = plan.target.launch_registers(plan.threads() + WARP_THREADS, blocks);

@@ -1,8 +1,8 @@
 //! Keeps a running sum apart in each thread, and adds the threads' shares after the loop.
 //!
 //! It applies to `total += tile.sum_axis(..)` from zero and, under `fast_math`, to
-//! `total = total * factor + ..` where nothing is negative, so that no share can overflow unless the
-//! total does. It saves shuffles, and often a barrier, on each iteration.
+//! `total = total * factor + ..` where nothing is negative, so that no share can overflow unless
+//! the total does. It saves shuffles, and often a barrier, on each iteration.
 
 use crate::analysis::{Definitions, may_be_negative};
 use crate::ir::*;

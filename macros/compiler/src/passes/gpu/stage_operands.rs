@@ -21,7 +21,6 @@ pub(crate) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
     kernel.buffers = buffers;
 
     let values = &mut kernel.values;
-
     let mut slot_ops = Vec::new();
     let slot = values.append(&mut slot_ops, OpKind::Constant(0), &[], Type::SLOT, Location(0));
     let mut reads_of = ValueMap::default();

@@ -1,5 +1,6 @@
-//! Makes a schedule's waits part of the data flow. Each `wgmma` gives an accumulator that is in flight,
-//! and its wait gives the value that everything later uses, so no use can come before its wait.
+//! Makes a schedule's waits part of the data flow. Each `wgmma` gives an accumulator that is in
+//! flight, and its wait gives the value that everything later uses, so no use can come before its
+//! wait.
 
 use crate::ir::*;
 

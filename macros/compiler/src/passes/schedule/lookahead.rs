@@ -50,8 +50,8 @@ impl<'a> Lookahead<'a> {
         self.guards(position).all(|guard| guard.blocks.is_empty() && self.knows(&guard.operands))
     }
 
-    /// Copies the operation at `position`, after what it needs, for the iteration that `copy` is of.
-    /// Where the loop would not get that far, an access is masked off.
+    /// Copies the operation at `position`, after what it needs, for the iteration that `copy` is
+    /// of. Where the loop would not get that far, an access is masked off.
     pub(super) fn copy(&self, position: usize, copy: &mut Iteration, values: &mut Values) -> Op {
         let mut op = self.body.ops[position].clone();
         op.operands.iter_mut().for_each(|operand| *operand = self.value(*operand, copy, values));
@@ -91,7 +91,8 @@ impl<'a> Lookahead<'a> {
     }
 }
 
-/// Whether `body` writes to an argument, or has an atomic by which it may see another program do so.
+/// Whether `body` writes to an argument, or has an atomic by which it may see another program do
+/// so.
 fn can_change(body: &Block, argument: usize) -> bool {
     body.any(&mut |op| {
         op.effects().any_of(Effects::ATOMIC)
@@ -110,7 +111,8 @@ pub(super) struct Iteration {
 
 impl Iteration {
     /// Tries to make `mask` false where the iteration does not exist, by leaving no room in one of
-    /// its terms `offset < room`. That costs one instruction, and a further term one for each vector.
+    /// its terms `offset < room`. That costs one instruction, and a further term one for each
+    /// vector.
     fn empty_if_absent(&mut self, mask: Value, values: &mut Values) -> bool {
         let Some(position) = self.ops.iter().position(|op| op.results == [mask]) else {
             return false;

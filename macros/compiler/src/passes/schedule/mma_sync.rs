@@ -1,9 +1,9 @@
 //! Chooses the instructions of each dot that does not use `wgmma`, and schedules its `mma.sync`s.
 //!
-//! The `cp.async`s that follow such a dot are spread among its steps along K. The first dot of a loop
-//! also *prefetches* its operands: each step loads its own fragments, but multiplies those of the
-//! step before. So the tensor cores have work at once after the loop's barrier, while every warp waits
-//! for its first fragments. That needs:
+//! The `cp.async`s that follow such a dot are spread among its steps along K. The first dot of a
+//! loop also *prefetches* its operands: each step loads its own fragments, but multiplies those of
+//! the step before. So the tensor cores have work at once after the loop's barrier, while every
+//! warp waits for its first fragments. That needs:
 //!
 //! 1. a loop that `cp.async` feeds, and whose body always runs to its end;
 //! 2. an accumulator that is carried, and used nowhere else;

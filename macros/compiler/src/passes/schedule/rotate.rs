@@ -81,6 +81,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let tail_slots: Vec<(BufferId, Value)> = last.slot_waits().collect();
     let mut tail_waits: Vec<Op> =
         last.0.ops.extract_if(.., |op| matches!(op.kind, OpKind::ConsumerWait(_))).collect();
+    let counter = body.params[0];
     let (scores, accumulator) = (first.result(), body.params[1 + tail.carried]);
     let LoopRange { start, end, step } = op.range();
     scheduler.carry_in_flight(accumulator, op.results[tail.carried]);
@@ -149,7 +150,7 @@ pub(super) fn rotate(scheduler: &mut Scheduler, mut op: Op, head: Head, out: &mu
     let left = scheduler.values.append(
         &mut ops,
         OpKind::Map(ElementOp::Sub),
-        &[end, body.params[0]],
+        &[end, counter],
         Type::INDEX,
         at,
     );

@@ -1,7 +1,8 @@
-//! Waits for each `wgmma` as late as it can, and releases each slot of a TMA ring as early as it can.
+//! Waits for each `wgmma` as late as it can, and releases each slot of a TMA ring as early as it
+//! can.
 //!
-//! By default a dot is awaited at once. The last one of a counted loop, its *tail*, may stay in flight
-//! into the next iteration if:
+//! By default a dot is awaited at once. The last one of a counted loop, its *tail*, may stay in
+//! flight into the next iteration if:
 //!
 //! 1. the body always runs to its end, and has no `wgmma` in a nested block;
 //! 2. its result is carried, and used nowhere else;

@@ -180,7 +180,8 @@ impl Rewriter<'_> {
                     && element == Element::U64
                     && left.max < u32::MAX.into() =>
             {
-                // Any divisor above the dividend does as well as another, and 32 bits are far quicker.
+                // Any divisor above the dividend does as well as another, and 32 bits are far
+                // quicker.
                 let divisor = self.map_int(Min, b, u32::MAX.into());
                 let narrow = [a, divisor].map(|operand| self.cast(operand, Element::U32));
                 let result = self.map(op, &narrow);
@@ -222,7 +223,8 @@ impl Rewriter<'_> {
         (fits && coordinate.0.into_iter().eq(bits)).then(|| self.make(butterfly, &[tile], ty))
     }
 
-    /// If `value` is a view of `arange`, XORed with a constant: where its bits are, and the constant.
+    /// If `value` is a view of `arange`, XORed with a constant: where its bits are, and the
+    /// constant.
     fn flipped_coordinate(&self, value: Value) -> Option<(BitMap, i128)> {
         let Expression { kind, operands, ty } = &*self.expression(value)?;
         if *kind == OpKind::Arange {
