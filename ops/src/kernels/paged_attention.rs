@@ -5,8 +5,8 @@ use tile_kernel::prelude::*;
 ///
 /// The query heads come in groups of at most 16, one for each key head. `pages` lists each
 /// sequence's pages in order, and any numbers after them. `log_totals` gets the logarithm of each
-/// softmax's divisor; a part with no tokens gets −∞ there, and nothing else. Scores past ±65,536 can
-/// be an error unless one part holds their whole sequence.
+/// softmax's divisor; a part with no tokens gets −∞ there, and nothing else. A part whose highest score is
+/// past ±65,536 is an error, unless it holds its whole sequence.
 #[tile_kernel(
     T = [bf16],
     D = exactly(features, [64, 128]),
@@ -59,9 +59,8 @@ pub fn paged_attention<T: Float, const D: usize, const PAGE: usize, const BN: us
     }
     let rows = arange(GROUP).insert_axis(1);
     parts.at((part, sequence, head, rows, arange(D))).clip().store(acc / total.insert_axis(1));
-    let log = peak + total.ln();
     // Beside a huge peak the logarithm has no bits left for the total, which weighs this part.
-    let is_blurred = (log - peak - total.ln()).abs() > 1.0 / 512.0;
+    let is_blurred = (peak.abs() > 65536.0) & peak.is_finite();
     assert!(!is_blurred | (len <= share), "the scores are too large to merge; use one part");
-    log_total.store(log);
+    log_total.store(peak + total.ln());
 }

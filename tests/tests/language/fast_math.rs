@@ -113,6 +113,31 @@ fn fast_residues(x: &Tensor<f32, 2>, saved: &Tensor<f32, 3>, out: &mut Tensor<f3
     residues(x, Some(saved), out);
 }
 
+/// Stores a power and a logarithm, or else their differences from those `saved`, magnified.
+#[tile_fn]
+fn magnified(x: &[f32], saved: Option<&Tensor<f32, 2>>, out: &mut Tensor<f32, 2>) {
+    let x = x.tile([0], [64]).load();
+    let results = [(x / 3.0).exp(), x.ln() * 1e35];
+    #[unroll]
+    for i in 0..2 {
+        let mut result = results[i];
+        if let Some(saved) = saved {
+            result = (result - saved.index_axis(0, i).tile([0], [64]).load()) * 1e20;
+        }
+        put(out, i, result);
+    }
+}
+
+#[tile_kernel]
+fn exact_powers(x: &[f32], out: &mut Tensor<f32, 2>) {
+    magnified(x, None, out);
+}
+
+#[tile_kernel(fast_math)]
+fn fast_magnified(x: &[f32], saved: &Tensor<f32, 2>, out: &mut Tensor<f32, 2>) {
+    magnified(x, Some(saved), out);
+}
+
 /// A softmax whose maximum has a floor, so that no weight need be 1.
 #[tile_kernel(fast_math)]
 fn floored(x: &[f32], out: &mut Tensor<f32, 2>) {
@@ -203,7 +228,10 @@ fn what_is_harmless_is_still_rewritten() {
     for form in attend::VARIANTS {
         let cuda = form.lowerings()[0].cuda();
         assert!(cuda.contains("tk::flushed_exp2(::fma("), "{form}: {cuda}");
-        assert!(cuda.contains("tk::wgmma_wait<1>") && !cuda.contains("tk::div("), "{form}: {cuda}");
+        assert!(!cuda.contains("tk::div("), "{form}: {cuda}");
+        // The bias is loaded between the products, which keeps them from overlapping.
+        let has_bias = form.constant("FORM") == Some(0);
+        assert!(has_bias || cuda.contains("tk::wgmma_wait<1>"), "{form}: {cuda}");
     }
 }
 
@@ -215,6 +243,16 @@ on_every_device! {
         cancellations(&x, &x, &product, 768.0, out.view()?).launch(device, (1,))?;
         let mut rows = out.read("cancellations")?;
         (0..13).for_each(|row| rows.expect_near(&format!("row {row}"), [(0.0, 0.0); WIDTH]));
+        Ok(())
+    }
+
+    fn a_power_that_cancels_may_be_scaled(device: &Device) -> Result<(), Error> {
+        let x = device.upload(&(0..WIDTH).map(|i| 190.0 + i as f32).collect::<Vec<_>>())?;
+        let (mut saved, mut out) = (device.zeros(2 * WIDTH)?, Table::new(device, 2, WIDTH)?);
+        exact_powers(&x, saved.view_mut([2, WIDTH])?).launch(device, (1,))?;
+        fast_magnified(&x, saved.view([2, WIDTH])?, out.view()?).launch(device, (1,))?;
+        let mut rows = out.read("magnified")?;
+        ["exp", "ln"].into_iter().for_each(|name| rows.expect(name, [0.0; WIDTH]));
         Ok(())
     }
 

@@ -138,8 +138,8 @@ on_every_device! {
             let of = Operands::new(device, kinds, [4, 80])?;
             for (len, splits) in [(0, 2), (70, 1), (70, 2)] {
                 let out = decode(device, &of, len, splits);
-                // Equal huge scores leave a logarithm no bits for the number of tokens in its part.
-                if (kinds[0], kinds[1], len, splits) == (Kind::Huge, Kind::Constant, 70, 2) {
+                // Huge scores leave a logarithm no bits for the number of tokens in its part.
+                if kinds[0] == Kind::Huge && kinds[1] != Kind::Tiny && (len, splits) == (70, 2) {
                     let error = out.and_then(|out| out.to_vec()).unwrap_err();
                     assert_eq!(error.kind(), ErrorKind::Assertion, "{error}");
                     continue;

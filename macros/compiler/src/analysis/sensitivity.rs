@@ -35,9 +35,9 @@ pub(crate) enum Exact {
     Nothing,
     /// Divisions, roots and the order of factors.
     Quotients,
-    /// Those, and products that a sum could fuse with.
-    Products,
-    /// Those, and transcendental functions.
+    /// Those, products that a sum could fuse with, `exp` and logarithms.
+    Formulas,
+    /// Those, bounded functions, a softmax's weights, and what goes into a reduction or a `dot`.
     Everything,
 }
 
@@ -54,9 +54,9 @@ impl Sensitivity {
         Self { fate: self.fate.max(fate), ..self }
     }
 
-    /// For the operands of a function that is approximated, or of a sum that has no fixed order.
-    fn if_everything(self) -> Self {
-        if self.exact == Exact::Everything { self } else { Self { exact: Exact::Nothing, ..self } }
+    /// For the operands of an operation that is itself inexact below `level`.
+    fn only_from(self, level: Exact) -> Self {
+        if self.exact >= level { self } else { Self { exact: Exact::Nothing, ..self } }
     }
 }
 
@@ -159,12 +159,14 @@ impl Rules<'_> {
             (MulAdd, _) => self.of_addends(op, result).at_least(Fate::Scaled),
             (Mul | Hypot, _) | (Div, 0) => result.at_least(Fate::Scaled),
             (Div | Recip | Sqrt | Rsqrt, _) => result.at_least(Fate::Amplified),
-            (Tanh | Sigmoid | Erf | Atan, _) => result.if_everything().at_least(Fate::Scaled),
+            (Tanh | Sigmoid | Erf | Atan, _) => {
+                result.only_from(Exact::Everything).at_least(Fate::Scaled)
+            }
             (Exp | Exp2, _) if self.absorbs(op.results[0], result) => Sensitivity::default(),
-            (Exp | Exp2, _) => result.if_everything().at_least(Fate::Amplified),
+            (Exp | Exp2, _) => result.only_from(Exact::Formulas).at_least(Fate::Amplified),
             // Near 1, a logarithm cancels as a sum does.
             (Ln | Log2 | Log10, _) if result.fate < Fate::Scaled => {
-                result.if_everything().at_least(Fate::Amplified)
+                result.only_from(Exact::Formulas).at_least(Fate::Amplified)
             }
             (IsNan | IsFinite | IsInfinite, _) => Sensitivity::default(),
             (Eq | Ne | Lt | Le | Gt | Ge, _) => match constant() {
@@ -187,7 +189,7 @@ impl Rules<'_> {
             Fate::Absorbed => Exact::Nothing,
             Fate::Stored => Exact::Quotients,
             Fate::Scaled if has_small_constant() => Exact::Quotients,
-            Fate::Scaled => Exact::Products,
+            Fate::Scaled => Exact::Formulas,
             Fate::Amplified => Exact::Everything,
         };
         Sensitivity { exact: exact.max(sum.exact), ..sum }
@@ -206,7 +208,7 @@ impl Rules<'_> {
             _ if sum.fate == Fate::Amplified && self.negative.contains(op.operands[0]) => {
                 Sensitivity::UTMOST
             }
-            _ => sum.if_everything(),
+            _ => sum.only_from(Exact::Everything),
         }
     }
 

@@ -25,7 +25,7 @@ pub(super) fn approximate(kernel: &mut Kernel, sensitivities: &Sensitivities) {
                 OpKind::Map(Mul)
                     if matches!(ty.element, Element::F32 | Element::F64)
                         && uses[result.index()] == 1
-                        && sensitivities.of(result).exact < Exact::Products =>
+                        && sensitivities.of(result).exact < Exact::Formulas =>
                 {
                     products.insert(result, maker.ops.len());
                 }
@@ -83,7 +83,8 @@ fn replace(maker: &mut Maker, op: &mut Op, map: ElementOp, sensitivities: &Sensi
             op.operands[0] = maker.map(Mul, &[op.operands[0], base]);
             FlushedExp2
         }
-        _ if !can_approximate(result, sensitivities) => map,
+        _ if exact == Exact::Everything => map,
+        Exp | Exp2 | Ln | Log2 if !can_approximate(result, sensitivities) => map,
         Exp => FastExp,
         Exp2 => FastExp2,
         Ln => FastLn,
@@ -96,9 +97,10 @@ fn replace(maker: &mut Maker, op: &mut Op, map: ElementOp, sensitivities: &Sensi
     });
 }
 
-/// Whether a transcendental function may be approximated.
+/// Whether a power or a logarithm may be approximated.
 pub(super) fn can_approximate(result: Value, sensitivities: &Sensitivities) -> bool {
-    sensitivities.of(result).exact < Exact::Everything
+    let is_weight = sensitivities.is_of_softmax(result);
+    sensitivities.of(result).exact < if is_weight { Exact::Everything } else { Exact::Formulas }
 }
 
 /// Whether a power that is subnormal may count as zero, since it is weighed against one of 1.
