@@ -6,17 +6,22 @@ use std::{env, fs};
 use rayon::prelude::*;
 use tile_kernel::Variant;
 use tile_kernel_ops::kernels;
-use tile_kernel_tests::emulator::check_compiles;
+use tile_kernel_tests::emulator::{check_compiles, optimised_log};
 
 const ARCHITECTURES: [u32; 6] = [80, 86, 89, 90, 100, 120];
 
 /// Compiles the first `count` lowerings that `arch` runs, with their flags all off and all on.
-fn nvrtc_compiles(variants: Vec<&Variant>, count: usize, arch: u32) {
+fn nvrtc_compiles(variants: Vec<&Variant>, count: usize, arch: u32, optimise: bool) {
     variants.par_iter().for_each(|variant| {
         let lowerings = variant.lowerings().iter().filter(|lowering| lowering.runs_on(arch));
         for lowering in lowerings.take(count) {
             for flags in [vec![], lowering.flags()] {
-                if let Err(error) = check_compiles(lowering, arch, &flags) {
+                let outcome = if optimise {
+                    optimised_log(lowering, arch, &flags).map(drop)
+                } else {
+                    check_compiles(lowering, arch, &flags)
+                };
+                if let Err(error) = outcome {
                     panic!("{} with {variant}, {}: {error}", variant.kernel(), lowering.name());
                 }
             }
@@ -29,7 +34,12 @@ fn nvrtc_compiles(variants: Vec<&Variant>, count: usize, arch: u32) {
 fn nvrtc_compiles_every_kernel_for_every_architecture() {
     for arch in ARCHITECTURES {
         let lowerings = if matches!(arch, 80 | 90) { usize::MAX } else { 1 };
-        nvrtc_compiles(kernels::ALL.iter().map(|variants| &variants[0]).collect(), lowerings, arch);
+        nvrtc_compiles(
+            kernels::ALL.iter().map(|variants| &variants[0]).collect(),
+            lowerings,
+            arch,
+            false,
+        );
     }
 }
 
@@ -37,7 +47,7 @@ fn nvrtc_compiles_every_kernel_for_every_architecture() {
 #[ignore = "some thousands of compilations; run it before a release"]
 fn nvrtc_compiles_every_lowering_of_every_variant() {
     for arch in ARCHITECTURES {
-        nvrtc_compiles(kernels::ALL.iter().copied().flatten().collect(), usize::MAX, arch);
+        nvrtc_compiles(kernels::ALL.iter().copied().flatten().collect(), usize::MAX, arch, true);
     }
 }
 
@@ -61,7 +71,7 @@ fn products_neither_spill_nor_serialise() {
         let lowering = &variant.lowerings()[0];
         assert!(lowering.cuda().contains("Wgmma"), "{variant:?} has no wgmma");
         [vec![], lowering.flags()].into_iter().filter_map(move |flags| {
-            let log = check_compiles(lowering, 90, &flags).unwrap();
+            let log = optimised_log(lowering, 90, &flags).unwrap();
             let spills =
                 log.matches(" stack frame").count() > log.matches(" 0 bytes stack frame").count();
             (spills || log.contains("C75")).then(|| format!("{variant:?}, {flags:?}: {log}"))

@@ -130,6 +130,20 @@ impl Lowering {
     /// Compiles it for an architecture, with the named [`flags`](Self::flags) on and the rest off.
     /// This needs NVRTC but no GPU, and uses no cache.
     pub fn compile(&self, arch: u32, flags: &[&str]) -> Result<Compiled> {
+        compile(&self.job(arch, flags)?, true)
+    }
+
+    /// The same with no optimisation, for tests that ask only whether NVRTC accepts it.
+    #[doc(hidden)]
+    pub fn compile_quickly(&self, arch: u32, flags: &[&str]) -> Result<Compiled> {
+        let mut job = self.job(arch, flags)?;
+        if version()? >= (12, 9) {
+            job.options.push("--Ofast-compile=max".to_owned());
+        }
+        compile(&job, false)
+    }
+
+    fn job(&self, arch: u32, flags: &[&str]) -> Result<Job> {
         let (kernel, known) = (self.table.name, self.flags());
         let mut bits = 0;
         for flag in flags {
@@ -144,6 +158,6 @@ impl Lowering {
         if !self.runs_on(arch) {
             fail!(Unsupported, "{self:?} needs {}, not sm_{arch}", self.architectures());
         }
-        compile(&Job::new(self, Flags(bits), arch)?, true)
+        Job::new(self, Flags(bits), arch)
     }
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tile_kernel::__private::{EmulatedLaunch, Emulator};
 
 pub use machine::{Kernel, Launch};
-pub use nvrtc::check_compiles;
+pub use nvrtc::{check_compiles, optimised_log};
 pub use toolchain::Source;
 
 /// A GPU for [`tile_kernel::__private::emulated_device`].

@@ -8,18 +8,33 @@ use tile_kernel::{ErrorKind, Lowering};
 use super::cache;
 use crate::devices::skip;
 
-/// Has NVRTC compile `lowering` for `sm_<arch>` with `flags` on, unless it has done so before,
-/// and gives its log.
+/// Has NVRTC accept `lowering` for `sm_<arch>` with `flags` on, unless it has done so before.
+/// Optimising takes most of the time, so it is left out unless registers must be counted.
 ///
 /// Without NVRTC this is skipped, unless `TILE_KERNEL_NVRTC` says where it should be.
-pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<String, String> {
+pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<(), String> {
+    compile(lowering, arch, flags, lowering.cuda().contains("shrink_registers<")).map(drop)
+}
+
+/// As [`check_compiles`], but optimised as for a launch. It gives NVRTC's log.
+pub fn optimised_log(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<String, String> {
+    compile(lowering, arch, flags, true)
+}
+
+fn compile(
+    lowering: &Lowering,
+    arch: u32,
+    flags: &[&str],
+    optimise: bool,
+) -> Result<String, String> {
     const MISSING: &str = "NVRTC's checks, as it is not installed; tests/run fetches it";
     static SAID_SO: Once = Once::new();
 
     let chosen = env::var_os("TILE_KERNEL_NVRTC");
-    let stem = cache::stem(lowering.entry(), (lowering.source(), arch, flags, &chosen));
+    let stem = cache::stem(lowering.entry(), (lowering.source(), arch, flags, optimise, &chosen));
+    let compile = if optimise { Lowering::compile } else { Lowering::compile_quickly };
     let path = stem.with_extension("nvrtc");
-    let outcome = cache::ensure(&path, |log| match lowering.compile(arch, flags) {
+    let outcome = cache::ensure(&path, |log| match compile(lowering, arch, flags) {
         Ok(compiled) => cache::write(log, &compiled.log),
         Err(e) if e.kind() == ErrorKind::NoNvrtc && chosen.is_none() => Err(MISSING.to_owned()),
         Err(error) => Err(error.to_string()),
