@@ -48,7 +48,7 @@ refused! {
     box_read_by_a_warp_that_did_not_wait: "if (t == 0) request(0); barrier(); if (t < 32) mbarrier_wait(1024, 0); peek(t);"
         => "missing wait" | "shared-memory race";
     slot_refilled_while_in_use:
-        "if (t == 0) request(0); mbarrier_wait(1024, 0); barrier(); peek(t); if (t == 0) request(1); mbarrier_wait(1024, 1);"
+        "if (t == 0) request(0); mbarrier_wait(1024, 0); barrier(); peek(t); async_fence(); if (t == 0) request(1); mbarrier_wait(1024, 1);"
         => "missing wait" | "shared-memory race";
     slot_refilled_with_no_fence:
         "if (t == 0) request(0); mbarrier_wait(1024, 0); peek(t); barrier(); if (t == 0) request(1); mbarrier_wait(1024, 1);"

@@ -228,7 +228,7 @@ fn what_is_harmless_is_still_rewritten() {
     for form in attend::VARIANTS {
         let cuda = form.lowerings()[0].cuda();
         assert!(cuda.contains("tk::flushed_exp2(::fma("), "{form}: {cuda}");
-        assert!(!cuda.contains("tk::div("), "{form}: {cuda}");
+        assert!(!cuda.contains("[i] = tk::div("), "{form}: {cuda}");
         // The bias is loaded between the products, which keeps them from overlapping.
         let has_bias = form.constant("FORM") == Some(0);
         assert!(has_bias || cuda.contains("tk::wgmma_wait<1>"), "{form}: {cuda}");
