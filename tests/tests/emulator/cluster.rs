@@ -19,7 +19,7 @@ refused! {
     message_over_one_that_is_unread: "ready(); if (first) post(0, 1024, {}), post(0, 1024, {}); if (cluster_rank() == 1) receive(32, 0);"
         => "missing wait";
     multicast_into_a_slot_in_use:
-        "poke(t, t); async_fence(); ready(); if (cluster_rank() == 1) peek(t); if (first) tma_load_multicast<2>(0, from, 1024, {0, 0}); receive(1024, 0);"
+        "poke(t, t); async_fence(); ready(); if (cluster_rank() == 1) peek(t), async_fence(); if (first) tma_load_multicast<2>(0, from, 1024, {0, 0}); receive(1024, 0);"
         => "missing wait" | "shared-memory race";
     cluster_barrier_that_one_block_cannot_reach: "ready(); if (cluster_rank() == 0) mbarrier_wait(1024, 0); cluster_barrier();" => "deadlock";
 }
