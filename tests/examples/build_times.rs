@@ -52,7 +52,7 @@ fn program(checkout: &Path) -> io::Result<String> {
             let _ = writeln!(uses, "    std::hint::black_box({name}_{copy}::{name}::VARIANTS);");
         }
     }
-    Ok(format!("{modules}fn main() {{\n{uses}}}\n"))
+    Ok(format!("#![allow(dead_code)]\n{modules}fn main() {{\n{uses}}}\n"))
 }
 
 fn main() -> io::Result<()> {
@@ -61,8 +61,13 @@ fn main() -> io::Result<()> {
     let folder = tempfile::tempdir()?;
     let (package, target) = (folder.path(), folder.path().join("target"));
 
-    let quickstart = cargo(&checkout, &package.join("clean"), "run --release --bin quickstart")?;
-    println!("quickstart from nothing: {:.0} s, {:.0} s of CPU", quickstart.wall, quickstart.cpu);
+    for command in ["run --bin quickstart", "run --release --bin quickstart"] {
+        let clean = tempfile::tempdir()?;
+        println!(
+            "`cargo {command}` from nothing: {:.0} s",
+            cargo(&checkout, clean.path(), command)?.wall
+        );
+    }
 
     let runtime = checkout.join("runtime");
     fs::copy(checkout.join("Cargo.lock"), package.join("Cargo.lock"))?;
@@ -78,7 +83,7 @@ fn main() -> io::Result<()> {
     let program = program(&checkout)?;
     after_saving("fn main() {}", "check")?;
     println!("check: {:.1} s of CPU", after_saving(&program, "check")?.cpu);
-    let edited = format!("pub fn unrelated() {{}}\n\n{program}");
+    let edited = program.replacen('\n', "\nfn unrelated() {}\n", 1);
     println!("check after an unrelated edit: {:.1} s of CPU", after_saving(&edited, "check")?.cpu);
     after_saving(&edited, "build --release")?;
     let bytes = fs::metadata(target.join("release/engine"))?.len();

@@ -57,8 +57,12 @@ impl AxisInfo {
         step: impl Fn(u32) -> Option<i64>,
         zeros: impl Fn(u32) -> u32,
     ) -> Self {
-        let steps: Vec<Option<i64>> = (0..bits).map(step).collect();
-        let known = crate::layout::mask_of((0..bits).filter(|&bit| steps[bit as usize].is_some()));
+        let (mut steps, mut known) = (Vec::with_capacity(bits as usize), 0);
+        for bit in 0..bits {
+            let step = step(bit);
+            known |= (step.is_some() as u32) << bit;
+            steps.push(step);
+        }
         Self { steps, zeros: zeros(known).min(64), is_exact: true }
     }
 
@@ -148,9 +152,11 @@ impl<'a> AxisAnalysis<'a> {
             _ if op.kind.is_view() => {
                 let source = self.of(op.source());
                 let map = op.kind.view_map(values.ty(op.source()).shape, ty.shape);
-                let steps =
-                    (0..bits).map(|bit| map.source_of(bit).map_or(Some(0), |bit| source.step(bit)));
-                AxisInfo { steps: steps.collect(), ..*source }
+                let mut steps = vec![Some(0); bits as usize];
+                for (&bit, &step) in map.0.iter().zip(&source.steps) {
+                    steps[bit as usize] = step;
+                }
+                AxisInfo { steps, ..*source }
             }
             _ => {
                 let is_integer = |&value: &Value| values.ty(value).element.is_int();
@@ -164,9 +170,18 @@ impl<'a> AxisAnalysis<'a> {
 
     /// Any element-wise operation is constant where all its operands are.
     fn opaque(&self, op: &Op, bits: u32, zeros: u32) -> AxisInfo {
-        let operands: Vec<_> = op.operands.iter().map(|&operand| self.of(operand)).collect();
-        let step = |bit| operands.iter().all(|operand| operand.step(bit) == Some(0)).then_some(0);
-        AxisInfo::with_steps(bits, step, |_| zeros)
+        let mut info = AxisInfo::scalar(zeros.min(64));
+        if bits > 0 {
+            info.steps = vec![Some(0); bits as usize];
+            for &operand in &op.operands {
+                for (step, own) in info.steps.iter_mut().zip(&self.of(operand).steps) {
+                    if !matches!(own, Some(0)) {
+                        *step = None;
+                    }
+                }
+            }
+        }
+        info
     }
 
     fn arithmetic(&self, op: &Op, values: &Values) -> Option<AxisInfo> {

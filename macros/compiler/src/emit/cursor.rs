@@ -14,6 +14,16 @@ pub(super) const THREAD: &str = "tid";
 /// Counts the elements of one vector.
 pub(super) const WITHIN: &str = "j";
 
+/// The columns under which bits combine to their number.
+const POWERS: [u32; 32] = {
+    let (mut powers, mut bit) = ([0; 32], 0);
+    while bit < 32 {
+        powers[bit] = 1 << bit;
+        bit += 1;
+    }
+    powers
+};
+
 impl Var {
     pub(super) fn new(name: &'static str, bits: usize) -> Self {
         Self { name, bits: bits as u32 }
@@ -120,7 +130,7 @@ impl Cursor {
 
     /// The element's number, as a C expression.
     pub(super) fn number(&self) -> String {
-        self.combine(&(0..self.0.len()).map(|bit| 1 << bit).collect::<Vec<_>>())
+        self.combine(&POWERS)
     }
 
     /// The XOR of the `columns` whose bits are set, as a C expression. What the thread's number
@@ -132,15 +142,22 @@ impl Cursor {
     /// As [`combine`](Self::combine), but `None` if there is no term.
     pub(super) fn combine_any(&self, columns: &[u32]) -> Option<String> {
         let (mut seen, mut shared, mut of_thread) = (0, 0, 0);
-        for (bit, &column) in self.0.iter().zip(columns).filter(|(bit, _)| **bit != Bit::ZERO) {
-            (seen, shared) = (seen | column, shared | seen & column);
-            of_thread |= if bit.is_of(THREAD) { column } else { 0 };
+        for at in 0..self.0.len().min(columns.len()) {
+            let (bit, column) = (self.0[at], columns[at]);
+            if !matches!(bit, Bit { source: None, is_inverted: false }) {
+                (seen, shared) = (seen | column, shared | seen & column);
+                of_thread |= if bit.is_of(THREAD) { column } else { 0 };
+            }
         }
-        let (entangled, apart) = if shared == 0 { (0, !0) } else { (of_thread, !of_thread) };
+        if seen == 0 {
+            return None;
+        } else if shared == 0 {
+            return joined(self.terms(columns, !0), " + ");
+        }
         let join = |mask: u32| {
             joined(self.terms(columns, mask), if shared & mask == 0 { " + " } else { " ^ " })
         };
-        joined(join(entangled).into_iter().chain(join(apart)).collect(), " + ")
+        joined(join(of_thread).into_iter().chain(join(!of_thread)).collect(), " + ")
     }
 
     /// One term for each variable and distance that its bits move, within `mask`.
@@ -148,7 +165,7 @@ impl Cursor {
         let (mut groups, mut constant) = (Vec::<((Var, bool, i32), u32)>::new(), 0);
         for (bit, column) in self.0.iter().zip(columns) {
             let mut column = column & mask;
-            constant ^= if *bit == Bit::ONE { column } else { 0 };
+            constant ^= if bit.source.is_none() && bit.is_inverted { column } else { 0 };
             while let (Some((var, from)), 1..) = (bit.source, column) {
                 let key = (var, bit.is_inverted, column.trailing_zeros() as i32 - from as i32);
                 match groups.iter_mut().find(|group| group.0 == key) {

@@ -146,6 +146,9 @@ pub(crate) fn emit(
 
 /// The letters, digits and single underscores of a Rust name. C reserves the rest.
 fn identifier(name: &str) -> String {
+    if !name.is_empty() && name.as_bytes().iter().all(u8::is_ascii_alphabetic) {
+        return name.to_owned();
+    }
     let words = name.trim_start_matches("r#").split(|c: char| !c.is_ascii_alphanumeric());
     let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("v{name}") }

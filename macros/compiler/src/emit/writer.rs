@@ -23,9 +23,11 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn line(&mut self, line: &str) {
-        self.text.extend(self.unmarked.take().map(line_directive));
+        if let Some(at) = self.unmarked.take() {
+            self.text.push_str(&line_directive(at));
+        }
         self.depth -= usize::from(line.starts_with('}'));
-        (0..self.depth).for_each(|_| self.text.push_str("  "));
+        self.text.push_str(&"  ".repeat(self.depth));
         self.text.push_str(line);
         self.text.push('\n');
         self.depth += usize::from(line.ends_with('{'));

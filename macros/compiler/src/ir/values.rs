@@ -14,6 +14,7 @@ impl Value {
         Self(number)
     }
 
+    #[inline(always)]
     pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
@@ -135,29 +136,42 @@ impl std::ops::Index<Value> for Values {
     type Output = ValueInfo;
 
     fn index(&self, value: Value) -> &ValueInfo {
-        &self.infos[value.index()]
+        &self.infos.as_slice()[value.0 as usize]
     }
 }
 
 impl std::ops::IndexMut<Value> for Values {
     fn index_mut(&mut self, value: Value) -> &mut ValueInfo {
-        &mut self.infos[value.index()]
+        &mut self.infos.as_mut_slice()[value.0 as usize]
     }
 }
 
-/// A map from values. Passes run unoptimised, where hashing is slow.
+/// A map from values. Passes run unoptimised, where hashing is slow, and so is filling a sparse
+/// vector with anything but zeros.
 #[derive(Clone, Debug)]
-pub(crate) struct ValueMap<T>(Vec<Option<T>>);
+pub(crate) struct ValueMap<T> {
+    /// For each value, one more than its position in `entries`, or 0.
+    slots: Vec<usize>,
+    entries: Vec<Option<T>>,
+}
 
 impl<T> Default for ValueMap<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self { slots: Vec::new(), entries: Vec::new() }
     }
 }
 
 impl<T> ValueMap<T> {
+    fn slot(&self, value: Value) -> usize {
+        let (slots, index) = (self.slots.as_slice(), value.0 as usize);
+        if index < slots.len() { slots[index] } else { 0 }
+    }
+
     pub(crate) fn get(&self, value: Value) -> Option<&T> {
-        if value.index() < self.0.len() { self.0[value.index()].as_ref() } else { None }
+        match self.slot(value) {
+            0 => None,
+            slot => self.entries.as_slice()[slot - 1].as_ref(),
+        }
     }
 
     pub(crate) fn contains(&self, value: Value) -> bool {
@@ -165,14 +179,20 @@ impl<T> ValueMap<T> {
     }
 
     pub(crate) fn insert(&mut self, value: Value, entry: T) -> Option<T> {
-        while self.0.len() <= value.index() {
-            self.0.push(None);
+        if let slot @ 1.. = self.slot(value) {
+            return self.entries[slot - 1].replace(entry);
         }
-        self.0[value.index()].replace(entry)
+        if self.slots.len() <= value.index() {
+            self.slots.append(&mut vec![0; value.index() + 64]);
+        }
+        self.entries.push(Some(entry));
+        self.slots.as_mut_slice()[value.index()] = self.entries.len();
+        None
     }
 
     pub(crate) fn remove(&mut self, value: Value) -> Option<T> {
-        self.0.get_mut(value.index())?.take()
+        let position = self.slot(value).checked_sub(1)?;
+        self.entries[position].take()
     }
 }
 

@@ -322,12 +322,13 @@ impl Block {
     /// How often each value is used.
     pub(crate) fn count_uses(&self, values: &Values) -> Vec<u32> {
         let mut uses = vec![0; values.len()];
+        let counts = uses.as_mut_slice();
         self.walk(&mut |op| {
             for value in &op.operands {
-                uses[value.index()] += 1;
+                counts[value.index()] += 1;
             }
-            for value in op.blocks.iter().flat_map(|block| &block.outputs) {
-                uses[value.index()] += 1;
+            for block in &op.blocks {
+                block.outputs.iter().for_each(|value| counts[value.index()] += 1);
             }
         });
         uses

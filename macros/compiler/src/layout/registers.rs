@@ -41,7 +41,10 @@ impl Layout {
     }
 
     pub(crate) fn thread_bit(self, element_bit: u32) -> Option<u32> {
-        self.0.iter().position(|&bit| bit == Some(element_bit as u8)).map(|bit| bit as u32)
+        self.0
+            .iter()
+            .position(|bit| matches!(*bit, Some(bit) if bit as u32 == element_bit))
+            .map(|bit| bit as u32)
     }
 
     /// The element bits that number a thread's registers, as a mask.

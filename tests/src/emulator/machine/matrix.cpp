@@ -21,7 +21,7 @@ u16& fragment_element(u32 matrix, u32 row, u32 column, bool transposed) {
 // Drops the bits of `value` that are more than 13 places below `exponent`.
 double shorten(double value, int exponent) { return std::ldexp(std::trunc(std::ldexp(value, 13 - exponent)), exponent - 13); }
 
-// What one fp8 `wgmma` of an H100 makes of the sum so far and 32 products. It aligns them all to the
+// A model of what one fp8 `wgmma` makes of the sum so far and 32 products. It aligns them all to the
 // greatest exponent, a product's being the sum of its factors', and truncates each, and the total.
 double short_sum(double sum, const Factors& factors, Operand type, u32 row, u32 column) {
   const auto exponent = [&](double x) { return std::max(std::ilogb(x), type == Operand::e4m3 ? -6 : -14); };

@@ -37,25 +37,28 @@ pub(crate) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
     });
 
     kernel.body.walk_blocks_mut(&mut |block| {
-        let stores = |defined: &[Value], at: Location| -> Vec<Op> {
-            let buffers = defined
-                .iter()
-                .flat_map(|&tile| held.get(tile).into_iter().flatten().map(move |&id| (tile, id)));
-            buffers
-                .map(|(tile, id)| {
-                    Op::new(OpKind::StoreShared(id), vec![slot, tile], Vec::new(), at)
-                })
-                .collect()
+        let stores = |defined: &[Value], at: Location| {
+            let mut stores = Vec::new();
+            for &tile in defined {
+                if let Some(buffers) = held.get(tile) {
+                    let store =
+                        |&id| Op::new(OpKind::StoreShared(id), vec![slot, tile], Vec::new(), at);
+                    stores.extend(buffers.iter().map(store));
+                }
+            }
+            stores
         };
         let old = std::mem::take(&mut block.ops);
         block.ops = stores(&block.params, old.first().map_or(Location(0), |op| op.at));
         for op in old {
-            block.ops.extend(
-                op.operands.iter().filter_map(|&operand| reads_of.remove(operand)).flatten(),
-            );
-            let after = stores(&op.results, op.at);
+            for &operand in &op.operands {
+                if let Some(mut reads) = reads_of.remove(operand) {
+                    block.ops.append(&mut reads);
+                }
+            }
+            let mut after = stores(&op.results, op.at);
             block.ops.push(op);
-            block.ops.extend(after);
+            block.ops.append(&mut after);
         }
     });
     kernel.body.ops.splice(0..0, slot_ops);
