@@ -60,6 +60,7 @@ fn expansion_time(package: &Path, source: &str) -> io::Result<f64> {
         let output = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
             .args(["rustc", "--quiet", "--profile=check", "--", "-Ztime-passes"])
             .env("RUSTC_BOOTSTRAP", "expansion")
+            .env("TILE_KERNEL_VERIFY", "off")
             .current_dir(package)
             .output()?;
         let log = String::from_utf8_lossy(&output.stderr);
