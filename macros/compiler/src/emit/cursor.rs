@@ -142,8 +142,7 @@ impl Cursor {
     /// As [`combine`](Self::combine), but `None` if there is no term.
     pub(super) fn combine_any(&self, columns: &[u32]) -> Option<String> {
         let (mut seen, mut shared, mut of_thread) = (0, 0, 0);
-        for at in 0..self.0.len().min(columns.len()) {
-            let (bit, column) = (self.0[at], columns[at]);
+        for (bit, &column) in self.0.iter().zip(columns) {
             if !matches!(bit, Bit { source: None, is_inverted: false }) {
                 (seen, shared) = (seen | column, shared | seen & column);
                 of_thread |= if bit.is_of(THREAD) { column } else { 0 };
