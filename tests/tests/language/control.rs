@@ -304,7 +304,41 @@ fn positions(out: &mut Tensor<u32, 3>) {
     out[[program_id(2), program_id(1), program_id(0)]] += (size * 1000 + id) as u32;
 }
 
+#[tile_kernel]
+fn skipped_branches(x: &mut [i32], steps: i32, period: Option<i32>) {
+    let mut tile = x.tile([0], [64]).load();
+    for step in 0..steps {
+        if step % 2 == 1 {
+            tile += 1;
+        }
+        if step % 3 != 0 {
+            tile *= 2;
+        }
+        if let Some(period) = period {
+            if step & period == 0 {
+                tile -= 5;
+            }
+        }
+    }
+    x.tile([0], [64]).store(tile);
+}
+
 on_every_device! {
+    fn each_of_a_run_of_branches_is_taken_alone(device: &Device) -> Result<(), Error> {
+        for period in [None, Some(4)] {
+            let values = small(64, 7);
+            let mut x = device.upload(&values)?;
+            skipped_branches(&mut x, 13, period).launch(device, (1,))?;
+            let step = |value: i32, step: i32| {
+                let less = if period.is_some_and(|period| step & period == 0) { 5 } else { 0 };
+                (value + step % 2) * if step % 3 != 0 { 2 } else { 1 } - less
+            };
+            let expected: Vec<i32> = values.iter().map(|&value| (0..13).fold(value, step)).collect();
+            assert_same("values", &x.to_vec()?, &expected);
+        }
+        Ok(())
+    }
+
     fn ranges_count_as_in_rust(device: &Device) -> Result<(), Error> {
         check_scalars(device, |out, rows| ranges(out).launch(device, (rows,)), ranges_in_rust)
     }

@@ -112,7 +112,15 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
     verify(&kernel, Some(&plan)).map_err(|violation| violation.problem)?;
 
     let [with_tma, with_tma_loads] = LOWER_PLACES_WITH_TMA;
-    let shared = [SIMPLIFY, FAST_MATH, LOWER_PLACES, HOIST_ASSERTIONS, with_tma, with_tma_loads];
+    let shared = [
+        SIMPLIFY,
+        FAST_MATH,
+        MERGE_BRANCHES,
+        LOWER_PLACES,
+        HOIST_ASSERTIONS,
+        with_tma,
+        with_tma_loads,
+    ];
     let mut runner = Runner::new(None);
     if let Some(pass) = shared.iter().find(|pass| pass.name == name) {
         runner.run(pass, &mut kernel).map_err(|error| error.message)?;

@@ -90,6 +90,7 @@ impl<'a> Lowerer<'a> {
         if kernel.options.fast_math {
             runner.run(&FAST_MATH, &mut kernel)?;
         }
+        runner.run(&MERGE_BRANCHES, &mut kernel)?;
         let (options, hopper) = (kernel.options, &Target::HOPPER);
         let suits_hopper = options.min_arch.is_none_or(|arch| arch <= hopper.arch)
             && options.warps.is_none_or(|warps| warps * WARP_THREADS < hopper.max_block_threads)

@@ -30,6 +30,8 @@ pub(super) const FAST_MATH: VariantPass = Pass {
         tidy(kernel);
     },
 };
+pub(super) const MERGE_BRANCHES: VariantPass =
+    Pass { name: "merge branches", leaves: Stage::Tile, run: tile::merge_branches };
 pub(super) const LOWER_PLACES: VariantPass =
     Pass { name: "lower places", leaves: Stage::Memory, run: tile::lower_places };
 pub(super) const HOIST_ASSERTIONS: VariantPass =

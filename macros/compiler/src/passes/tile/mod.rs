@@ -1,5 +1,6 @@
 //! Passes on whole tiles, which know nothing of threads.
 
+mod branches;
 mod fold;
 mod indices;
 mod induction;
@@ -8,6 +9,7 @@ mod rewriter;
 mod simplify;
 mod tma;
 
+pub(crate) use branches::merge_branches;
 pub(crate) use places::lower_places;
 pub(crate) use simplify::simplify;
 pub(crate) use tma::{TmaUse, lower_places_with_tma};
