@@ -2,7 +2,8 @@
 //! accesses no barrier or mbarrier alone orders after a thread's own. A fence goes:
 //!
 //! 1. after a thread's writes, if `wgmma` reads anything that threads write;
-//! 2. before the release of a slot that threads have read, since TMA will overwrite it.
+//! 2. before the release of a slot that threads have read, since TMA will overwrite it. Ahead of a
+//!    `wgmma`'s wait, it costs no time.
 
 use crate::analysis::Definitions;
 use crate::codegen_plan::reads_a_from_shared;
@@ -30,7 +31,14 @@ pub(crate) fn place_proxy_fences(kernel: &mut Kernel) {
                     block.ops.extend([op, fence])
                 }
                 OpKind::ConsumerRelease(ring) if read_by_threads.contains(&ring) => {
-                    block.ops.extend([fence, op])
+                    let reads_nothing = |op: &Op| {
+                        matches!(op.kind, OpKind::WgmmaWait(_) | OpKind::ConsumerRelease(_))
+                    };
+                    let after = block.ops.iter().rposition(|op| !reads_nothing(op));
+                    if after.is_none_or(|after| block.ops[after].kind != OpKind::ProxyFence) {
+                        block.ops.insert(after.map_or(0, |after| after + 1), fence);
+                    }
+                    block.ops.push(op);
                 }
                 _ => block.ops.push(op),
             }
