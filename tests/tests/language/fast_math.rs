@@ -235,7 +235,43 @@ fn what_is_harmless_is_still_rewritten() {
     }
 }
 
+/// A softmax in two passes, and its logarithm of a sum in another base.
+#[tile_kernel(fast_math)]
+fn reloaded(x: &[f32], other: &[f32], of_other: bool, out: &mut Tensor<f32, 2>) {
+    let (mut peak, mut total) = (f32::MIN, 0.0f32);
+    for at in (0..x.len()).step_by(64) {
+        let values = x.tile([at], [64]).load();
+        let raised = peak.max(values.reduce_max());
+        (peak, total) =
+            (raised, total * (peak - raised).exp() + (values - raised).exp().reduce_sum());
+    }
+    put(out, 0, full([64], (peak + total.ln()) * core::f32::consts::LOG2_E));
+    if of_other {
+        put(out, 1, (other.tile([0], [64]).load() - peak).exp());
+    } else {
+        put(out, 1, (x.tile([0], [64]).load() - peak).exp() / total);
+    }
+}
+
+#[test]
+fn both_passes_of_a_softmax_take_the_quick_power() {
+    let cuda = reloaded::VARIANTS[0].lowerings()[0].cuda();
+    assert_eq!(cuda.matches("flushed_exp2(").count(), 2, "{cuda}");
+}
+
 on_every_device! {
+    fn only_a_softmaxs_own_weights_are_flushed(device: &Device) -> Result<(), Error> {
+        let (x, other) = (device.upload(&[3.0; 2 * WIDTH])?, device.upload(&[-87.0; WIDTH])?);
+        for (of_other, weight) in [(false, 1.0 / 128.0), (true, (-90f64).exp())] {
+            let mut out = Table::new(device, 2, WIDTH)?;
+            reloaded(&x, &other, of_other, out.view()?).launch(device, (1,))?;
+            let mut rows = out.read(of_other)?;
+            rows.expect_near("logarithm", [(3.0 / 2f64.ln() + 7.0, 1e-4); WIDTH]);
+            rows.expect_near("weights", [(weight, weight * 1e-4); WIDTH]);
+        }
+        Ok(())
+    }
+
     fn what_cancels_exactly_still_does(device: &Device) -> Result<(), Error> {
         let x: Vec<f32> = (0..WIDTH).map(|i| (i as f32 * 1.37 - 44.0).exp()).collect();
         let product = device.upload(&x.iter().map(|x| x * x).collect::<Vec<_>>())?;

@@ -37,7 +37,9 @@ pub(crate) enum Exact {
     Quotients,
     /// Those, products that a sum could fuse with, `exp` and logarithms.
     Formulas,
-    /// Those, bounded functions, a softmax's weights, and what goes into a reduction or a `dot`.
+    /// Those, bounded functions, and what goes into a reduction or a `dot`.
+    Reductions,
+    /// Those, and a softmax's weights.
     Everything,
 }
 
@@ -98,7 +100,7 @@ impl Sensitivities {
     }
 
     /// Whether it is the difference or the power in `exp(tile - maximum)`, where the maximum is
-    /// taken over that very tile. However the tile was rounded, the powers lie between 0 and 1.
+    /// taken over that very tile, or over the memory that it is loaded from. However the tile was rounded, the powers lie between 0 and 1.
     pub(crate) fn is_of_softmax(&self, value: Value) -> bool {
         self.softmax_parts.contains(value)
     }
@@ -121,7 +123,7 @@ impl Rules<'_> {
             (_, Some(map)) => self.of_element_op(op, map, position, result),
             _ if op.has_flows() => Sensitivity::default(),
             (OpKind::Dot { .. }, _) if result.fate == Fate::Amplified => Sensitivity::UTMOST,
-            (OpKind::Dot { .. }, _) if result.exact == Exact::Everything => Sensitivity::UTMOST,
+            (OpKind::Dot { .. }, _) if result.exact >= Exact::Reductions => Sensitivity::UTMOST,
             (OpKind::Dot { .. }, _) if position == 2 => Sensitivity::default(),
             (OpKind::Dot { .. }, _) => Sensitivity::default().at_least(Fate::Scaled),
             (OpKind::Cast, _) => match (element(op.operands[0]), element(op.results[0])) {
@@ -160,13 +162,17 @@ impl Rules<'_> {
             (Mul | Hypot, _) | (Div, 0) => result.at_least(Fate::Scaled),
             (Div | Recip | Sqrt | Rsqrt, _) => result.at_least(Fate::Amplified),
             (Tanh | Sigmoid | Erf | Atan, _) => {
-                result.only_from(Exact::Everything).at_least(Fate::Scaled)
+                result.only_from(Exact::Reductions).at_least(Fate::Scaled)
             }
             (Exp | Exp2, _) if self.absorbs(op.results[0], result) => Sensitivity::default(),
             (Exp | Exp2, _) => result.only_from(Exact::Formulas).at_least(Fate::Amplified),
             // Near 1, a logarithm cancels as a sum does.
             (Ln | Log2 | Log10, _) if result.fate < Fate::Scaled => {
                 result.only_from(Exact::Formulas).at_least(Fate::Amplified)
+            }
+            // A softmax's total is near 1 only if its other weights are small, and their errors too.
+            (Ln | Log2 | Log10, _) if result.fate == Fate::Scaled => {
+                Sensitivity { fate: Fate::Amplified, exact: result.exact.max(Exact::Reductions) }
             }
             (IsNan | IsFinite | IsInfinite, _) => Sensitivity::default(),
             (Eq | Ne | Lt | Le | Gt | Ge, _) => match constant() {
@@ -208,7 +214,7 @@ impl Rules<'_> {
             _ if sum.fate == Fate::Amplified && self.negative.contains(op.operands[0]) => {
                 Sensitivity::UTMOST
             }
-            _ => sum.only_from(Exact::Everything),
+            _ => sum.only_from(Exact::Reductions),
         }
     }
 
@@ -229,15 +235,48 @@ impl Rules<'_> {
             Some([tile, factor]) if !self.definitions.values.is_tile(factor) => tile,
             _ => op.operands[0],
         };
-        if let Some([tile, maximum]) = self.operands_of(exponent, Sub)
-            && self.is_bound_of(maximum, self.definitions.root(tile).0, MAX_BOUND_DEPTH)
-        {
+        let Some([tile, maximum]) = self.operands_of(exponent, Sub) else { return };
+        let is_bound = self.is_bound_of(maximum, self.definitions.root(tile).0, MAX_BOUND_DEPTH);
+        // The second pass of a softmax loads its tiles again.
+        let is_reloaded = || {
+            self.argument_of(tile)
+                .is_some_and(|argument| self.is_peak_of(maximum, argument, sources))
+        };
+        if is_bound || is_reloaded() {
             self.softmax.insert(exponent, ());
             self.softmax.insert(op.results[0], ());
-            if self.is_attained(maximum, sources) {
-                self.has_one.insert(op.results[0], ());
+        }
+        if is_bound && self.is_attained(maximum, sources) {
+            self.has_one.insert(op.results[0], ());
+        }
+    }
+
+    /// The argument from which `value` was loaded, if nothing but casts and views lie between.
+    fn argument_of(&self, value: Value) -> Option<usize> {
+        let op = self.definitions.op(self.definitions.root(value).0)?;
+        if op.kind == OpKind::Cast { self.argument_of(op.source()) } else { op.argument() }
+    }
+
+    /// Whether `maximum` is the greatest of constants and of tiles loaded from `argument`.
+    fn is_peak_of(&self, maximum: Value, argument: usize, sources: &ValueMap<Vec<Value>>) -> bool {
+        let (mut seen, mut pending) = (ValueMap::default(), vec![maximum]);
+        let mut is_reduced = false;
+        while let Some(value) = pending.pop() {
+            let value = self.definitions.root(value).0;
+            if seen.insert(value, ()).is_some() || self.constant(value).is_some() {
+                continue;
+            }
+            match self.definitions.op(value).and_then(|op| Some((op, op.element_op()?))) {
+                Some((op, Max | Maximum)) => {
+                    is_reduced |= matches!(op.kind, OpKind::Reduce { .. });
+                    pending.extend(&op.operands);
+                }
+                None if let Some(sources) = sources.get(value) => pending.extend(sources),
+                _ if self.argument_of(value) == Some(argument) => {}
+                _ => return false,
             }
         }
+        is_reduced
     }
 
     /// Whether `maximum` is always an element of a tile. Beside a floor such as `max(0.0)`, every

@@ -83,10 +83,10 @@ fn replace(maker: &mut Maker, op: &mut Op, map: ElementOp, sensitivities: &Sensi
             op.operands[0] = maker.map(Mul, &[op.operands[0], base]);
             FlushedExp2
         }
-        _ if exact == Exact::Everything => map,
         Exp | Exp2 | Ln | Log2 if !can_approximate(result, sensitivities) => map,
         Exp => FastExp,
         Exp2 => FastExp2,
+        _ if exact >= Exact::Reductions => map,
         Ln => FastLn,
         Log2 => FastLog2,
         Sigmoid => FastSigmoid,
