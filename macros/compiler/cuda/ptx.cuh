@@ -23,6 +23,7 @@ template <int AXIS> TK_FN u32 block_id() { return AXIS == 0 ? blockIdx.x : AXIS 
 
 TK_FN void barrier() { __syncthreads(); }
 TK_FN bool barrier_any(bool vote) { return __syncthreads_or(vote); }
+TK_FN i32 warp_any(i32 vote) { return __any_sync(~0u, vote); }
 TK_FN u32 shuffle_word(u32 word, i32 lane) { return __shfl_sync(~0u, word, lane); }
 TK_FN u32 shuffle_word_xor(u32 word, i32 mask) { return __shfl_xor_sync(~0u, word, mask); }
 

@@ -1,7 +1,7 @@
 //! Workarounds for ptxas: what is done only because of how it schedules, or allocates registers.
 //!
-//! All were tuned with NVRTC 13.0 on an H100. Each names its test in `filetests/`, and its gain
-//! where that was measured alone. `docs/internals/ptxas.md` also lists those in the CUDA headers.
+//! All are for NVRTC 13.0. Each names its test in `filetests/`. `docs/internals/ptxas.md` has their
+//! measured gains, and also lists those in the CUDA headers.
 
 use crate::ir::*;
 use crate::plan::Plan;
@@ -22,7 +22,7 @@ const MAX_DISTANCE: usize = 256;
 /// reads its thread's number anew in each branch, or what a mask computes from that leaves the
 /// loop, and spills.
 ///
-/// Gain: a tenth of portable attention's speed. Test: `matmul.ir`, `attention_128.ir`.
+/// Test: `matmul.ir`, `attention_128.ir`.
 pub(crate) fn mark_register_bound(kernel: &mut Kernel, plan: &Plan) {
     let mut bytes = 0;
     kernel.body.walk(&mut |op| {
@@ -110,7 +110,16 @@ pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
         return maths.len();
     };
     let is_rare_path = |op: &Op| op.kind == OpKind::Map(ElementOp::RareSelect);
-    reduction + maths[reduction..].iter().position(is_rare_path).unwrap_or(0) + 1
+    let rare = reduction + maths[reduction..].iter().position(is_rare_path).unwrap_or(0);
+    rare + 1 + maths[rare + 1..].iter().take_while(|op| maths[rare].shares_rare_path(op)).count()
+}
+
+/// Whether a warp decides on a rare path by a vote. Round a branch that may diverge ptxas keeps a
+/// convergence barrier, which shows where dots leave few issue slots.
+///
+/// Test: `attention_128.ir`.
+pub(crate) fn votes_on_rare_path(select: &Op, kernel: &Kernel) -> bool {
+    kernel.values.is_tile(select.operands[0]) && kernel.body.any(&mut |op| op.is_dot())
 }
 
 /// A wait to follow a rotated loop. Nothing is in flight there, but ptxas cannot tell that the loop

@@ -232,18 +232,19 @@ impl<'a> Emitter<'a> {
         self.choose_inlined(block);
         let mut rest = &block.ops[..];
         while let [op, after @ ..] = rest {
-            let interleaved;
-            (interleaved, rest) = match op.kind {
-                OpKind::MmaSync { copies, .. } => after.split_at(copies),
-                _ => (&[][..], after),
-            };
+            let joined;
+            (joined, rest) = after.split_at(match op.kind {
+                OpKind::MmaSync { copies, .. } => copies,
+                _ => after.iter().take_while(|next| op.shares_rare_path(next)).count(),
+            });
             self.out.from(op.at);
-            self.op(op, interleaved);
+            self.op(op, joined);
         }
     }
 
-    /// `interleaved` are the copies that an `MmaSync` starts between its steps.
-    fn op(&mut self, op: &'a Op, interleaved: &'a [Op]) {
+    /// `joined` are the operations that are printed within it: the copies that an `MmaSync` starts
+    /// between its steps, or the other `RareSelect`s of a rare path.
+    fn op(&mut self, op: &'a Op, joined: &'a [Op]) {
         use OpKind::*;
         if op.results.iter().any(|&result| self.ty(result).element.is_fp8()) {
             self.require(Feature::Fp8);
@@ -263,7 +264,7 @@ impl<'a> Emitter<'a> {
             | Broadcast
             | Reshape
             | Permute(_) => self.element_wise(op),
-            Map(ElementOp::RareSelect) => self.rare_select(op),
+            Map(ElementOp::RareSelect) => self.rare_selects(op, joined),
             &Map(map) => {
                 match map {
                     ElementOp::FlushedExp2 => self.require(Feature::FlushedMaths),
@@ -308,7 +309,7 @@ impl<'a> Emitter<'a> {
             &WgmmaWait(pending) => self.wgmma_wait(op, pending),
             PingPongWait => self.out.line("tk::ping_pong_wait(warp);"),
             PingPongArrive => self.out.line("tk::ping_pong_arrive(warp);"),
-            &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, interleaved),
+            &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, joined),
             FmaDot => self.fma_dot(op),
             Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } => {
                 unreachable!("the verifier refuses {:?} in the final stage", op.kind)

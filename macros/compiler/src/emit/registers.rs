@@ -5,6 +5,7 @@ use super::cursor::{Bit, Cursor, Var, WITHIN, bare};
 use super::writer::emit;
 use crate::ir::*;
 use crate::layout::Layout;
+use crate::ptxas;
 use crate::source::string_literal;
 
 /// Deeper expressions are cut by a variable, for the reader and for the stack.
@@ -177,18 +178,26 @@ impl<'a> Emitter<'a> {
         self.out.each(&[pairs.i], &format!("{name}.words[{word}] = {pair};"));
     }
 
-    /// A branch that each thread takes only if it has an element to replace. What is inlined in the
-    /// replacement is computed there.
-    pub(super) fn rare_select(&mut self, op: &Op) {
-        let (result, sweep) = (op.result(), self.sweep_of(op.result()));
-        self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
-        let [is_rare, rare, target] =
-            [op.operands[0], op.operands[1], result].map(|part| self.element(part, &sweep.cursor));
-        let any = format!("{}_is_rare", self.name(result));
+    /// One branch for `RareSelect`s of one condition, which a warp takes only if it has an
+    /// element to replace. What is inlined in a replacement is computed there.
+    pub(super) fn rare_selects(&mut self, first: &Op, others: &[Op]) {
+        let mut replacements = Vec::new();
+        for op in [first].into_iter().chain(others) {
+            let (result, sweep) = (op.result(), self.sweep_of(op.result()));
+            self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
+            let [is_rare, rare, target] = [op.operands[0], op.operands[1], result]
+                .map(|part| self.element(part, &sweep.cursor));
+            let statement = format!("{target} = tk::select({is_rare}, {rare}, {target});");
+            replacements.push((sweep.i, is_rare, statement));
+        }
+        let any = format!("{}_is_rare", self.name(first.result()));
         emit!(self, "bool {any} = false;");
-        self.out.each(&[sweep.i], &format!("{any} |= {is_rare};"));
+        self.out.each(&[replacements[0].0], &format!("{any} |= {};", replacements[0].1));
+        if ptxas::votes_on_rare_path(first, self.kernel) {
+            emit!(self, "{any} = tk::warp_any({any});");
+        }
         emit!(self, "if (TK_RARELY({any})) {{");
-        self.out.each(&[sweep.i], &format!("{target} = tk::select({is_rare}, {rare}, {target});"));
+        replacements.iter().for_each(|(i, _, statement)| self.out.each(&[*i], statement));
         self.out.close();
     }
 

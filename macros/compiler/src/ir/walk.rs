@@ -65,6 +65,13 @@ impl Op {
         })
     }
 
+    /// Whether it and `next` are `RareSelect`s that one branch can serve.
+    pub(crate) fn shares_rare_path(&self, next: &Op) -> bool {
+        (self.kind == OpKind::Map(ElementOp::RareSelect) && next.kind == self.kind)
+            && (self.operands[0], self.layout) == (next.operands[0], next.layout)
+            && !next.operands.contains(&self.result())
+    }
+
     pub(crate) fn is_cp_async(&self) -> bool {
         matches!(self.kind, OpKind::Memory(Access { action: Action::CpAsync(_), .. }))
     }

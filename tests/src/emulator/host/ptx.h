@@ -31,6 +31,10 @@ template <int AXIS> u32 block_id() {
 
 inline void barrier() { machine::sync_block(); }
 inline bool barrier_any(bool vote) { return machine::sync_block(vote) != 0; }
+inline i32 warp_any(i32 vote) {
+  for (u32 mask = 1; mask < 32; mask *= 2) vote |= machine::shuffle(vote, thread_id() ^ mask);
+  return vote;
+}
 inline u32 shuffle_word(u32 word, i32 lane) { return machine::shuffle(word, lane); }
 inline u32 shuffle_word_xor(u32 word, i32 mask) { return machine::shuffle(word, thread_id() ^ mask); }
 

@@ -222,17 +222,21 @@ impl Maker<'_> {
         let scaled = deferred.map_or(tile, |scale| self.map(Mul, &[tile, scale]));
         let mut difference = self.map(Sub, &[scaled, shift]);
         if let Some(scale) = deferred {
-            let inverse = self.map(FastRecip, &[scale]);
+            // As a tile, the reciprocal is computed on the rare path alone.
+            let one = self.float(1.0);
+            let divisor = self.map(Select, &[is_large, scale, one]);
+            let inverse = self.map(FastRecip, &[divisor]);
             difference = self.map(Mul, &[difference, inverse]);
         }
-        let tile = self.map(RareSelect, &[is_large, difference, tile]);
 
         // Where it may not flush, it squares the root, as `tk::fast_exp` does.
         let base = if flushes { base } else { base / 2.0 };
         let [rebase, negated, zero] = [base, -base, 0.0].map(|number| self.float(number));
         let factor = deferred.map_or(rebase, |scale| self.map(Mul, &[scale, rebase]));
         let addend = self.map(Mul, &[shift, negated]);
-        let addend = self.map(Select, &[is_large, zero, addend]);
+        let tile = self.map(RareSelect, &[is_large, difference, tile]);
+        let select = if self.values.is_tile(shift) { RareSelect } else { Select };
+        let addend = self.map(select, &[is_large, zero, addend]);
         let exponent = self.map(MulAdd, &[tile, factor, addend]);
         if flushes {
             self.define(op.results[0], FlushedExp2, &[exponent]);
