@@ -25,7 +25,7 @@ pub fn layer_norm<T: Float, const BLOCK: usize>(
     let (mut square, unit) = (variance + epsilon, unit_for(variance + epsilon));
     // The rounding of a mean that dwarfs the deviations would show in them. Differences from the
     // first element have a small mean, which is 0 if the row is constant.
-    if unit != 1.0 || mean * (mean / 1024.0) > variance {
+    if unit != 1.0 || mean * (mean * (1.0 / 1024.0)) > variance {
         let (all, first) = (x.tile([0], [BLOCK]), x.tile([0], [1]));
         let (shrink, grow) = (unit.min(1.0), unit.max(1.0));
         let apart = all.load().cast::<f32>() * shrink - first.load().cast::<f32>() * shrink;
@@ -35,12 +35,13 @@ pub fn layer_norm<T: Float, const BLOCK: usize>(
     let scale = square.rsqrt();
     let weight = weight.tile([0], [BLOCK]).evict_last().load().cast::<f32>();
     let bias = bias.tile([0], [BLOCK]).evict_last().load().cast::<f32>();
-    out.index_axis(0, row).tile([0], [BLOCK]).store((centred * scale * weight + bias).cast::<T>());
+    let result = (centred * scale).mul_add(weight, bias);
+    out.index_axis(0, row).tile([0], [BLOCK]).store(result.cast::<T>());
 }
 
 /// The first `len` values less their mean, and that mean. The rest are zero, and stay so.
 #[tile_fn]
 fn centre(values: Tile<f32>, len: usize) -> (Tile<f32>, f32) {
-    let mean = values.reduce_sum() / len as f32;
+    let mean = values.reduce_sum() * (len as f32).recip();
     ((arange(values.len()) < len).select(values - mean, 0.0), mean)
 }

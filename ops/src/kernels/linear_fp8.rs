@@ -10,7 +10,6 @@ use super::tile_order::grouped;
         (BM = 128, BN = 128, BK = 128, warps = 4, stages = 3),
         (BM = 128, BN = 256, BK = 128, warps = 8, stages = 4),
         (BM = 256, BN = 128, BK = 128, warps = 8, stages = 4),
-        (BM = 128, BN = 128, BK = 128, warps = 8, stages = 6),
     ],
     min_arch = 89,
     grid = (m.div_ceil(BM) * n.div_ceil(BN),),

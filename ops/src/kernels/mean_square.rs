@@ -5,7 +5,7 @@ use tile_kernel::prelude::*;
 /// The mean of the squares of `len` elements, beside which `values` holds zeros.
 #[tile_fn]
 pub fn mean_square(values: Tile<f32>, len: usize) -> f32 {
-    (values * values).reduce_sum() / len as f32
+    (values * values).reduce_sum() * (len as f32).recip()
 }
 
 /// The power of two by which to scale a row that gave this mean square, so that its squares neither

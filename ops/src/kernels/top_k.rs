@@ -20,7 +20,11 @@ pub fn top_k<T: Float, const LEN: usize, const K: usize>(
     let row = program_id(0) * ROWS;
     let (best, found) = sort::top_k_of_rows(x, row, [ROWS, K], LEN);
     // The search makes the two zeros one, so a zero is read again for its sign.
-    let zeros = x.at(((row + arange(ROWS)).insert_axis(1), found)).mask(best == 0.0).clip();
-    values.tile([row, 0], [ROWS, K]).store(zeros.load_or(best.cast::<T>()));
+    let (mut kept, is_zero) = (best.cast::<T>(), best == 0.0);
+    if is_zero.any() {
+        kept =
+            x.at(((row + arange(ROWS)).insert_axis(1), found)).mask(is_zero).clip().load_or(kept);
+    }
+    values.tile([row, 0], [ROWS, K]).store(kept);
     indices.tile([row, 0], [ROWS, K]).store(found.cast::<i32>());
 }

@@ -67,7 +67,7 @@ impl AxisInfo {
     }
 
     /// Whether the steps below `1 << power` never carry into it.
-    fn splits_at(&self, power: u32) -> bool {
+    pub(crate) fn splits_at(&self, power: u32) -> bool {
         let low = self.steps.iter().flatten().filter(|step| step.trailing_zeros() < power);
         let sum = low.map(|&step| i128::from(step as u64)).sum::<i128>();
         self.zeros >= power && sum < 1 << power

@@ -4,6 +4,7 @@ use super::Emitter;
 use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
 use super::registers::Form;
 use crate::ir::*;
+use crate::layout::VECTOR_BYTES;
 
 impl<'a> Emitter<'a> {
     /// The value behind any views of `value`, and the same element of that.
@@ -167,8 +168,16 @@ impl<'a> Emitter<'a> {
             return None;
         }
         let of_thread = cursor.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
-        let (counted, rest) = self
-            .peel_steps(offset, &cursor.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit }));
+        let mut counted = cursor.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit });
+        // Elements whose steps stay below the limit's lowest bit all compare alike.
+        let power = self.axis_info.zeros(limit).min(VECTOR_BYTES.ilog2());
+        if info.splits_at(power) {
+            let is_low =
+                |step: &Option<i64>| step.is_some_and(|step| step.trailing_zeros() < power);
+            let bits = counted.0.iter_mut().zip(&info.steps);
+            bits.filter(|(_, step)| is_low(step)).for_each(|(bit, _)| *bit = Bit::ZERO);
+        }
+        let (counted, rest) = self.peel_steps(offset, &counted);
         counted
             .filter(|_| rest.is_zero())
             .map(|counted| (counted, self.element(offset, &of_thread)))

@@ -94,8 +94,9 @@ impl Rewriter<'_> {
         if from == to {
             return Some(value);
         }
-        // Small integers are exact in every float on the way.
-        let integer = self.constant(value).filter(|number| !to.is_int() && number.abs() <= 1 << 24);
+        // Integers of 24 significant bits are exact in every float on the way.
+        let is_exact = |number: &i128| *number as f32 as i128 == *number;
+        let integer = self.constant(value).filter(|number| !to.is_int() && is_exact(number));
         if let Some(number) = self.float(value).or(integer.map(|number| number as f64)) {
             return self.make_float(to, number);
         }
