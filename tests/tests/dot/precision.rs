@@ -185,7 +185,7 @@ on_every_device! {
         Ok(())
     }
 
-    /// The checksums are those of the emulator's model, so on a GPU they test that model.
+    /// The checksums are an H200's, so they hold the emulator's model to the hardware.
     fn hoppers_fp8_accumulators_keep_14_bits(device: &Device) -> Result<(), Error> {
         if device.arch() != Some(90) {
             skip("the device is no Hopper");
