@@ -40,6 +40,7 @@ use crate::plan::Plan;
 /// A lowering, and what the pipeline asks of its text.
 pub(crate) struct Emitted {
     pub(crate) lowering: Lowering,
+    pub(crate) has_copies: bool,
     /// Whether some `cp.async` takes a size, which costs five more instructions than a predicate.
     pub(crate) has_sized_copies: bool,
 }
@@ -141,7 +142,8 @@ pub(crate) fn emit(
         shared_users,
         faults: emitter.faults,
     };
-    Emitted { lowering, has_sized_copies: emitter.has_sized_copies }
+    let has_copies = kernel.body.any(&mut |op| op.is_cp_async());
+    Emitted { lowering, has_copies, has_sized_copies: emitter.has_sized_copies }
 }
 
 /// The letters, digits and single underscores of a Rust name. C reserves the rest.

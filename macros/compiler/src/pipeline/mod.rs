@@ -26,7 +26,7 @@ pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Er
             hopper = lowerer.for_hopper(even)?;
         }
         let mut portable = lowerer.portable(even.as_ref().unwrap_or(fast))?;
-        if even.is_some() && !lowerer.gains_by_even_rows(&portable) {
+        if even.is_some() && lowerer.has_dots() && !portable.has_copies {
             portable = lowerer.portable(fast)?;
         }
         lowerings.extend(hopper.into_iter().chain([portable]));
@@ -145,8 +145,12 @@ impl<'a> Lowerer<'a> {
     }
 
     /// In a kernel with dots, only the copies of `cp.async` differ by much.
-    fn gains_by_even_rows(&self, emitted: &Emitted) -> bool {
-        !self.kernel.body.any(&mut |op| op.is_dot()) || emitted.has_sized_copies
+    fn gains_by_even_rows(&self, uneven: &Emitted) -> bool {
+        !self.has_dots() || uneven.has_sized_copies
+    }
+
+    fn has_dots(&self) -> bool {
+        self.kernel.body.any(&mut |op| op.is_dot())
     }
 }
 
