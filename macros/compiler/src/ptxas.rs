@@ -111,7 +111,7 @@ pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
     };
     let is_rare_path = |op: &Op| op.kind == OpKind::Map(ElementOp::RareSelect);
     let rare = reduction + maths[reduction..].iter().position(is_rare_path).unwrap_or(0);
-    rare + 1 + maths[rare + 1..].iter().take_while(|op| maths[rare].shares_rare_path(op)).count()
+    rare + 1 + maths[rare].count_on_rare_path(&maths[rare + 1..])
 }
 
 /// Whether a warp decides on a rare path by a vote. Round a branch that may diverge ptxas keeps a

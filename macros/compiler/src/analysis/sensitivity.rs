@@ -100,7 +100,8 @@ impl Sensitivities {
     }
 
     /// Whether it is the difference or the power in `exp(tile - maximum)`, where the maximum is
-    /// taken over that very tile, or over the memory that it is loaded from. However the tile was rounded, the powers lie between 0 and 1.
+    /// taken over that very tile, or over the memory that it is loaded from. However the tile was
+    /// rounded, the powers lie between 0 and 1.
     pub(crate) fn is_of_softmax(&self, value: Value) -> bool {
         self.softmax_parts.contains(value)
     }
@@ -259,38 +260,23 @@ impl Rules<'_> {
 
     /// Whether `maximum` is the greatest of constants and of tiles loaded from `argument`.
     fn is_peak_of(&self, maximum: Value, argument: usize, sources: &ValueMap<Vec<Value>>) -> bool {
-        let (mut seen, mut pending) = (ValueMap::default(), vec![maximum]);
         let mut is_reduced = false;
-        while let Some(value) = pending.pop() {
-            let value = self.definitions.root(value).0;
-            if seen.insert(value, ()).is_some() || self.constant(value).is_some() {
-                continue;
-            }
-            match self.definitions.op(value).and_then(|op| Some((op, op.element_op()?))) {
-                Some((op, Max | Maximum)) => {
-                    is_reduced |= matches!(op.kind, OpKind::Reduce { .. });
-                    pending.extend(&op.operands);
-                }
-                None if let Some(sources) = sources.get(value) => pending.extend(sources),
-                _ if self.argument_of(value) == Some(argument) => {}
-                _ => return false,
-            }
-        }
-        is_reduced
+        let is_greatest = self.trace(maximum, sources, |value, maker, pending| {
+            let Some((op, Max | Maximum)) = maker else {
+                return self.constant(value).is_some() || self.argument_of(value) == Some(argument);
+            };
+            is_reduced |= matches!(op.kind, OpKind::Reduce { .. });
+            pending.extend(&op.operands);
+            true
+        });
+        is_greatest && is_reduced
     }
 
     /// Whether `maximum` is always an element of a tile. Beside a floor such as `max(0.0)`, every
     /// weight could be subnormal.
     fn is_attained(&self, maximum: Value, sources: &ValueMap<Vec<Value>>) -> bool {
-        let (mut seen, mut pending) = (ValueMap::default(), vec![maximum]);
-        while let Some(value) = pending.pop() {
-            let value = self.definitions.root(value).0;
-            if seen.insert(value, ()).is_some()
-                || self.constant(value).is_some_and(|c| c <= -SPARSE)
-            {
-                continue;
-            }
-            match self.definitions.op(value).and_then(|op| Some((op, op.element_op()?))) {
+        self.trace(maximum, sources, |value, maker, pending| {
+            match maker {
                 Some((op, Max | Maximum)) if matches!(op.kind, OpKind::Reduce { .. }) => {}
                 Some((op, Max | Maximum)) => pending.extend(&op.operands),
                 Some((op, Mul)) => pending.push(op.operands[0]),
@@ -298,8 +284,31 @@ impl Rules<'_> {
                 Some((op, Select)) => {
                     pending.extend(op.operands[1..].iter().filter(|&&v| self.constant(v).is_none()))
                 }
-                None if let Some(sources) = sources.get(value) => pending.extend(sources),
-                _ => return false,
+                _ => return self.constant(value).is_some_and(|c| c <= -SPARSE),
+            }
+            true
+        })
+    }
+
+    /// Whether `accepts` holds for all that `start` comes from, through views and control flow. It
+    /// gets a value and the element-wise operation or fold that makes it, and adds the operands to follow.
+    fn trace(
+        &self,
+        start: Value,
+        sources: &ValueMap<Vec<Value>>,
+        mut accepts: impl FnMut(Value, Option<(&Op, ElementOp)>, &mut Vec<Value>) -> bool,
+    ) -> bool {
+        let (mut seen, mut pending) = (ValueMap::default(), vec![start]);
+        while let Some(value) = pending.pop() {
+            let value = self.definitions.root(value).0;
+            if seen.insert(value, ()).is_some() {
+                continue;
+            }
+            let maker = self.definitions.op(value).and_then(|op| Some((op, op.element_op()?)));
+            if let (None, Some(sources)) = (maker, sources.get(value)) {
+                pending.extend(sources);
+            } else if !accepts(value, maker, &mut pending) {
+                return false;
             }
         }
         true

@@ -40,6 +40,7 @@ use crate::plan::Plan;
 /// A lowering, and what the pipeline asks of its text.
 pub(crate) struct Emitted {
     pub(crate) lowering: Lowering,
+    /// Whether it has any `cp.async`.
     pub(crate) has_copies: bool,
     /// Whether some `cp.async` takes a size, which costs five more instructions than a predicate.
     pub(crate) has_sized_copies: bool,
@@ -237,7 +238,7 @@ impl<'a> Emitter<'a> {
             let joined;
             (joined, rest) = after.split_at(match op.kind {
                 OpKind::MmaSync { copies, .. } => copies,
-                _ => after.iter().take_while(|next| op.shares_rare_path(next)).count(),
+                _ => op.count_on_rare_path(after),
             });
             self.out.from(op.at);
             self.op(op, joined);

@@ -65,11 +65,14 @@ impl Op {
         })
     }
 
-    /// Whether it and `next` are `RareSelect`s that one branch can serve.
-    pub(crate) fn shares_rare_path(&self, next: &Op) -> bool {
-        (self.kind == OpKind::Map(ElementOp::RareSelect) && next.kind == self.kind)
-            && (self.operands[0], self.layout) == (next.operands[0], next.layout)
-            && !next.operands.contains(&self.result())
+    /// How many of the operations `after` a `RareSelect` its branch can serve too.
+    pub(crate) fn count_on_rare_path(&self, after: &[Op]) -> usize {
+        let shares_branch = |next: &&Op| {
+            (self.kind == OpKind::Map(ElementOp::RareSelect) && next.kind == self.kind)
+                && (self.operands[0], self.layout) == (next.operands[0], next.layout)
+                && !next.operands.contains(&self.result())
+        };
+        after.iter().take_while(shares_branch).count()
     }
 
     pub(crate) fn is_cp_async(&self) -> bool {

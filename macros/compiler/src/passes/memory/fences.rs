@@ -3,7 +3,7 @@
 //!
 //! 1. after a thread's writes, if `wgmma` reads anything that threads write;
 //! 2. before the release of a slot that threads have read, since TMA will overwrite it. Ahead of a
-//!    `wgmma`'s wait, it costs no time.
+//!    `wgmma`'s wait, it runs while the `wgmma` does.
 
 use crate::analysis::Definitions;
 use crate::codegen_plan::reads_a_from_shared;
