@@ -22,6 +22,7 @@ template <class T> TK_FN auto arithmetic(T x) { if constexpr (is_half<T>) return
 template <class T> TK_FN T atomic_add(T* at, T value) {
   return atomic_update(at, [=](T old) { return cast<T>(arithmetic(old) + arithmetic(value)); });
 }
+template <class T> TK_FN void add_atomically(T* at, T value) { atomic_add(at, value); }
 template <class T> TK_FN T atomic_min(T* at, T value) {
   return atomic_update(at, [=](T old) { return cast<T>(tk::min(arithmetic(old), arithmetic(value))); });
 }

@@ -22,7 +22,14 @@ TK_FN i32 thread_id_here() { i32 id; asm volatile("mov.u32 %0, %%tid.x;" : "=r"(
 template <int AXIS> TK_FN u32 block_id() { return AXIS == 0 ? blockIdx.x : AXIS == 1 ? blockIdx.y : blockIdx.z; }
 
 TK_FN void barrier() { __syncthreads(); }
-TK_FN bool barrier_any(bool vote) { return __syncthreads_or(vote); }
+// Among the whole block, or the THREADS that use a named BARRIER.
+template <int BARRIER, int THREADS> TK_FN bool barrier_any(bool vote) {
+  if constexpr (BARRIER == 0) return __syncthreads_or(vote);
+  u32 any;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; bar.red.or.pred p, %2, %3, p; selp.u32 %0, 1, 0, p; }"
+               : "=r"(any) : "r"((u32)vote), "n"(BARRIER), "n"(THREADS) : "memory");
+  return any;
+}
 TK_FN i32 warp_any(i32 vote) { return __any_sync(~0u, vote); }
 TK_FN u32 shuffle_word(u32 word, i32 lane) { return __shfl_sync(~0u, word, lane); }
 TK_FN u32 shuffle_word_xor(u32 word, i32 mask) { return __shfl_xor_sync(~0u, word, mask); }
@@ -37,9 +44,9 @@ TK_FN void record_fault(const Launch& launch, u64 fault) {
 }
 // A barrier. The host halts a launch that depends on another's fault; its word is across the bus, so loops look
 // seldom. All threads look, since a test of the thread would have ptxas treat the whole loop as divergent.
-TK_FN bool has_fault(const Launch& launch, u32 iteration) {
-  if (barrier_any(*(const volatile u64*)launch.stop == launch.number)) return true;
-  if (iteration % 65536 != 0 || !barrier_any(*(const volatile u64*)(launch.report + 1) >= launch.number)) return false;
+template <int BARRIER = 0, int THREADS = 0> TK_FN bool has_fault(const Launch& launch, u32 iteration) {
+  if (barrier_any<BARRIER, THREADS>(*(const volatile u64*)launch.stop == launch.number)) return true;
+  if (iteration % 65536 != 0 || !barrier_any<BARRIER, THREADS>(*(const volatile u64*)(launch.report + 1) >= launch.number)) return false;
   record_fault(launch, ~0ull);
   return true;
 }

@@ -4,17 +4,21 @@ namespace tk {
 
 TK_FN u32 shared_address(i32 offset) { return (u32)__cvta_generic_to_shared(tk_shared) + offset; }
 
-// Fills 16 aligned bytes at `offset`: the first `bytes` (0 to 16) from `from`, the rest with zeros.
+// Fills SIZE aligned bytes at `offset`, 4, 8 or 16 of them: the first `bytes` from `from`, the rest with zeros.
 // If `bytes` is 0 nothing is read, and `from` may be anything.
 // It takes no cache policy, since ptxas 13.0 makes an illegal instruction of some that have one.
-TK_FN void copy_async(i32 offset, const void* from, i32 bytes) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(shared_address(offset)), "l"(from), "r"(bytes) : "memory");
+template <int SIZE> TK_FN void copy_async(i32 offset, const void* from, i32 bytes) {
+#define TK_COPY(cache) \
+  asm volatile("cp.async." cache ".shared.global [%0], [%1], %3, %2;" :: "r"(shared_address(offset)), "l"(from), "r"(bytes), "n"(SIZE) : "memory")
+  if constexpr (SIZE == 16) TK_COPY("cg"); else TK_COPY("ca");
 }
 
-// The same with 16 bytes if `on`, else 0. A size that varies costs five more instructions.
-TK_FN void copy_async_if(i32 offset, const void* from, bool on) {
-  asm volatile("{ .reg .pred off; setp.eq.u32 off, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, off; }"
-               :: "r"(shared_address(offset)), "l"(from), "r"((u32)on) : "memory");
+// The same with all the bytes if `on`, else none. A size that varies costs five more instructions.
+template <int SIZE> TK_FN void copy_async_if(i32 offset, const void* from, bool on) {
+#define TK_COPY_IF(cache)                                                                                          \
+  asm volatile("{ .reg .pred off; setp.eq.u32 off, %2, 0; cp.async." cache ".shared.global [%0], [%1], %3, off; }" \
+               :: "r"(shared_address(offset)), "l"(from), "r"((u32)on), "n"(SIZE) : "memory")
+  if constexpr (SIZE == 16) TK_COPY_IF("cg"); else TK_COPY_IF("ca");
 }
 
 // Closes this thread's group of copies, which may be empty.

@@ -12,12 +12,15 @@ TK_FN u32 block_count() { return gridDim.x; }
 TK_FN i32 uniform(i32 same_in_all_lanes) { return __shfl_sync(~0u, same_in_all_lanes, 0); }
 TK_FN i32 warp_id() { return uniform(thread_id() / 32); }
 
-// True in one lane of a warp that is all here, and always the same one.
+// True in the first lane of a warp that is all here.
 TK_FN bool elect() {
   u32 chosen;
   asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(chosen));
   return chosen;
 }
+
+// Gives the old value of a launch's queue.
+TK_FN u64 add_to_queue(u64* queue, u64 step) { return atomicAdd(queue, step); }
 
 TK_FN void sync_warp() { __syncwarp(); }
 
@@ -46,6 +49,10 @@ TK_FN void mbarrier_arrive(i32 at) {
 }
 TK_FN void mbarrier_expect(i32 at, u32 bytes) {  // and arrive
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(shared_address(at)), "r"(bytes) : "memory");
+}
+// Keeps the phase from ending until this thread's copies so far have landed.
+TK_FN void mbarrier_expect_copies(i32 at) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" :: "r"(shared_address(at)) : "memory");
 }
 // Waits until the current phase's parity is not `parity`. The first phase's is 0.
 TK_FN void mbarrier_wait(i32 at, u32 parity) {
@@ -76,12 +83,20 @@ template <int RANK> TK_FN void tma_load(i32 to, const TensorMap& map, i32 barrie
   TK_BY_RANK(TK_TMA_LOAD);
 }
 
+template <int RANK> TK_FN void tma_prefetch(const TensorMap& map, const i32 (&at)[RANK]) {
+#define TK_TMA_PREFETCH(rank, coordinates, ...)                                        \
+  asm volatile("cp.async.bulk.prefetch.tensor." rank ".L2.global [%1, {" coordinates "}];" :: "n"(0), "l"(&map), "n"(0), __VA_ARGS__)
+  TK_BY_RANK(TK_TMA_PREFETCH);
+}
+
 // Clips at the tensor's edges, but a row only to the next 16 bytes. No coordinate is negative.
-template <int RANK> TK_FN void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
-#define TK_TMA_STORE(rank, coordinates, ...)                                                   \
-  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group [%1, {" coordinates "}], [%0];" \
-               :: "r"(shared_address(from)), "l"(&map), "n"(0), __VA_ARGS__ : "memory")
-  TK_BY_RANK(TK_TMA_STORE);
+// With ADDS it is a relaxed atomic addition of each element, in the map's type.
+template <bool ADDS, int RANK> TK_FN void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
+#define TK_TMA_WRITE(instruction, coordinates, ...) \
+  asm volatile(instruction ".bulk_group [%1, {" coordinates "}], [%0];" :: "r"(shared_address(from)), "l"(&map), "n"(0), __VA_ARGS__ : "memory")
+#define TK_TMA_STORE(rank, ...) TK_TMA_WRITE("cp.async.bulk.tensor." rank ".global.shared::cta", __VA_ARGS__)
+#define TK_TMA_ADD(rank, ...) TK_TMA_WRITE("cp.reduce.async.bulk.tensor." rank ".global.shared::cta.add", __VA_ARGS__)
+  if constexpr (ADDS) { TK_BY_RANK(TK_TMA_ADD); } else { TK_BY_RANK(TK_TMA_STORE); }
 }
 
 // Closes this thread's group of stores, which may be empty.

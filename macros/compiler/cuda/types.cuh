@@ -29,6 +29,7 @@ struct Launch {
   u64* alarm;
   u64* stop;
   u64 number;
+  u64* queue;
   u32 kernel;
   u32 programs[3];
   u32 first[2];

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use crate::ir::{Fault, Location};
+use crate::ir::{Element, Fault, Location, Purpose};
 use crate::output::{Compiled, Error, Lowering, Need, TensorMap, Tier};
 
 /// Builds an archive.
@@ -202,6 +202,38 @@ impl Record for Fault {
     }
 }
 
+impl Record for Purpose {
+    fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+        writer.number(match *self {
+            Self::Load => 0,
+            Self::LoadAsTf32 => 1,
+            Self::Prefetch => 2,
+            Self::Store => 3,
+            Self::Add(element) => 4 + element as usize,
+        });
+    }
+
+    fn read(reader: &mut Reader<'_, '_>) -> Option<Self> {
+        Some(match reader.number()? {
+            0 => Self::Load,
+            1 => Self::LoadAsTf32,
+            2 => Self::Prefetch,
+            3 => Self::Store,
+            tag => Self::Add(*Element::ALL.get(tag - 4)?),
+        })
+    }
+}
+
+impl Record for Option<usize> {
+    fn write<'a>(&'a self, writer: &mut Writer<'a>) {
+        writer.number(self.map_or(0, |number| number + 1));
+    }
+
+    fn read(reader: &mut Reader<'_, '_>) -> Option<Self> {
+        Some(reader.number()?.checked_sub(1))
+    }
+}
+
 /// A field that is left out of a list here does not compile.
 macro_rules! structs {
     ($($type:ident { $($field:tt),+ $(,)? })+) => {$(
@@ -220,7 +252,7 @@ structs! {
     Location { 0 }
     Error { at, message, does_not_fit }
     Need { argument, unit_axis, aligned, multiple }
-    TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32, is_for_stores }
+    TensorMap { argument, axes, sides, swizzle_bytes, clipped, purpose }
     Lowering {
         tier, entry, cuda, headers, needs, min_arch, arch_specific, tensor_maps, is_persistent,
         can_pair, can_stop, remarks, threads, shared_bytes, shared_users, faults,

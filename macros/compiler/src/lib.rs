@@ -21,7 +21,7 @@ mod types;
 mod verify;
 
 pub use headers::HEADERS;
-pub use output::{Compiled, Error, Header, Lowering, Need, TensorMap, Tier};
+pub use output::{Compiled, Error, Header, Lowering, Need, Purpose, TensorMap, Tier};
 
 /// Differs between any two compilers that could lower a kernel differently.
 pub const IDENTITY: &str = env!("TILE_KERNEL_COMPILER_IDENTITY");

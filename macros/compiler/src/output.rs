@@ -15,6 +15,7 @@
 //! | `u64* alarm` | a word of the host's, which a fault then sets to 1 |
 //! | `u64* stop` | a word of the device's, to which a fault writes `number` |
 //! | `u64 number` | this launch's own; text that calls `tk::has_fault` ends its loops once `stop` holds it |
+//! | `u64* queue` | a word of the device's that is zero between launches, by which resident blocks take programs; null to deal them out evenly, as is a must from 2³¹ programs on |
 //! | `u32 kernel` | any number by which the runtime knows this lowering |
 //! | `u32 programs[3]` | the logical grid, each axis at most 2³¹ − 1 |
 //! | `u32 first[2]` | added to `blockIdx.y` and `blockIdx.z`, so that several launches can cover one grid |
@@ -28,7 +29,7 @@
 //! `u32` in which bit `n` says that map `n` was made.
 
 use crate::ir::{Fault, Location};
-pub use crate::ir::{MAX_DIM, TensorMap};
+pub use crate::ir::{MAX_DIM, Purpose, TensorMap};
 pub use crate::target::{MAX_SHARED_BYTES, PORTABLE_SHARED_BYTES, shared_bytes_on};
 
 /// The most tensor maps that a lowering has.
@@ -115,7 +116,7 @@ pub struct Lowering {
     /// Its maps, at most [`MAX_TENSOR_MAPS`].
     pub tensor_maps: Vec<TensorMap>,
     /// Whether each block runs many programs. It is then launched once, with a 1-D grid of as many
-    /// blocks as the launcher likes: the programs are dealt out among them.
+    /// blocks as the launcher likes, which take the programs from a queue.
     pub is_persistent: bool,
     /// Whether it may be launched in clusters of two blocks, which then share loads.
     pub can_pair: bool,

@@ -18,6 +18,8 @@ pub(crate) struct Plan {
     /// Of the threads that hold tiles.
     pub(crate) thread_bits: u32,
     pub(crate) target: &'static Target,
+    /// Whether a producer may also make the loads that TMA cannot, by `cp.async`.
+    pub(crate) producer_copies: bool,
 }
 
 impl Plan {
@@ -30,6 +32,15 @@ impl Plan {
     pub(crate) fn for_hopper(&self) -> Self {
         let tier = if self.has_vectors { Tier::Hopper } else { Tier::HopperGeneral };
         Self { tier, target: &Target::HOPPER, ..self.clone() }
+    }
+
+    /// The same plan for the threads of one role.
+    pub(crate) fn for_role(&self, role: WarpRole) -> Self {
+        let thread_bits = match role {
+            WarpRole::Consumer => self.thread_bits,
+            WarpRole::Producer(threads) => threads.ilog2(),
+        };
+        Self { thread_bits, ..self.clone() }
     }
 
     pub(crate) fn threads(&self) -> u32 {
@@ -68,6 +79,7 @@ pub(crate) fn plans(kernel: &Kernel, unit_axes: &[Option<usize>]) -> Plans {
         thread_bits: LANE_BITS
             + kernel.options.warps.unwrap_or_else(|| default_warps(kernel)).ilog2(),
         target: &Target::PORTABLE,
+        producer_copies: false,
     };
 
     let (operands, guess) = (operand_arguments(kernel), guess_from(unit_axes));

@@ -3,6 +3,7 @@
 //! All are for NVRTC 13.0. Each names its test in `filetests/`. `docs/internals/ptxas.md` has their
 //! measured gains, and also lists those in the CUDA headers.
 
+use crate::analysis::Definitions;
 use crate::ir::*;
 use crate::plan::Plan;
 
@@ -75,27 +76,12 @@ pub(crate) fn hoist_assertions(kernel: &mut Kernel) {
     });
 }
 
-/// Hoists each `ConsumerWait` of a loop's body to just after the `wgmma` before it. An mbarrier
-/// wait is a branch, and one between a dot and the maths that makes its operand costs registers,
-/// which matters where three blocks share them.
+/// Puts the dots of a loop's early stage after all its waits. With the branch of an mbarrier wait
+/// between two of them, ptxas serialises every `wgmma` (C7511).
 ///
-/// Test: `attention_64.ir`.
-pub(crate) fn hoist_consumer_waits(ops: &mut [Op]) {
-    // The producer stops at an assertion, so what it loads after one may never come.
-    let is_in_the_way = |op: &Op| {
-        op.can_be_left()
-            || op.any(&mut |op| {
-                op.is_dot() || matches!(op.kind, OpKind::ConsumerWait(_) | OpKind::Assert(_))
-            })
-    };
-    for position in 0..ops.len() {
-        if let OpKind::ConsumerWait(_) = ops[position].kind
-            && let Some(before) = ops[..position].iter().rposition(is_in_the_way)
-            && ops[before].is_wgmma()
-        {
-            ops[before + 1..=position].rotate_right(1);
-        }
-    }
+/// Test: `schedule.ir`.
+pub(crate) fn start_heads_together(early: &mut [Op]) {
+    early.sort_by_key(Op::is_wgmma);
 }
 
 /// Where among the `maths` of a rotated loop its tail's `ConsumerWait`s go. ptxas lifts a
@@ -122,10 +108,14 @@ pub(crate) fn votes_on_rare_path(select: &Op, kernel: &Kernel) -> bool {
     kernel.values.is_tile(select.operands[0]) && kernel.body.any(&mut |op| op.is_dot())
 }
 
-/// A wait to follow a rotated loop. Nothing is in flight there, but ptxas cannot tell that the loop
-/// ends only by its `break`.
+/// Whether the value at which a loop's accumulator in flight starts is pinned before the loop. If
+/// the instructions that make it sink among the `wgmma`s, ptxas serialises those (C7514).
 ///
-/// Test: `attention_128.ir`.
-pub(crate) fn wait_after_rotated_loop(accumulator: Value, at: Location) -> Op {
-    Op::new(OpKind::WgmmaWait(0), vec![accumulator], Vec::new(), at)
+/// Test: `matmul.ir`.
+pub(crate) fn pins_first_accumulator(
+    start: Value,
+    param: Value,
+    definitions: &Definitions,
+) -> bool {
+    definitions.values[param].space == Space::InFlight && !definitions.is_formula(start)
 }

@@ -18,4 +18,4 @@ pub(crate) use mapped::map_words;
 pub(crate) use peers::Peers;
 pub(crate) use relaxed::Relaxed;
 pub(crate) use stream::{Gpu, is_capturing};
-pub(crate) use tensor_map::{EncodedMap, Geometry};
+pub(crate) use tensor_map::{DataType, EncodedMap, Geometry};

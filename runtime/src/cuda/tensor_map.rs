@@ -5,6 +5,21 @@ use crate::error::Result;
 
 const MAX_AXES: usize = 5;
 
+/// `CUtensorMapDataType`. Plain copies need only the size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub(crate) enum DataType {
+    #[default]
+    U8 = 0,
+    U16 = 1,
+    U32 = 2,
+    U64 = 4,
+    F16 = 6,
+    F32 = 7,
+    BF16 = 9,
+    Tf32 = 11,
+}
+
 /// A map over one launch's memory, in the map's order of axes. An emulator gets it as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
@@ -13,7 +28,7 @@ pub(crate) struct Geometry {
     pub(crate) element_bytes: u32,
     pub(crate) rank: u32,
     pub(crate) swizzle_bytes: u32,
-    pub(crate) rounds_to_tf32: u32,
+    pub(crate) data_type: DataType,
     pub(crate) dims: [u32; MAX_AXES],
     pub(crate) sides: [u32; MAX_AXES],
     pub(crate) stride_bytes: [u64; MAX_AXES],
@@ -34,14 +49,6 @@ impl EncodedMap {
 
     /// A context must be current.
     pub(crate) fn new(geometry: &Geometry) -> Result<Self> {
-        // The engine copies bits, so of `CUtensorMapDataType` only the size and tf32 matter.
-        let data_type = match geometry.element_bytes {
-            _ if geometry.rounds_to_tf32 != 0 => 11,
-            1 => 0,
-            2 => 1,
-            4 => 2,
-            _ => 4,
-        };
         let swizzle = (geometry.swizzle_bytes / 16).ilog2();
         let (dims, steps) = (geometry.dims.map(u64::from), geometry.sides.map(|_| 1));
         let (encode, mut map) = (driver::hopper_calls()?.encode_map, Self::ABSENT);
@@ -49,7 +56,7 @@ impl EncodedMap {
         let code = unsafe {
             encode(
                 &mut map,
-                data_type,
+                geometry.data_type as u32,
                 geometry.rank,
                 geometry.address,
                 dims.as_ptr(),

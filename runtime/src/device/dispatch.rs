@@ -15,6 +15,8 @@ const MAX_PARAMETERS: usize = 1 + 256 + MAX_TENSOR_MAPS + 1;
 const FEW_PARAMETERS: usize = 24;
 /// CUDA's limit on a grid's second and third axes.
 const MAX_BLOCKS: u32 = 65_535;
+/// A queue counts programs in 32 bits.
+const MAX_QUEUED: u32 = 1 << 31;
 
 /// `tk::Launch`, every kernel's first parameter.
 #[repr(C)]
@@ -80,6 +82,10 @@ impl Dispatch {
         for_each_part(*programs, program.most_blocks, |first, [x, y, z]| {
             let in_pairs = shares && x > 1;
             let blocks = [if in_pairs { x.next_multiple_of(2) } else { x }, y, z];
+            // Blocks in pairs must run neighbouring programs.
+            let count = programs.iter().fold(1u32, |count, &side| count.saturating_mul(side));
+            let is_queued = !in_pairs && (x.saturating_add(1)..MAX_QUEUED).contains(&count);
+            let ticket = if is_queued { ticket } else { ticket.without_queue() };
             let header = Header { ticket, kernel: program.id, programs: *programs, first };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
             let parameters = pack(&mut room, &header, arguments, maps.as_ref());
@@ -135,8 +141,8 @@ impl Maps {
                     EncodedMap::emulated(&geometry)
                 };
                 maps.made |= 1 << position;
-                maps.has_slow_load |= !map.is_for_stores && geometry.straddles_lines();
-                maps.has_small_load |= !map.is_for_stores && !geometry.is_huge();
+                maps.has_slow_load |= map.purpose.is_needed() && geometry.straddles_lines();
+                maps.has_small_load |= map.purpose.is_needed() && !geometry.is_huge();
             }
         }
         Ok(maps)

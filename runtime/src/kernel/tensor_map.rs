@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use tile_kernel_compiler::TensorMap;
+use tile_kernel_compiler::ir::Element;
+use tile_kernel_compiler::{Purpose, TensorMap};
 
 use super::Argument;
-use crate::cuda::Geometry;
+use crate::cuda::{DataType, Geometry};
 
 const CHUNK_BYTES: u64 = 16;
 const MAX_DIM: u64 = 1 << 30;
@@ -55,7 +56,7 @@ impl Mapping for TensorMap {
             element_bytes: element_bytes as u32,
             rank: self.axes.len() as u32,
             swizzle_bytes: self.swizzle_bytes,
-            rounds_to_tf32: self.rounds_to_tf32.into(),
+            data_type: data_type(self.purpose, element_bytes),
             ..Geometry::default()
         };
         let dims = self.axes.iter().map(|&axis| (axis, memory.dims()[axis]));
@@ -71,7 +72,8 @@ impl Mapping for TensorMap {
                     return Err(Unmappable::NotContiguous { axis });
                 }
                 (0, _)
-                    if self.is_for_stores && !(dim * element_bytes).is_multiple_of(CHUNK_BYTES) =>
+                    if self.purpose.writes()
+                        && !(dim * element_bytes).is_multiple_of(CHUNK_BYTES) =>
                 {
                     return Err(Unmappable::RaggedRows { axis });
                 }
@@ -86,12 +88,34 @@ impl Mapping for TensorMap {
         if !geometry.address.is_multiple_of(CHUNK_BYTES) {
             return Err(Unmappable::Address);
         }
+        if let Some(position) = self.axes.iter().position(|&axis| Some(axis) == self.clipped) {
+            let (side, stride) = (geometry.sides[position], geometry.stride_bytes[position]);
+            let (last, bytes) = (self.axes.len(), u64::from(side) * stride);
+            let too_far = Unmappable::Stride { axis: self.axes[position], bytes: stride };
+            geometry.address = geometry.address.checked_sub(bytes).ok_or(too_far)?;
+            (geometry.dims[last], geometry.dims[position]) = (geometry.dims[position] + 1, side);
+            (geometry.sides[last], geometry.stride_bytes[last]) = (1, stride);
+            geometry.rank += 1;
+        }
         Ok(Some(geometry))
     }
 
     fn explain(&self, names: &[&str], why: Unmappable) -> String {
-        let verb = if self.is_for_stores { "store to" } else { "load" };
+        let verb = if self.purpose.writes() { "store to" } else { "load" };
         format!("TMA cannot {verb} `{}`: {why}", names[self.argument])
+    }
+}
+
+fn data_type(purpose: Purpose, element_bytes: u64) -> DataType {
+    match (purpose, element_bytes) {
+        (Purpose::LoadAsTf32, _) => DataType::Tf32,
+        (Purpose::Add(Element::F32), _) => DataType::F32,
+        (Purpose::Add(Element::F16), _) => DataType::F16,
+        (Purpose::Add(Element::BF16), _) => DataType::BF16,
+        (_, 1) => DataType::U8,
+        (_, 2) => DataType::U16,
+        (_, 4) => DataType::U32,
+        _ => DataType::U64,
     }
 }
 
@@ -142,8 +166,8 @@ mod tests {
                 axes,
                 sides,
                 swizzle_bytes: 128,
-                rounds_to_tf32: false,
-                is_for_stores,
+                clipped: None,
+                purpose: if is_for_stores { Purpose::Store } else { Purpose::Load },
             };
             let view = buffer.slice(start..).unwrap().strided::<3>(shape, strides).unwrap();
             map.over(&[Argument::tensor(view)]).map(|made| made.map(|g| (g.dims, g.stride_bytes)))

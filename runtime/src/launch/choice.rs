@@ -93,7 +93,8 @@ impl Chooser<'_> {
                 Some(Obstacle::SharedMemory)
             }
             _ => lowering.code.needs.iter().find_map(|need| self.unmet(need)).or_else(|| {
-                let mut loads = lowering.code.tensor_maps.iter().filter(|map| !map.is_for_stores);
+                let mut loads =
+                    lowering.code.tensor_maps.iter().filter(|map| map.purpose.is_needed());
                 loads.find_map(|map| Some(Obstacle::NoMap(map, map.over(self.arguments).err()?)))
             }),
         }

@@ -15,10 +15,6 @@ use crate::sync::{OnceMap, lock};
 use crate::table::{Flags, Lowering};
 
 const OLDEST_ARCH: u32 = 80;
-/// So many blocks on a multiprocessor hide one another's starts, but the older ones run faster.
-/// Equal shares would leave it half idle at the end, so the card deals out smaller ones.
-const CROWDED_BLOCKS: u32 = 3;
-const CROWDED_WAVES: u32 = 32;
 
 /// A card's context is never released, so its kernels stay loaded and its handle stays unique.
 static CARDS: Mutex<Vec<Arc<Card>>> = Mutex::new(Vec::new());
@@ -143,8 +139,7 @@ impl Card {
             _ if !lowering.code.is_persistent => None,
             (Some(function), Some(context)) => {
                 let [_, blocks] = function.occupancy(context, lowering.code)?;
-                let waves = if blocks >= CROWDED_BLOCKS { CROWDED_WAVES } else { 1 };
-                Some(blocks.max(1) * self.multiprocessors * waves)
+                Some(blocks.max(1) * self.multiprocessors)
             }
             _ => Some(self.multiprocessors),
         };

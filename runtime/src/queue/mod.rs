@@ -17,7 +17,7 @@ pub(crate) use allocation::Allocation;
 pub(crate) use card::{Card, Program, primary_context};
 pub use emulator::{EmulatedLaunch, EmulatedMemory, Emulator};
 pub(crate) use faults::{Access, Script, Sharing, Ticket, Use};
-use faults::{LANE_WORDS, Lane, Ledger, STOP_WORDS, Words, watch};
+use faults::{DEVICE_WORDS, LANE_WORDS, Lane, Ledger, Words, watch};
 use foreign::release_leftovers;
 pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
 pub(crate) use owner::Owner;
@@ -42,7 +42,7 @@ impl Queue {
             emulator.shared_memory(),
             Words::plain(1),
         );
-        let stops = Words::plain(STOP_WORDS);
+        let stops = Words::plain(DEVICE_WORDS);
         let lane = card.ledger.open(stops.address(), Words::plain(LANE_WORDS));
         Arc::new(Self::Emulated { card: Arc::new(card), emulator, lane, _stops: stops })
     }
@@ -60,9 +60,9 @@ impl Queue {
             fail!(Capture, "this stream is capturing a graph; make its device before the capture");
         }
         let (card, gpu) = (Card::of(stream.context())?, Gpu { stream });
-        let stops = gpu.allocate(8 * STOP_WORDS)?;
+        let stops = gpu.allocate(8 * DEVICE_WORDS)?;
         // SAFETY: those bytes were just allocated, and `drop` frees them on this stream.
-        unsafe { gpu.clear(stops, 8 * STOP_WORDS) }?;
+        unsafe { gpu.clear(stops, 8 * DEVICE_WORDS) }?;
         let lane = match card.ledger.reopen(stops) {
             Some(lane) => lane,
             None => {

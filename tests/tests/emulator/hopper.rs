@@ -55,14 +55,14 @@ refused! {
         => "missing async_fence";
     box_loaded_over_unfenced_writes: "fill(); barrier(); if (t == 0) request(0); mbarrier_wait(1024, 0);" => "missing async_fence";
     box_at_an_odd_column: "if (t == 0) tma_load<2>(0, from, 1024, {1, 0});" => "misaligned";
-    box_stored_with_no_fence: "fill(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0});" => "missing async_fence";
-    box_store_never_waited_for: "fill(); async_fence(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0}), tma_store_commit();"
+    box_stored_with_no_fence: "fill(); barrier(); if (t == 0) tma_store<false, 2>(to, 0, {0, 0});" => "missing async_fence";
+    box_store_never_waited_for: "fill(); async_fence(); barrier(); if (t == 0) tma_store<false, 2>(to, 0, {0, 0}), tma_store_commit();"
         => "exit with work in flight";
     box_overwritten_before_it_is_read:
-        "fill(); async_fence(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<1>(), poke(0, 0);"
+        "fill(); async_fence(); barrier(); if (t == 0) tma_store<false, 2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<1>(), poke(0, 0);"
         => "missing wait";
     stored_box_read_back:
-        "fill(); async_fence(); barrier(); if (t == 0) tma_store<2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<0>(), get(y);"
+        "fill(); async_fence(); barrier(); if (t == 0) tma_store<false, 2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<0>(), get(y);"
         => "unordered global";
 }
 
@@ -80,7 +80,7 @@ accepted! {
          }
          put(y + t, total);" => |t| 4 * (t % 16) + 6 * 32;
     stores_write_whole_chunks:
-        "fill(); barrier(); if (t == 0) async_fence(), tma_store<2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<0>();"
+        "fill(); barrier(); if (t == 0) async_fence(), tma_store<false, 2>(to, 0, {0, 0}), tma_store_commit(), tma_store_wait<0>();"
         => |t| (t ^ (t / 32 * 4)) + 1;
 }
 

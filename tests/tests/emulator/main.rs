@@ -33,7 +33,7 @@ fn run_blocks(
         void put(u32* at, u32 value) {{ store(at, true, repeat<1>(value)); }}
         u32 peek(i32 word) {{ return read_shared<u32>(4 * word)[0]; }}
         void poke(i32 word, u32 value) {{ write_shared(4 * word, repeat<1>(value)); }}
-        void fetch(i32 t, const u32* x) {{ copy_async(16 * t, x + 4 * t, 16); }}
+        void fetch(i32 t, const u32* x) {{ copy_async<16>(16 * t, x + 4 * t, 16); }}
         extern \"C\" __global__ void probe(u32* x, u32* y) {{
           const i32 t = thread_id();
           #line 1 \"probe.rs\"

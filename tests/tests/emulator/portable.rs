@@ -57,13 +57,13 @@ accepted! {
         "if (t < 32) { poke(t, t + 1); named_arrive(1, 64); }
          else { named_barrier(1, 64); put(y + t, peek(t - 32)); }" => |t: u32| t.saturating_sub(31);
     shuffles: "put(y + t, shuffle_xor(t, 3) + 100 * shuffle(t, 2));" => |t| (t ^ 3) + 100 * (t / 32 * 32 + 2);
-    votes: "put(y + t, barrier_any(t == 40) + 2 * barrier_any(false));" => |_| 1;
+    votes: "put(y + t, barrier_any<0, 0>(t == 40) + 2 * barrier_any<0, 0>(false));" => |_| 1;
     scatter_with_duplicates: "put(y + 64, t); barrier(); put(y + t, get(y + 64) < 64);" => |_| 1;
     copies_of_one_value: "poke(0, 7); barrier(); put(y + t, peek(0));" => |_| 7;
     atomics: "atomic_add(y + 64, 2u); barrier(); put(y + t, get(y + 64));" => |_| 128;
     masked_accesses: "put(y + t, load((u32*)nullptr, false, repeat<1>(5u))[0]);" => |_| 5;
     copies_fill_with_zeros:
-        "copy_async(16 * t, x + 4 * t, t % 2 * 8); copy_commit(); copy_commit();
+        "copy_async<16>(16 * t, x + 4 * t, t % 2 * 8); copy_commit(); copy_commit();
          copy_wait<1>(); barrier(); put(y + t, peek(4 * (t ^ 1) + 1) + peek(4 * t + 2));"
         => |t| if t % 2 == 0 { 4 * (t ^ 1) + 1 } else { 0 };
     inline_ptx: r#"u32 r; TK_INLINE_PTX("mad.lo.u32 %0, %2, 0x10, %1;", "=r"(r), "r"(3), "r"(t)); put(y + t, r);"#

@@ -47,7 +47,7 @@ struct Context { Stream standard{this}; bool active = false; } contexts[2];
 struct Event { Clock clock; double milliseconds = 0; };
 struct Function { Context* context; unsigned shared_bytes = 48 << 10; };
 struct Block { u64 bytes; Clock reads, writes; };
-struct Header { u64 *report, *alarm, *stop, number; unsigned kernel; };
+struct Header { u64 *report, *alarm, *stop, number, *queue; unsigned kernel; };
 
 std::recursive_mutex mutex;
 thread_local Context* current;

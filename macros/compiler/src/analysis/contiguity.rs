@@ -6,6 +6,7 @@ use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
 
 /// A warp should use every byte of each sector that it touches.
 const SECTOR_BYTES: u32 = 32;
+const LINE_BYTES: u32 = 128;
 
 #[derive(Clone)]
 pub(crate) struct Contiguity {
@@ -67,6 +68,18 @@ impl Contiguity {
     /// The layout with the widest vectors, even if that leaves threads idle.
     pub(crate) fn whole_vectors(&self, thread_bits: u32) -> Layout {
         Layout::blocked(&self.order()[self.vector_bits as usize..], 0, thread_bits)
+    }
+
+    /// The layout for a producer's copies. A thread keeps to few rows, since each has its own
+    /// address and bounds, and a few elements go one by one, which needs no test of alignment.
+    pub(crate) fn for_producer(&self, thread_bits: u32) -> Layout {
+        if self.element_bytes >= 4 && self.bits <= thread_bits + 2 {
+            return self.best_layout(0, thread_bits);
+        }
+        let mut order = self.order();
+        let line = self.run.len().min((LINE_BYTES / self.element_bytes).ilog2() as usize);
+        order[line..].rotate_left(self.run.len() - line);
+        Layout::blocked(&order[self.vector_bits as usize..], 0, thread_bits)
     }
 
     /// The bits that a thread moves at once under `layout`.

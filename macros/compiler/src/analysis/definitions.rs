@@ -40,9 +40,10 @@ impl<'a> Definitions<'a> {
                 size += self.formula_sizes.get(operand)?;
             }
         }
-        // Float maths is too dear to repeat.
+        // Float maths is too dear to repeat, as is a division by anything but a constant.
         let is_float = |&value: &Value| self.values.ty(value).element.is_float();
-        let is_dear = matches!(op.kind, OpKind::Map(_)) && op.operands.iter().all(is_float);
+        let is_dear = matches!(op.kind, OpKind::Map(map) if op.operands.iter().all(is_float)
+            || map.divides() && self.values[op.operands[1]].interval.only().is_none());
         (size <= MAX_FORMULA && !is_dear).then_some(size)
     }
 

@@ -1,12 +1,13 @@
 //! Which tiles lie as a dot's result does, and which can be made to lie as its operand must.
 
 use super::Definitions;
-use crate::ir::{Block, Exit, Kernel, OpKind, Value, ValueMap};
+use crate::ir::{Block, Exit, Kernel, Op, OpKind, Value, ValueMap};
 
 /// The dots, and the tiles that come from them element by element.
 pub(crate) fn derived_from_dots(kernel: &Kernel) -> ValueMap<()> {
     let mut found = ValueMap::default();
-    mark(&kernel.body, &mut found);
+    // The second round follows what loops carry.
+    (0..2).for_each(|_| mark(&kernel.body, &mut found));
     found
 }
 
@@ -27,6 +28,7 @@ fn mark(block: &Block, found: &mut ValueMap<()>) {
             };
             if is_derived {
                 found.insert(result, ());
+                op.carried().1.get(i).map(|&param| found.insert(param, ()));
             }
         }
     }
@@ -48,6 +50,24 @@ pub(crate) fn unpacked_tiles(kernel: &Kernel, definitions: &Definitions) -> Valu
         };
         if is_unpacked {
             found.insert(op.result(), ());
+        }
+    });
+    found
+}
+
+/// The left operands of `wgmma`s that are best made in the layout in which it reads registers:
+/// unpacked tiles, and those that are computed element by element in the dot's own block.
+pub(crate) fn computed_operands(kernel: &Kernel, definitions: &Definitions) -> ValueMap<()> {
+    let (mut found, derived) = (unpacked_tiles(kernel, definitions), derived_from_dots(kernel));
+    kernel.body.walk(&mut |op| {
+        for block in op.blocks.iter().filter(|_| op.is_loop()) {
+            for a in block.ops.iter().filter(|op| op.is_wgmma()).map(|dot| dot.dot().a) {
+                let computes =
+                    |op: &Op| op.results == [a] && op.kind.is_pointwise() && !op.kind.is_view();
+                if block.ops.iter().any(computes) && !derived.contains(a) {
+                    found.insert(a, ());
+                }
+            }
         }
     });
     found

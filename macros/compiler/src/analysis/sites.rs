@@ -26,9 +26,11 @@ pub(crate) fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
         Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } => return None,
         ProgramId(_) | NumPrograms(_) | Broadcast | Reshape | Permute(_) => return None,
         If | For(_) | Loop(_) | Scope(_) | Print(_) | SharedTile(_) | Barrier => return None,
-        CpAsyncCommit | CpAsyncWait(_) | TmaIssue { .. } | ProxyFence | WgmmaWait(_) => {
+        CpAsyncCommit | CpAsyncWait(_) | TmaIssue { .. } | ProxyFence | WgmmaWait { .. } => {
             return None;
         }
+        Upcoming { .. } | TmaPrefetch { .. } | ProducerDone | Strips { .. } => return None,
+        ProducerAcquire(_) | ProducerCommit(_) => return None,
         ConsumerWait(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => return None,
     };
     (!site.is_scalar()).then_some(site)

@@ -9,7 +9,9 @@ mod wgmma;
 pub(crate) use convert::{exchange, source_layout};
 pub(crate) use reduce::Partials;
 pub(crate) use scan::{Home, levels};
-pub(crate) use wgmma::{MatrixDescriptor, Operand, WgmmaTiling, reads_a_from_shared};
+pub(crate) use wgmma::{
+    MatrixDescriptor, Operand, PROMOTION_BITS, WgmmaTiling, reads_a_from_shared,
+};
 
 use crate::analysis::Definitions;
 use crate::ir::{Op, OpKind, Part};
@@ -30,9 +32,11 @@ pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32
         NumPrograms(_) | Arange | Map(_) | Cast | BitCast | Between => 0,
         Broadcast | Reshape | Permute(_) | If | For(_) | Loop(_) | Scope(_) => 0,
         Place(..) | Memory(_) | Assert(_) | Print(_) | Barrier | ProxyFence => 0,
-        Dot { .. } | Wgmma { .. } | WgmmaWait(_) | MmaSync { .. } | FmaDot => 0,
+        Dot { .. } | Wgmma { .. } | WgmmaWait { .. } | MmaSync { .. } | FmaDot => 0,
         SharedTile(_) | StoreShared(_) | LoadShared | CpAsyncCommit | CpAsyncWait(_) => 0,
         TmaLoad { .. } | TmaStore { .. } | TmaIssue { .. } | TmaStoreStaged { .. } => 0,
+        Upcoming { .. } | TmaPrefetch { .. } | Strips { .. } => 0,
+        ProducerAcquire(_) | ProducerCommit(_) | ProducerDone => 0,
         ConsumerWait(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => 0,
     }
 }

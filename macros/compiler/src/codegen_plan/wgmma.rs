@@ -7,7 +7,7 @@ use crate::layout::{GROUP_ROW_BITS, bits_of, mask_of};
 /// The bits of N that one instruction can take.
 const MAX_COLUMN_BITS: u32 = 8;
 /// A promoted dot joins its `f32` accumulator after 2 to this power of terms.
-const PROMOTION_BITS: u32 = 7;
+pub(crate) const PROMOTION_BITS: u32 = 7;
 
 /// One factor of a dot.
 #[derive(Clone, Copy, PartialEq)]

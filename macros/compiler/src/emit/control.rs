@@ -1,10 +1,12 @@
 //! Branches, loops and assertions. Every condition is the same in all threads.
 
 use super::Emitter;
-use super::cursor::bare;
+use super::cursor::{STRIP, bare};
 use super::registers::Registers;
+use super::roles::CONSUMER_BARRIER;
 use super::writer::emit;
 use crate::ir::*;
+use crate::ptxas;
 
 /// How often a loop of unknown length looks for a fault of its launch, which may be why it goes on.
 const POLL_PERIOD: u32 = 1024;
@@ -22,8 +24,8 @@ impl<'a> Emitter<'a> {
             .and_then(|target| target.label);
         match block.exit {
             Exit::Yield => {}
-            Exit::Return if self.kernel.producer.is_some() => {
-                emit!(self, "goto {};", self.next_program())
+            Exit::Return if self.kernel.has_producer() => {
+                emit!(self, "goto next_program{};", self.label_suffix())
             }
             Exit::Return => emit!(self, "{}return;", self.epilogue),
             Exit::Break(label) if innermost_loop == Some(label) => self.out.line("break;"),
@@ -70,9 +72,8 @@ impl<'a> Emitter<'a> {
         self.enclosing.pop();
     }
 
-    /// A label's scope is the whole function, in which a producer repeats the control flow.
     fn jump_name(&self, exit: Exit) -> String {
-        let role = if self.role == WarpRole::Producer { "_loading" } else { "" };
+        let role = self.label_suffix();
         match exit {
             Exit::Continue(label) => format!("next{}{role}", label.0),
             Exit::Break(label) => format!("done{}{role}", label.0),
@@ -118,6 +119,20 @@ impl<'a> Emitter<'a> {
         self.land(Exit::Break(label));
     }
 
+    pub(super) fn strips(&mut self, op: &'a Op, bits: u32) {
+        let (whole, part) = (self.declare(op.result()), op.body().outputs[0]);
+        // NVRTC can refuse to unroll a loop of so much, which puts the whole tile in local memory.
+        for number in 0..1 << bits {
+            self.out.line("{");
+            emit!(self, "constexpr i32 {} = {number};", STRIP.name);
+            self.ops(op.body());
+            let sweep = self.sweep_of(part);
+            let element = self.element(part, &sweep.cursor);
+            self.out.each(&[sweep.i], &format!("{} = {element};", whole.at(&sweep.cursor)));
+            self.out.close();
+        }
+    }
+
     fn start_carried(&mut self, op: &Op) {
         let (starts, params) = op.carried();
         for (&start, &param) in starts.iter().zip(params) {
@@ -125,6 +140,9 @@ impl<'a> Emitter<'a> {
             let (target, first) =
                 (self.declare(param).at(&sweep.cursor), self.element(start, &sweep.cursor));
             self.out.each(&[sweep.i], &format!("{target} = {};", bare(&first)));
+            if ptxas::pins_first_accumulator(start, param, &self.definitions) {
+                self.out.each(&[sweep.i], &format!("tk::pin({target});"));
+            }
         }
     }
 
@@ -186,11 +204,12 @@ impl<'a> Emitter<'a> {
         op.results.iter().for_each(|&result| _ = self.declare(result));
         self.polls = true;
         self.out.line("TK_ROLLED for (u32 iteration = 1;; iteration++) {");
-        emit!(
-            self,
-            "if (iteration % {POLL_PERIOD} == 0 && tk::has_fault(launch, iteration)) {{ {}return; }}",
-            self.epilogue
-        );
+        let voters = match self.kernel.has_producer() {
+            true => format!("<{CONSUMER_BARRIER}, {}>", self.plan.threads()),
+            false => String::new(),
+        };
+        let has_fault = format!("tk::has_fault{voters}(launch, iteration)");
+        emit!(self, "if (iteration % {POLL_PERIOD} == 0 && {has_fault}) {{ {} }}", self.stop());
         self.loop_body(op, label);
     }
 

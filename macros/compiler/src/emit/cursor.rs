@@ -14,6 +14,9 @@ pub(super) const THREAD: &str = "tid";
 /// Counts the elements of one vector.
 pub(super) const WITHIN: &str = "j";
 
+/// Counts the parts of a tile that is made in strips.
+pub(super) const STRIP: Var = Var { name: "strip", bits: Layout::MAX_STRIP_BITS };
+
 /// The columns under which bits combine to their number.
 const POWERS: [u32; 32] = {
     let (mut powers, mut bit) = ([0; 32], 0);
@@ -65,11 +68,11 @@ pub(super) struct Cursor(pub(super) Vec<Bit>);
 impl Cursor {
     /// This thread's first element.
     pub(super) fn first(layout: Layout, bits: u32, thread: Var) -> Self {
-        Self(
-            (0..bits)
-                .map(|bit| layout.thread_bit(bit).map_or(Bit::ZERO, |from| thread.bit(from)))
-                .collect(),
-        )
+        let source = |from: u32| match from.checked_sub(thread.bits) {
+            Some(from) => STRIP.bit(from),
+            None => thread.bit(from),
+        };
+        Self((0..bits).map(|bit| layout.thread_bit(bit).map_or(Bit::ZERO, source)).collect())
     }
 
     /// Lets a new variable count through `bits`.

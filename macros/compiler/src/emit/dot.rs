@@ -100,11 +100,11 @@ impl Emitter<'_> {
         let buffer = self.kernel.values.buffer(operand);
         let rounds = |op: &Op| match op.kind {
             OpKind::TmaIssue { ring, map, .. } => {
-                Some(ring) == buffer && self.kernel.tensor_maps[map].rounds_to_tf32
+                Some(ring) == buffer && self.kernel.tensor_maps[map].purpose == Purpose::LoadAsTf32
             }
             _ => false,
         };
-        self.kernel.producer.as_ref().is_some_and(|producer| producer.any(&mut |op| rounds(op)))
+        self.kernel.producers.iter().any(|producer| producer.program.any(&mut |op| rounds(op)))
     }
 
     /// If `ldmatrix` can read a fragment: this lane's row, and whether to transpose.

@@ -75,7 +75,7 @@ impl<'a> Emitter<'a> {
             OpKind::Stride { argument, axis } => {
                 format!("{}.stride[{axis}]", self.argument(argument))
             }
-            OpKind::ProgramId(axis) if self.kernel.producer.is_some() => {
+            OpKind::ProgramId(axis) if self.kernel.has_producer() => {
                 format!("u64(programs.id[{axis}])")
             }
             OpKind::ProgramId(0) => "u64(tk::block_id<0>())".to_owned(),

@@ -7,7 +7,7 @@ use super::registers::{Form, Registers, Sweep};
 use super::writer::emit;
 use crate::analysis::Contiguity;
 use crate::ir::*;
-use crate::layout::{Layout, VECTOR_BYTES};
+use crate::layout::{Layout, MIN_COPY_BYTES};
 
 impl Emitter<'_> {
     pub(super) fn access(&mut self, op: &Op, access: &Access) {
@@ -86,6 +86,8 @@ impl Emitter<'_> {
         if guard.always_holds() {
             return self.move_vectors(op, access, vectors, guard.lengths);
         }
+        self.has_sized_copies |=
+            matches!(access.action, Action::CpAsync(_)) && !guard.once.is_empty();
         self.open_guard(&guard, vectors);
         self.move_vectors(op, access, vectors, guard.lengths);
         self.out.line("} else {");
@@ -101,7 +103,6 @@ impl Emitter<'_> {
         lengths: Option<Vec<String>>,
     ) {
         let (head, value) = (sweep.head(), self.vector(op.value(), &sweep.cursor, sweep.j));
-        self.check_bounds(op, &head, sweep.i);
         let call = self.call(op, access, &head, &value);
         let statement = match (access.action, self.result_of(op)) {
             (Action::CpAsync(buffer), _) => {
@@ -109,24 +110,23 @@ impl Emitter<'_> {
                     sweep.j.bits > 0 && lengths.as_ref().is_none_or(|lengths| !lengths.is_empty());
                 let (offset, on) =
                     (self.buffer_offset(buffer, op.slot(), &head), self.is_on(op, &head, None));
-                let copy = |bytes: &str| {
-                    format!("tk::copy_async({offset}, {}, {bytes});", self.address(op, &head))
-                };
+                let each = self.kernel.arguments[access.argument].element.bytes();
+                let (size, ends) =
+                    (each << sweep.j.bits, format!("{offset}, {}", self.address(op, &head)));
                 let statement = match lengths {
-                    _ if sweep.j.bits == 0 => format!("tk::write_shared({offset}, {call});"),
+                    _ if size < MIN_COPY_BYTES => format!("tk::write_shared({offset}, {call});"),
                     Some(lengths) if lengths.is_empty() => {
-                        format!("tk::copy_async_if({offset}, {}, {on});", self.address(op, &head))
+                        format!("tk::copy_async_if<{size}>({ends}, {on});")
                     }
                     Some(lengths) => {
                         let length =
                             lengths.iter().fold(sweep.j.count().to_string(), |least, length| {
                                 format!("tk::min({length}, {least})")
                             });
-                        copy(&format!("({on}) ? {length} * {} : 0", VECTOR_BYTES >> sweep.j.bits))
+                        format!("tk::copy_async<{size}>({ends}, ({on}) ? {length} * {each} : 0);")
                     }
                     None => format!(
-                        "{{ if ({on}) {} else tk::write_shared({offset}, {value}); }}",
-                        copy("16")
+                        "{{ if ({on}) tk::copy_async<{size}>({ends}, {size}); else tk::write_shared({offset}, {value}); }}"
                     ),
                 };
                 self.by_owner(op.layout, &statement)
@@ -136,6 +136,11 @@ impl Emitter<'_> {
             }
             (_, Some(result)) => format!("{} = {call}[0];", result.at(&head)),
             (_, None) => format!("{call};"),
+        };
+        // Each access follows its own check, so that few predicates are live at once.
+        let statement = match self.bounds_check(op, &head) {
+            Some(check) => format!("{{ {check} {statement} }}"),
+            None => statement,
         };
         self.out.each(&[sweep.i], &statement);
     }
@@ -212,11 +217,14 @@ impl Emitter<'_> {
     }
 
     pub(super) fn check_bounds(&mut self, op: &Op, cursor: &Cursor, i: Var) {
-        if op.access().is_some_and(|access| access.is_checked) {
-            let [mask, inside] =
-                [op.memory().mask, op.memory().inside].map(|part| self.element(part, cursor));
-            self.out.each(&[i], &format!("strays |= {mask} && !{inside};"));
-        }
+        self.bounds_check(op, cursor).inspect(|check| self.out.each(&[i], check));
+    }
+
+    fn bounds_check(&self, op: &Op, cursor: &Cursor) -> Option<String> {
+        op.access().filter(|access| access.is_checked)?;
+        let [mask, inside] =
+            [op.memory().mask, op.memory().inside].map(|part| self.element(part, cursor));
+        Some(format!("strays |= {mask} & !{inside};"))
     }
 
     /// Whether this thread makes the access at `cursor`.

@@ -64,6 +64,8 @@ struct Emitter<'a> {
     /// The statements that go before a thread's end.
     epilogue: String,
     role: WarpRole,
+    /// Whether the rest of the program is the consumers' alone.
+    is_producer_done: bool,
     /// The N of each `wgmma`.
     widths: BTreeSet<u32>,
     faults: Vec<(Fault, Location)>,
@@ -79,6 +81,7 @@ pub(crate) fn emit(
     shared_bytes: u32,
     shared_users: String,
 ) -> Emitted {
+    let plans: Vec<Plan> = kernel.roles().map(|(role, _)| plan.for_role(role)).collect();
     let mut emitter = Emitter {
         kernel,
         plan,
@@ -93,6 +96,7 @@ pub(crate) fn emit(
         jumps: Vec::new(),
         epilogue: Emitter::epilogue(kernel),
         role: WarpRole::Consumer,
+        is_producer_done: false,
         widths: BTreeSet::new(),
         faults: Vec::new(),
         features: Vec::new(),
@@ -108,8 +112,11 @@ pub(crate) fn emit(
         emitter.require(Feature::Hopper);
         emitter.out.line("const i32 warp = tk::warp_id();");
     }
-    match kernel.producer.as_ref().zip(kernel.occupancy) {
-        Some((producer, occupancy)) => emitter.with_producer(producer, occupancy),
+    if emitter.counts_pieces() {
+        emitter.out.line("u32 pieces = 0;");
+    }
+    match kernel.occupancy.filter(|_| kernel.has_producer()) {
+        Some(occupancy) => emitter.with_producers(&plans, occupancy),
         None => {
             emitter.block(&kernel.body);
             emitter.finish();
@@ -134,7 +141,7 @@ pub(crate) fn emit(
         min_arch: kernel.options.min_arch.map_or(arch, |asked| asked.max(arch)),
         arch_specific: target.is_arch_specific,
         tensor_maps: kernel.tensor_maps.clone(),
-        is_persistent: kernel.producer.is_some(),
+        is_persistent: kernel.has_producer(),
         can_pair: kernel.mailboxes.is_some(),
         can_stop: emitter.polls,
         remarks,
@@ -159,7 +166,7 @@ fn identifier(name: &str) -> String {
 
 impl<'a> Emitter<'a> {
     fn signature(&mut self, entry: &str, threads: u32) {
-        let blocks = match self.kernel.occupancy.filter(|_| self.kernel.producer.is_some()) {
+        let blocks = match self.kernel.occupancy.filter(|_| self.kernel.has_producer()) {
             Some(occupancy) => format!(", {}", occupancy.resident_blocks),
             None if self.kernel.is_register_bound => ", 1".to_owned(),
             None => String::new(),
@@ -224,7 +231,7 @@ impl<'a> Emitter<'a> {
     fn maker(&self, value: Value) -> Option<&'a Op> {
         let op = self.definitions.op(value)?;
         match op.kind {
-            OpKind::WgmmaWait(_) => {
+            OpKind::WgmmaWait { .. } => {
                 self.maker(op.operands[op.results.iter().position(|&result| result == value)?])
             }
             _ => Some(op),
@@ -291,6 +298,7 @@ impl<'a> Emitter<'a> {
             &For(label) => self.counted_loop(op, label),
             &Loop(label) => self.open_loop(op, label),
             &Scope(label) => self.scope(op, label),
+            &Strips { bits } => self.strips(op, bits),
             // Its readers print its address.
             SharedTile(_) => {}
             &StoreShared(buffer) => self.store_shared(op, buffer),
@@ -303,18 +311,26 @@ impl<'a> Emitter<'a> {
             Barrier => emit!(self, "{}", self.barrier()),
             ProxyFence => self.out.line("tk::async_fence();"),
             TmaIssue { ring, map, axes } => self.tma_issue(op, *ring, *map, axes),
+            TmaPrefetch { map, axes } => self.tma_prefetch(op, *map, axes),
+            ProducerAcquire(ring) => {
+                _ = self.take_slot(op, &format!("ring{ring}.producer_acquire()"))
+            }
+            ProducerCommit(ring) => {
+                emit!(self, "ring{ring}.producer_commit({});", self.scalar(op.slot()))
+            }
+            ProducerDone => self.is_producer_done = true,
             ConsumerWait(ring) => _ = self.take_slot(op, &format!("ring{ring}.consumer_wait()")),
             ConsumerRelease(ring) => {
                 emit!(self, "ring{ring}.consumer_release({});", self.scalar(op.slot()))
             }
             TmaStoreStaged { staging, map, axes } => self.tma_store(op, *staging, *map, axes),
             Wgmma { .. } => self.wgmma(op),
-            &WgmmaWait(pending) => self.wgmma_wait(op, pending),
+            &WgmmaWait { pending, .. } => self.wgmma_wait(op, pending),
             PingPongWait => self.out.line("tk::ping_pong_wait(warp);"),
             PingPongArrive => self.out.line("tk::ping_pong_arrive(warp);"),
             &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, joined),
             FmaDot => self.fma_dot(op),
-            Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } => {
+            Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } | Upcoming { .. } => {
                 unreachable!("the verifier refuses {:?} in the final stage", op.kind)
             }
         }

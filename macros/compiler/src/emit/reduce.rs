@@ -77,9 +77,10 @@ impl<'a> Emitter<'a> {
                 }],
             ),
             std::mem::take(&mut self.epilogue),
+            std::mem::take(&mut self.is_producer_done),
         );
         self.block(block);
-        (self.enclosing, self.epilogue) = outer;
+        (self.enclosing, self.epilogue, self.is_producer_done) = outer;
         self.out.line("};");
     }
 

@@ -142,7 +142,8 @@ impl<'a> Emitter<'a> {
             }
             let is_nameless =
                 self.kernel.values[result].name.is_none() && self.uses[result.index()] == 1;
-            let is_statement = op.kind == OpKind::Map(ElementOp::RareSelect);
+            let is_statement =
+                op.kind == OpKind::Map(ElementOp::RareSelect) || self.is_wide_division(op);
             if is_nameless && !is_statement && depth < MAX_INLINE_DEPTH {
                 depths.push((result, depth + 1));
                 depths.drain(..depths.len().saturating_sub(16));
@@ -160,6 +161,9 @@ impl<'a> Emitter<'a> {
         if is_expression || self.inlined.contains(result) {
             return;
         }
+        if self.is_wide_division(op) {
+            return self.wide_division(op);
+        }
         let order = self.sweep_of(result).order;
         let element = self.ty(result).element;
         let narrows = op.kind == OpKind::Cast && element.is_half();
@@ -176,6 +180,37 @@ impl<'a> Emitter<'a> {
         let name = self.declare_as(result, &order, Form::Packed).name;
         let word = if pairs.i.bits == 0 { "0" } else { pairs.i.name };
         self.out.each(&[pairs.i], &format!("{name}.words[{word}] = {pair};"));
+    }
+
+    /// Whether it divides a tile of indices by a scalar that is no constant.
+    fn is_wide_division(&self, op: &Op) -> bool {
+        let (OpKind::Map(ElementOp::Div | ElementOp::Rem), &[tile, divisor]) =
+            (&op.kind, &op.operands[..])
+        else {
+            return false;
+        };
+        let values = &self.kernel.values;
+        values.is_tile(tile)
+            && values.ty(divisor) == Type::INDEX
+            && values[divisor].interval.only().is_none()
+    }
+
+    /// Indices nearly always fit 32 bits, in which a thread's divisions share one reciprocal.
+    fn wide_division(&mut self, op: &'a Op) {
+        let (target, sweep) = (self.declare(op.result()), self.sweep_of(op.result()));
+        let target = target.at(&sweep.cursor);
+        let [dividend, divisor] = [0, 1].map(|side| self.element(op.operands[side], &sweep.cursor));
+        let function = op.element_op().expect("it is a division").signature().cuda;
+        self.out.line("{");
+        emit!(self, "u64 bits = {divisor};");
+        self.out.each(&[sweep.i], &format!("bits |= {target} = {dividend};"));
+        self.out.line("if (TK_MOSTLY(bits >> 32 == 0)) {");
+        self.out
+            .each(&[sweep.i], &format!("{target} = {function}(u32({target}), u32({divisor}));"));
+        self.out.line("} else {");
+        self.out.each(&[sweep.i], &format!("{target} = {function}({target}, {divisor});"));
+        self.out.close();
+        self.out.close();
     }
 
     /// One branch for `RareSelect`s of one condition, which a warp takes only if it has an

@@ -1,16 +1,19 @@
 //! The frame of a Hopper kernel: its rings, its producer, and the loop over a block's programs.
 
+use std::mem::replace;
+
 use super::Emitter;
-use super::cursor::Var;
+use super::cursor::{THREAD, Var};
 use super::writer::emit;
 use crate::analysis::{AxisAnalysis, Definitions};
 use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::LANE_BITS;
+use crate::plan::Plan;
 use crate::target::WARP_THREADS;
 
 /// The named barriers. 0 is the whole block's, and `hopper.cuh` takes 2 and 3 for ping-pong.
-const CONSUMER_BARRIER: u32 = 1;
+pub(super) const CONSUMER_BARRIER: u32 = 1;
 const START_BARRIER: u32 = 4;
 
 impl<'a> Emitter<'a> {
@@ -18,54 +21,65 @@ impl<'a> Emitter<'a> {
         Var { name: "warp", bits: self.plan.thread_bits - LANE_BITS }
     }
 
-    pub(super) fn with_producer(&mut self, producer: &'a Block, occupancy: Occupancy) {
+    /// `plans` are those of the roles.
+    pub(super) fn with_producers(&mut self, plans: &'a [Plan], occupancy: Occupancy) {
         let (kernel, warps) = (self.kernel, self.warp().count());
-        let mut rings = Vec::new();
+        let copying_warps: u32 =
+            kernel.producers.iter().map(|each| each.threads / WARP_THREADS).sum();
+        let helpers: u32 =
+            kernel.producers.iter().map(|each| each.threads.div_ceil(WARP_THREADS)).sum();
+        let mut inits = Vec::new();
         for (id, buffer) in kernel.buffers.iter().enumerate() {
             if let Some(mbarriers) = buffer.mbarriers {
                 emit!(self, "tk::Ring<{}, {mbarriers}> ring{id};", buffer.slots);
-                rings.push(id);
+                let fillers = if buffer.kind == BufferKind::TmaRing { 1 } else { copying_warps };
+                inits.push(format!("ring{id}.init({fillers}, {warps});"));
             }
         }
+        let queue = kernel.queue.expect("a kernel with a producer has a queue");
+        emit!(self, "tk::Programs<{queue}> programs;");
+        inits.push(format!("programs.init({});", warps + copying_warps));
         if let Some(offset) = kernel.mailboxes {
             self.require(Feature::Multicast);
             emit!(self, "tk::Pair<{offset}> pair;");
+            inits.push("pair.init();".to_owned());
         }
-        // The producer makes the mbarriers, and need wait for nobody before it uses them.
-        let waiters = self.plan.threads() + WARP_THREADS;
+        // The producer makes the mbarriers, and alone need wait for nobody before it uses them.
+        let waiters = self.plan.threads() + helpers * WARP_THREADS;
         emit!(self, "if (warp >= {warps}) {{");
         emit!(self, "if (warp == {warps}) {{");
         self.out.line("if (tk::elect()) {");
-        (0..kernel.tensor_maps.len())
-            .for_each(|map| emit!(self, "tk::prefetch_map({});", self.map_name(map)));
-        rings.iter().for_each(|id| emit!(self, "ring{id}.init({warps});"));
-        self.if_multicast("pair.init();");
+        inits.iter().for_each(|init| self.out.line(init));
         self.out.line("tk::mbarrier_publish();");
+        for map in (0..kernel.tensor_maps.len())
+            .filter(|&map| kernel.tensor_maps[map].purpose != Purpose::Prefetch)
+        {
+            emit!(self, "tk::prefetch_map({});", self.map_name(map));
+        }
         self.out.close();
         self.out.line("tk::sync_warp();");
         emit!(self, "tk::named_arrive({START_BARRIER}, {waiters});");
         self.out.close();
+        if helpers > 1 {
+            emit!(
+                self,
+                "else if (warp < {}) tk::named_barrier({START_BARRIER}, {waiters});",
+                warps + helpers
+            );
+        }
         self.if_multicast("pair.meet();");
         occupancy
             .registers
             .inspect(|split| emit!(self, "tk::shrink_registers<{}>();", split.producer));
-        emit!(self, "if (warp == {warps} && tk::elect()) {{");
-        let consumers = (
-            std::mem::replace(&mut self.definitions, Definitions::new(producer, &kernel.values)),
-            std::mem::replace(&mut self.uses, producer.count_uses(&kernel.values)),
-            std::mem::take(&mut self.epilogue),
-            std::mem::replace(
-                &mut self.axis_info,
-                AxisAnalysis::of_block(producer, kernel, &self.plan.needs),
-            ),
-        );
-        self.role = WarpRole::Producer;
-        self.programs(producer);
-        self.if_multicast("leave: pair.leave();");
-        (self.definitions, self.uses, self.epilogue, self.axis_info) = consumers;
-        self.role = WarpRole::Consumer;
-        (self.registers, self.inlined, self.jumps) = Default::default();
-        self.out.close();
+        // The last comes first: ptxas takes whatever follows the single thread to be divergent.
+        let mut first = warps + helpers;
+        for (producer, plan) in kernel.producers.iter().zip(plans).rev() {
+            first -= producer.threads.div_ceil(WARP_THREADS);
+            self.producer(producer, plan, first, first == warps);
+            if first > warps {
+                self.out.line("else");
+            }
+        }
         self.if_multicast(&format!("if (warp == {warps}) tk::sync_warp(), pair.meet();"));
 
         self.out.line("} else {");
@@ -77,8 +91,79 @@ impl<'a> Emitter<'a> {
         if kernel.body.any(&mut |op| op.kind == OpKind::PingPongWait) {
             self.out.line("if (warp >= 4) tk::ping_pong_arrive(warp);");
         }
-        self.programs(&kernel.body);
+        self.out.line("TK_ROLLED while (programs.next()) {");
+        self.program(&kernel.body);
         self.finish();
+        self.out.close();
+    }
+
+    /// Its warps start at `first`. One that `leads` takes the programs from the queue.
+    fn producer(
+        &mut self,
+        Producer { threads, program }: &'a Producer,
+        plan: &'a Plan,
+        first: u32,
+        leads: bool,
+    ) {
+        let kernel = self.kernel;
+        let consumers = (
+            replace(&mut self.definitions, Definitions::new(program, &kernel.values)),
+            replace(&mut self.uses, program.count_uses(&kernel.values)),
+            replace(&mut self.axis_info, AxisAnalysis::of_block(program, kernel, &plan.needs)),
+            replace(&mut self.plan, plan),
+            replace(&mut self.thread, Var { name: THREAD, bits: plan.thread_bits }),
+            replace(&mut self.role, WarpRole::Producer(*threads)),
+        );
+        if *threads == 1 {
+            emit!(self, "if (warp == {first} && tk::elect()) {{");
+            self.out.line("TK_ROLLED while (programs.take<false>(launch)) {");
+            self.if_multicast("pair.start_program();");
+        } else {
+            emit!(self, "if (warp >= {first} && warp < {}) {{", first + threads / WARP_THREADS);
+            emit!(self, "const i32 {THREAD} = tk::thread_id() & {};", threads - 1);
+            if leads {
+                emit!(self, "const bool is_first_warp = warp == {first};");
+            }
+            emit!(
+                self,
+                "TK_ROLLED while (programs.next({})) {{",
+                if leads { "launch, is_first_warp" } else { "" }
+            );
+        }
+        self.program(program);
+        emit!(self, "leave{}:", self.label_suffix());
+        if leads {
+            self.by_first_warp(|emitter| {
+                emitter.by_one_lane(|emitter| emitter.out.line("programs.leave(launch);"))
+            });
+            self.if_multicast("pair.leave();");
+        }
+        if *threads > 1 {
+            self.out.line("tk::copy_commit(), tk::copy_wait<0>();");
+        }
+        self.out.close();
+        (self.definitions, self.uses, self.axis_info, self.plan, self.thread, self.role) =
+            consumers;
+        (self.registers, self.inlined, self.jumps) = Default::default();
+    }
+
+    /// Prints what the producer's first warp does for all. It stays converged, so that ptxas can
+    /// keep using uniform registers.
+    pub(super) fn by_first_warp(&mut self, print: impl FnOnce(&mut Self)) {
+        self.among_many("is_first_warp", print);
+    }
+
+    /// Prints what one lane does for its warp.
+    pub(super) fn by_one_lane(&mut self, print: impl FnOnce(&mut Self)) {
+        self.among_many("tk::elect()", print);
+    }
+
+    fn among_many(&mut self, condition: &str, print: impl FnOnce(&mut Self)) {
+        if self.role == WarpRole::Producer(1) {
+            return print(self);
+        }
+        emit!(self, "if ({condition}) {{");
+        print(self);
         self.out.close();
     }
 
@@ -86,32 +171,41 @@ impl<'a> Emitter<'a> {
         self.kernel.mailboxes.inspect(|_| self.out.line(line));
     }
 
-    fn programs(&mut self, body: &'a Block) {
-        self.out.line("TK_ROLLED for (tk::Programs programs; programs.next(launch);) {");
-        if self.role == WarpRole::Producer {
-            self.if_multicast("pair.start_program();");
-        }
-        if body.any_exit(|exit| exit == Exit::Return) {
+    /// The body of the loop over a block's programs, and its end.
+    fn program(&mut self, body: &'a Block) {
+        if body.any_exit(|exit| exit == Exit::Return)
+            || body.ops.iter().any(|op| op.kind == OpKind::ProducerDone)
+        {
             self.out.line("{");
             self.block(body);
             self.out.close();
-            emit!(self, "{}:;", self.next_program());
+            emit!(self, "next_program{}:;", self.label_suffix());
         } else {
             self.block(body);
         }
         self.out.close();
     }
 
-    /// The label that a `return` goes to.
-    pub(super) fn next_program(&self) -> &'static str {
-        if self.role == WarpRole::Producer { "next_loads" } else { "next_program" }
+    /// A label's scope is the whole function, in which each role repeats the control flow.
+    pub(super) fn label_suffix(&self) -> &'static str {
+        match self.role {
+            WarpRole::Producer(1) => "_loading",
+            WarpRole::Producer(_) => "_copying",
+            WarpRole::Consumer => "",
+        }
     }
 
-    /// The statements that end this thread at a fault.
+    /// The statements that follow a fault.
     pub(super) fn stop(&self) -> String {
-        match self.kernel.mailboxes {
-            Some(_) if self.role == WarpRole::Producer => "goto leave;".to_owned(),
-            _ => format!("{}return;", self.epilogue),
+        match self.role {
+            WarpRole::Producer(_) => format!("goto leave{};", self.label_suffix()),
+            // The block's next program may use the shared memory that copies are still filling.
+            WarpRole::Consumer if self.is_producer_done => {
+                let has_copies = self.kernel.body.any(&mut |op| op.kind == OpKind::CpAsyncCommit);
+                let copies = if has_copies { "tk::copy_wait<0>(); " } else { "" };
+                format!("{copies}tk::wgmma_wait<0>(); goto next_program;")
+            }
+            WarpRole::Consumer => format!("{}return;", self.epilogue),
         }
     }
 
@@ -120,7 +214,7 @@ impl<'a> Emitter<'a> {
         let has = |test: fn(&OpKind) -> bool| kernel.body.any(&mut |op| test(&op.kind));
         let duties = [
             (has(|kind| *kind == OpKind::CpAsyncCommit), "tk::copy_wait<0>(); "),
-            (has(|kind| matches!(kind, OpKind::WgmmaWait(_))), "tk::wgmma_wait<0>(); "),
+            (has(|kind| matches!(kind, OpKind::WgmmaWait { .. })), "tk::wgmma_wait<0>(); "),
             (has(|kind| *kind == OpKind::PingPongWait), "if (warp < 4) tk::ping_pong_wait(warp); "),
             (
                 has(|kind| matches!(kind, OpKind::TmaStoreStaged { .. })),
@@ -138,9 +232,9 @@ impl<'a> Emitter<'a> {
 
     /// Among the threads that hold tiles.
     pub(super) fn barrier(&self) -> String {
-        match self.kernel.producer {
-            Some(_) => format!("tk::named_barrier({CONSUMER_BARRIER}, {});", self.plan.threads()),
-            None => "tk::barrier();".to_owned(),
+        match self.kernel.has_producer() {
+            true => format!("tk::named_barrier({CONSUMER_BARRIER}, {});", self.plan.threads()),
+            false => "tk::barrier();".to_owned(),
         }
     }
 }

@@ -4,6 +4,7 @@ use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, bare};
 use super::registers::{Form, Registers};
 use super::writer::emit;
+use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::{LANE_BITS, bits_of, mask_of};
 use crate::ptxas::MAX_UNROLLED_MULTICAST_BOXES;
@@ -32,26 +33,28 @@ impl Emitter<'_> {
     }
 
     pub(super) fn tma_issue(&mut self, op: &Op, ring: BufferId, map: usize, axes: &[Vec<u32>]) {
-        let (buffer, description) = (&self.kernel.buffers[ring], &self.kernel.tensor_maps[map]);
-        let slot =
-            self.take_slot(op, &format!("ring{ring}.producer_acquire({})", buffer.swizzle.bytes()));
-        let bits = buffer.swizzle.columns.len();
-        let mut cursor = Cursor(vec![Bit::ZERO; bits]);
-        let i = cursor.count("i", &bits_of(((1 << bits) - 1) & !covered(description, axes)));
-        let origin =
-            |&axis: &usize| format!("tk::coordinate({})", bare(&self.scalar(op.origin(axis))));
-        let origins: Vec<String> = description.axes.iter().map(origin).collect();
-        let coordinates = (origins.iter().zip(&description.axes))
-            .map(|(origin, &axis)| moved(origin.clone(), &cursor.pick(&axes[axis])));
+        self.by_first_warp(|emitter| {
+            let slot = emitter.take_slot(op, &format!("ring{ring}.producer_acquire()"));
+            emitter.by_one_lane(|emitter| emitter.issue(op, &slot, ring, map, axes));
+        });
+    }
+
+    fn issue(&mut self, op: &Op, slot: &str, ring: BufferId, map: usize, axes: &[Vec<u32>]) {
+        let bytes = self.kernel.buffers[ring].swizzle.bytes();
+        emit!(self, "tk::mbarrier_expect(ring{ring}.full({slot}), {bytes});");
+        let (cursor, i) = self.copies(map, axes);
         let (to, full) =
             (self.buffer_offset(ring, op.result(), &cursor), format!("ring{ring}.full({slot})"));
-        let (name, coordinates) = (self.map_name(map), coordinates.collect::<Vec<_>>().join(", "));
+        let (name, coordinates) = (self.map_name(map), self.coordinates(op, map, axes, &cursor));
         let arguments = format!("{to}, {name}, {full}, {{{coordinates}}}");
         if self.kernel.mailboxes.is_none() {
             return self.out.each(&[i], &format!("tk::tma_load({arguments});"));
         }
-        let origins = origins.join(", ");
-        emit!(self, "const tk::Loader {slot}_loader = pair.choose<{map}>({full}, {{{origins}}});");
+        // On a clipped axis the first copy would not show where the box ends.
+        let mut identity = self.origins(op, map);
+        identity.extend(self.room(op, map));
+        let identity = identity.join(", ");
+        emit!(self, "const tk::Loader {slot}_loader = pair.choose<{map}>({full}, {{{identity}}});");
         let load = format!("pair.tma_load({slot}_loader, {arguments});");
         match i.count() {
             count if count > MAX_UNROLLED_MULTICAST_BOXES => {
@@ -59,6 +62,66 @@ impl Emitter<'_> {
             }
             _ => self.out.each(&[i], &load),
         }
+    }
+
+    pub(super) fn tma_prefetch(&mut self, op: &Op, map: usize, axes: &[Vec<u32>]) {
+        let (cursor, i) = self.copies(map, axes);
+        let (name, coordinates) = (self.map_name(map), self.coordinates(op, map, axes, &cursor));
+        let each = format!("TK_ROLLED for (i32 i = 0; i < {}; i++)", i.count());
+        let line =
+            format!("if (mapped >> {map} & 1) {each} tk::tma_prefetch({name}, {{{coordinates}}});");
+        self.by_first_warp(|emitter| emitter.by_one_lane(|emitter| emitter.out.line(&line)));
+    }
+
+    /// The first element of each copy that a box is cut into, and the variable that counts them.
+    fn copies(&self, map: usize, axes: &[Vec<u32>]) -> (Cursor, Var) {
+        let bits = axes.concat().len();
+        let mut cursor = Cursor(vec![Bit::ZERO; bits]);
+        let others = ((1 << bits) - 1) & !covered(&self.kernel.tensor_maps[map], axes);
+        let i = cursor.count("i", &bits_of(others));
+        (cursor, i)
+    }
+
+    /// Where a box starts, in the order of its map's axes.
+    fn origins(&self, op: &Op, map: usize) -> Vec<String> {
+        let origin =
+            |&axis: &usize| format!("tk::coordinate({})", bare(&self.scalar(op.origin(axis))));
+        self.kernel.tensor_maps[map].axes.iter().map(origin).collect()
+    }
+
+    fn room(&self, op: &Op, map: usize) -> Option<String> {
+        let TensorMap { axes, clipped, .. } = &self.kernel.tensor_maps[map];
+        clipped.map(|_| format!("tk::coordinate({})", bare(&self.scalar(op.room(axes.len())))))
+    }
+
+    /// The coordinates of the copy that starts at `cursor`.
+    fn coordinates(&self, op: &Op, map: usize, axes: &[Vec<u32>], cursor: &Cursor) -> String {
+        let description = &self.kernel.tensor_maps[map];
+        let (mut all, mut last) = (Vec::new(), None);
+        for ((origin, &axis), side) in
+            self.origins(op, map).into_iter().zip(&description.axes).zip(&description.sides)
+        {
+            let by = cursor.pick(&axes[axis]);
+            all.push(match self.room(op, map).filter(|_| description.clipped == Some(axis)) {
+                Some(room) => {
+                    let rows = format!("tk::clamp({room} - {}, 0, {side})", by.number());
+                    last = Some(format!("{} + {rows}", moved(origin, &by)));
+                    format!("{side} - {rows}")
+                }
+                None => moved(origin, &by),
+            });
+        }
+        all.extend(last);
+        all.join(", ")
+    }
+
+    /// Whether some store has fewer pieces than a warp has slots, so that which slot is next is
+    /// not known until run time.
+    pub(super) fn counts_pieces(&self) -> bool {
+        self.kernel.body.any(&mut |op| {
+            let OpKind::TmaStoreStaged { staging, .. } = op.kind else { return false };
+            self.ty(op.value()).bytes() < self.kernel.buffers[staging].size()
+        })
     }
 
     /// Each warp stages a piece and starts its copy, and so on through the pieces that it holds.
@@ -72,10 +135,12 @@ impl Emitter<'_> {
         let (j, i) =
             (cursor.count("j", &vector), cursor.count("i", &bits_of(registers & piece_bits)));
         let piece = cursor.count("piece", &bits_of(registers & !piece_bits));
-        let depth =
-            Var { bits: piece.bits.min((buffer.slots >> self.warp().bits).ilog2()), ..piece };
-        let slot =
-            Cursor([&piece.all()[..depth.bits as usize], &self.warp().all()].concat()).number();
+        // A warp's slots are used in turn, by the pieces of every store.
+        let stagings =
+            self.kernel.buffers.iter().filter(|buffer| buffer.kind == BufferKind::TmaStaging);
+        let slot_bytes = stagings.map(|buffer| buffer.swizzle.bytes()).max().unwrap_or(0);
+        let depth = buffer.slots >> self.warp().bits;
+        let turn = if self.counts_pieces() { "pieces++" } else { "piece" };
         let corner = Cursor(
             cursor
                 .0
@@ -97,25 +162,35 @@ impl Emitter<'_> {
 
         let (offset, value) =
             (cursor.fix(j.name, 0).combine(&buffer.swizzle.columns), self.vector(tile, &cursor, j));
-        let shape = format!(
-            "{}, {}, {}",
-            description.sides[down], description.sides[0], description.axes[down]
+        let mut shape = format!(
+            "{}, {}, {}, {}",
+            description.sides[down],
+            description.sides[0],
+            description.axes[down],
+            description.purpose != Purpose::Store
         );
+        let mut place = format!("{{{origins}}}");
+        if let Some((axis, room)) = description.clipped.zip(self.room(op, map)) {
+            shape += &format!(", {axis}");
+            place += &format!(", {room} - {}", corner.pick(&axes[axis]).number());
+        }
+        if description.purpose != Purpose::Store {
+            self.require(Feature::Atomics);
+        }
         let (name, tensor) = (self.map_name(map), self.argument(description.argument));
         // NVRTC can refuse to unroll a loop of these, which puts the whole tile in local memory.
         for number in 0..piece.count() {
             self.out.line("{");
             emit!(
                 self,
-                "const i32 piece = {number}, staging = {} + {slot} * {};",
-                buffer.bytes().start,
-                buffer.swizzle.bytes()
+                "const i32 piece = {number}, staging = {} + ({turn} % {depth} + warp * {depth}) * {slot_bytes};",
+                buffer.bytes().start
             );
-            emit!(self, "tk::wait_for_staging<{}>();", depth.count() - 1);
+            emit!(self, "tk::wait_for_staging<{}>();", depth - 1);
             self.out.each(&[i], &format!("tk::write_shared(staging + {offset}, {value});"));
             emit!(
                 self,
-                "tk::store_staged<{shape}>({name}, mapped >> {map} & 1, {tensor}, staging, {{{origins}}});"
+                "tk::store_staged<{shape}>({name}, mapped >> {map} & 1, {tensor}, staging, {place});"
             );
             self.out.close();
         }

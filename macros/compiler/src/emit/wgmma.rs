@@ -68,9 +68,7 @@ impl Emitter<'_> {
             self.out.each(&[i], &format!("{{ tk::pin(part[i]); ({first})[i] += part[i]; }}"));
             self.out.close();
         } else {
-            // An accumulator that a loop carries was written before it, and may still be in flight.
-            if !starts_empty && self.maker(self.definitions.root(op.dot().accumulator).0).is_some()
-            {
+            if !starts_empty && self.kernel.values[op.dot().accumulator].space != Space::InFlight {
                 self.pin(&accumulator, ty.element);
             }
             self.out.line("tk::wgmma_fence();");

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::Value;
+use super::{Element, Value};
 use crate::layout::Swizzle;
 
-/// The full and the empty mbarrier of one slot of a TMA ring.
+/// The full and the empty mbarrier of one slot of a channel.
 const SLOT_MBARRIER_BYTES: u32 = 16;
 /// The two mailboxes of a `tk::Pair`, and their mbarriers.
 pub(crate) const MAILBOX_BYTES: u32 = 48;
+/// The two slots of a `tk::Programs`, and their mbarriers.
+pub(crate) const QUEUE_BYTES: u32 = 64;
 
 /// A position in [`Kernel::buffers`](super::Kernel::buffers).
 pub(crate) type BufferId = usize;
@@ -25,7 +27,7 @@ pub(crate) struct Buffer {
     pub(crate) is_tf32: bool,
     /// Where it starts, once shared memory is allocated. One that nothing uses gets no room.
     pub(crate) offset: Option<u32>,
-    /// Where a TMA ring's mbarriers start, likewise.
+    /// Where a channel's mbarriers start, likewise.
     pub(crate) mbarriers: Option<u32>,
 }
 
@@ -36,9 +38,13 @@ pub(crate) enum BufferKind {
     Plain,
     /// The waits and barriers of the loop that was pipelined through it.
     CpAsyncRing,
-    /// Its mbarriers: it is the channel from the producer to the consumers.
+    /// Its mbarriers. The producer fills it by TMA.
     TmaRing,
-    /// Each warp, for its own slots, from which TMA stores.
+    /// The mbarriers of `channel`, which is itself unless it is small enough to travel with
+    /// another. The producer fills it by `cp.async`.
+    CopyRing { channel: BufferId },
+    /// Each warp, for its own slots, from which TMA stores. All such buffers lie in one place, and
+    /// have the slots of the largest.
     TmaStaging,
 }
 
@@ -48,11 +54,26 @@ impl Buffer {
         Self { holds, slots: 1, swizzle, kind, is_tf32: false, offset: None, mbarriers: None }
     }
 
+    /// Whether the producer fills it.
+    pub(crate) fn is_produced(&self) -> bool {
+        matches!(self.kind, BufferKind::TmaRing | BufferKind::CopyRing { .. })
+    }
+
+    /// Whether the buffer of this `id` is a *channel*: a ring with mbarriers of its own.
+    pub(crate) fn is_channel(&self, id: BufferId) -> bool {
+        self.is_produced() && self.channel(id) == id
+    }
+
+    /// The ring whose mbarriers and slot numbers the buffer of this `id` goes by.
+    pub(crate) fn channel(&self, id: BufferId) -> BufferId {
+        if let BufferKind::CopyRing { channel } = self.kind { channel } else { id }
+    }
+
     /// Whether it is in use throughout the kernel, from one program into the next.
     pub(crate) fn is_resident(&self) -> bool {
         match self.kind {
             BufferKind::Plain | BufferKind::CpAsyncRing => false,
-            BufferKind::TmaRing | BufferKind::TmaStaging => true,
+            BufferKind::TmaRing | BufferKind::CopyRing { .. } | BufferKind::TmaStaging => true,
         }
     }
 
@@ -61,7 +82,7 @@ impl Buffer {
         self.slots * self.swizzle.bytes()
     }
 
-    /// The bytes of its mbarriers, if it is a TMA ring.
+    /// The bytes of its mbarriers, if it is a channel.
     pub(crate) fn mbarrier_bytes(&self) -> u32 {
         self.slots * SLOT_MBARRIER_BYTES
     }
@@ -88,9 +109,39 @@ pub struct TensorMap {
     pub sides: Vec<u32>,
     /// The span of the swizzle: 32, 64 or 128, or 16 for none.
     pub swizzle_bytes: u32,
-    /// Whether `f32` elements are rounded to tf32 on the way.
-    pub rounds_to_tf32: bool,
-    /// A map for stores also needs the contiguous axis to be a whole number of 16 bytes long, but
-    /// the lowering runs without it. One for loads is needed.
-    pub is_for_stores: bool,
+    /// An axis on which each copy may stop short, as at the end of a slice.
+    ///
+    /// The map makes it only one copy long, and starts that far before the tensor. One more axis
+    /// of the same stride follows the others. A copy of `n` rows from row `r` is then at
+    /// `side - n` on the first and at `r + n` on the second, so its other rows are past the edge.
+    pub clipped: Option<usize>,
+    /// What it is for.
+    pub purpose: Purpose,
+}
+
+/// What TMA does through a map.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Fills shared memory.
+    Load,
+    /// The same, and rounds `f32` to tf32 on the way.
+    LoadAsTf32,
+    /// Fills L2.
+    Prefetch,
+    /// Writes from shared memory.
+    Store,
+    /// Adds elements of that type atomically, from shared memory.
+    Add(Element),
+}
+
+impl Purpose {
+    /// Whether a lowering cannot run without the map.
+    pub fn is_needed(self) -> bool {
+        matches!(self, Self::Load | Self::LoadAsTf32)
+    }
+
+    /// Whether it writes, for which the contiguous axis must be a whole number of 16 bytes long.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Store | Self::Add(_))
+    }
 }

@@ -60,6 +60,7 @@ impl Op {
             Gather { .. } | Dot { .. } | FmaDot | LoadShared => Effects::NONE,
             SharedTile(_) => Effects::READS_SHARED,
             InlinePtx(_) | Reduce { .. } | Scan { .. } | If | For(_) | Scope(_) => Effects::OPAQUE,
+            Strips { .. } => Effects::OPAQUE,
             Loop(_) => Effects::OPAQUE | Effects::DIVERGES,
             Place(access, _) | Memory(access) => {
                 let transfer = match access.action {
@@ -76,6 +77,7 @@ impl Op {
             }
             TmaLoad { .. } => Effects::READS_GLOBAL,
             TmaStore { .. } => Effects::WRITES_GLOBAL,
+            Upcoming { .. } | TmaPrefetch { .. } => Effects::ASYNC,
             TmaIssue { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED | Effects::ASYNC,
             TmaStoreStaged { .. } => {
                 Effects::WRITES_GLOBAL | Effects::WRITES_SHARED | Effects::ASYNC
@@ -85,9 +87,15 @@ impl Op {
             Print(_) => Effects::PRINTS,
             Barrier => Effects::BARRIER,
             CpAsyncCommit | CpAsyncWait(_) | ConsumerWait(_) | ConsumerRelease(_) => Effects::ASYNC,
+            ProducerAcquire(_) | ProducerCommit(_) | ProducerDone => Effects::ASYNC,
             ProxyFence | PingPongWait | PingPongArrive => Effects::ASYNC,
-            Wgmma { .. } | WgmmaWait(_) | MmaSync { .. } => Effects::ASYNC,
+            Wgmma { .. } | WgmmaWait { .. } | MmaSync { .. } => Effects::ASYNC,
         }
+    }
+
+    /// Whether it, or any operation within it, has any of `effects`.
+    pub(crate) fn may_have(&self, effects: Effects) -> bool {
+        self.any(&mut |op| op.effects().any_of(effects))
     }
 
     /// The buffer that it names. One that it reads through an operand is in that operand's type.
@@ -98,6 +106,8 @@ impl Op {
             | StoreShared(id)
             | ConsumerWait(id)
             | ConsumerRelease(id)
+            | ProducerAcquire(id)
+            | ProducerCommit(id)
             | Memory(Access { action: Action::CpAsync(id), .. })
             | TmaIssue { ring: id, .. }
             | TmaStoreStaged { staging: id, .. } => Some(id),

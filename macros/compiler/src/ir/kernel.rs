@@ -64,10 +64,19 @@ pub struct Options {
 /// Which warps run a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WarpRole {
-    /// One thread of an extra warp, which issues TMA loads.
-    Producer,
+    /// That many extra threads, which load for the others.
+    Producer(u32),
     /// The warps that hold tiles.
     Consumer,
+}
+
+/// Extra threads that load for the consumers.
+#[derive(Clone, Debug)]
+pub(crate) struct Producer {
+    /// One if it only issues TMA, and else whole warps, which hold tiles of addresses.
+    pub(crate) threads: u32,
+    /// A slice of the kernel's body.
+    pub(crate) program: Block,
 }
 
 /// How a multiprocessor is shared among blocks and warps, on a target with `wgmma`.
@@ -81,8 +90,8 @@ pub(crate) struct Occupancy {
     pub(crate) registers: Option<RegisterSplit>,
     /// The most accumulator registers that one `wgmma` may take.
     pub(crate) max_accumulators: u32,
-    /// Whether the operands and accumulators of all the dots fit a consumer's registers at once.
-    pub(crate) can_overlap: bool,
+    /// The registers that a consumer can have.
+    pub(crate) consumer_registers: u32,
     /// Whether the two blocks of a cluster may share their loads.
     pub(crate) can_multicast: bool,
 }
@@ -107,13 +116,14 @@ pub struct Kernel {
     pub(crate) values: Values,
     /// The consumers' program.
     pub(crate) body: Block,
-    /// The producer's program: a slice of the body, so a scalar that both compute is one value.
-    /// With a producer, each block runs many programs.
-    pub(crate) producer: Option<Block>,
+    /// The first also takes programs from the queue: with a producer, each block runs many.
+    pub(crate) producers: Vec<Producer>,
     pub(crate) buffers: Vec<Buffer>,
     pub(crate) tensor_maps: Vec<TensorMap>,
     pub(crate) occupancy: Option<Occupancy>,
-    /// Where the multicast handshake's mailboxes are, once shared memory is allocated.
+    /// Where the producer posts each program's id, once shared memory is allocated.
+    pub(crate) queue: Option<u32>,
+    /// Where the multicast handshake's mailboxes are, likewise.
     pub(crate) mailboxes: Option<u32>,
     /// Whether the accumulators of `mma.sync` take half a thread's registers or more.
     pub(crate) is_register_bound: bool,
@@ -130,19 +140,30 @@ impl Kernel {
             stage: Stage::Tile,
             values: Values::default(),
             body: Block::default(),
-            producer: None,
+            producers: Vec::new(),
             buffers: Vec::new(),
             tensor_maps: Vec::new(),
             occupancy: None,
+            queue: None,
             mailboxes: None,
             is_register_bound: false,
             remarks: Vec::new(),
         }
     }
 
+    pub(crate) fn has_producer(&self) -> bool {
+        !self.producers.is_empty()
+    }
+
+    /// Whether a producer makes loads by `cp.async`.
+    pub(crate) fn has_copier(&self) -> bool {
+        self.producers.iter().any(|producer| producer.threads > 1)
+    }
+
     /// Each role that it has, with its program.
     pub(crate) fn roles(&self) -> impl Iterator<Item = (WarpRole, &Block)> {
-        let producer = self.producer.iter().map(|program| (WarpRole::Producer, program));
-        producer.chain([(WarpRole::Consumer, &self.body)])
+        let producers =
+            self.producers.iter().map(|each| (WarpRole::Producer(each.threads), &each.program));
+        producers.chain([(WarpRole::Consumer, &self.body)])
     }
 }

@@ -17,15 +17,15 @@ mod syntax;
 mod values;
 mod walk;
 
-pub use buffer::TensorMap;
-pub(crate) use buffer::{Buffer, BufferId, BufferKind, MAILBOX_BYTES};
+pub(crate) use buffer::{Buffer, BufferId, BufferKind, MAILBOX_BYTES, QUEUE_BYTES};
+pub use buffer::{Purpose, TensorMap};
 pub use builder::{Builder, Index, Place};
 pub(crate) use effects::Effects;
 pub use element_op::{Domain, ElementOp, Signature, Slot};
 pub(crate) use identity::{OpId, OpMap};
 pub(crate) use interval::Interval;
 pub use kernel::{Argument, ArgumentKind, Kernel, Location, MAX_DIM, Options};
-pub(crate) use kernel::{Occupancy, RegisterSplit, WarpRole};
+pub(crate) use kernel::{Occupancy, Producer, RegisterSplit, WarpRole};
 pub(crate) use op::*;
 pub use op::{Atomic, Block, Bounds, Eviction, Exit, Fault, Label, Piece, Precision};
 pub(crate) use operands::{DotOperands, LoopRange, MemoryOperands};

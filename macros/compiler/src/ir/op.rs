@@ -222,13 +222,22 @@ pub(crate) enum OpKind {
     /// `(base, offset, mask, inside)`, then the action's values. An element is at `base + offset`;
     /// it is a fault if it is in `mask` but not `inside`.
     Memory(Access),
-    /// `(origin..)`: a load that TMA can make, from that origin on each axis of the argument.
+    /// `(origin.., [room])`: a load that TMA can make, from that origin on each axis of the
+    /// argument. On the `clipped` axis only the first `room` positions take part.
     TmaLoad {
         argument: usize,
         axes: BoxAxes,
+        clipped: Option<usize>,
     },
-    /// `(origin.., tile)`: a store that TMA can make.
+    /// `(origin.., [room], tile)`: a store that TMA can make, or a relaxed atomic addition.
     TmaStore {
+        argument: usize,
+        axes: BoxAxes,
+        clipped: Option<usize>,
+        adds: bool,
+    },
+    /// `(origin..)`: a box that the threads are about to load, and that TMA could fetch into L2.
+    Upcoming {
         argument: usize,
         axes: BoxAxes,
     },
@@ -247,16 +256,32 @@ pub(crate) enum OpKind {
     CpAsyncCommit,
     /// Leaves that many groups of copies in flight.
     CpAsyncWait(u32),
+    /// Runs its block once for each of 2 to the power `bits` parts of its result. There, layouts
+    /// have that many more bits after the thread's, which number the part.
+    Strips {
+        bits: u32,
+    },
     /// Among the consumers.
     Barrier,
 
-    /// `(origin..)`: the producer waits until a ring's next slot is empty, and starts a load into
-    /// it. Gives the slot.
+    /// `(origin.., [room])`: the producer waits until a ring's next slot is empty, and starts a
+    /// load into it. Gives the slot.
     TmaIssue {
         ring: BufferId,
         map: usize,
         axes: BoxAxes,
     },
+    /// `(origin..)`: the producer fetches a box into L2.
+    TmaPrefetch {
+        map: usize,
+        axes: BoxAxes,
+    },
+    /// Waits until a ring's next slot is empty, and gives the slot for `cp.async` to fill.
+    ProducerAcquire(BufferId),
+    /// `(slot)`: the slot is full once the producer's copies so far have landed.
+    ProducerCommit(BufferId),
+    /// The producer has no part in the rest of the program, so a fault there ends only the program.
+    ProducerDone,
     /// Waits until a ring's next slot is full, and gives the slot.
     ConsumerWait(BufferId),
     /// `(slot)`: this warp has read the slot. Does nothing if it is negative.
@@ -274,9 +299,13 @@ pub(crate) enum OpKind {
     Wgmma {
         precision: Precision,
     },
-    /// Leaves that many `Wgmma`s in flight. Takes accumulators of older ones, and gives them back
+    /// Leaves `pending` `Wgmma`s in flight. Takes accumulators of older ones, and gives them back
     /// in registers.
-    WgmmaWait(u32),
+    WgmmaWait {
+        pending: u32,
+        /// The buffers that those have been reading until now, but for the producer's.
+        reads: Vec<BufferId>,
+    },
     /// Waits for the other warpgroup's `PingPongArrive`.
     PingPongWait,
     PingPongArrive,

@@ -143,6 +143,11 @@ impl Op {
         self.operands[axis]
     }
 
+    /// How many positions of a clipped box, which has that many axes, take part.
+    pub(crate) fn room(&self, rank: usize) -> Value {
+        self.operands[rank]
+    }
+
     /// The slot of a buffer that it reads, writes or releases.
     pub(crate) fn slot(&self) -> Value {
         self.operands[self.slot_position()]
@@ -156,6 +161,7 @@ impl Op {
     fn slot_position(&self) -> usize {
         match &self.kind {
             OpKind::SharedTile(_) | OpKind::StoreShared(_) | OpKind::ConsumerRelease(_) => 0,
+            OpKind::ProducerCommit(_) => 0,
             OpKind::Memory(_) => MemoryOperands::COUNT + 1,
             kind => unreachable!("{kind:?} takes no slot"),
         }

@@ -35,7 +35,8 @@ impl FromStr for Kernel {
     /// Checks the syntax alone; compiling verifies the rest.
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let kernel = Kernel::new("", Vec::new(), Options::default());
-        let mut parser = Parser { kernel, open: Vec::new(), is_producer: false, is_done: false };
+        let mut parser =
+            Parser { kernel, open: Vec::new(), producer_threads: None, is_done: false };
         let mut line = 0;
         for text in text.lines() {
             line += 1;
@@ -57,7 +58,8 @@ struct Parser {
     /// The blocks that have begun, innermost last. Each belongs to the last operation of the one
     /// before it.
     open: Vec<Block>,
-    is_producer: bool,
+    /// Of the producer whose program has begun.
+    producer_threads: Option<u32>,
     is_done: bool,
 }
 
@@ -70,8 +72,8 @@ impl Parser {
         if tokens.eat("}") {
             match self.open.last_mut().and_then(|outer| outer.ops.last_mut()) {
                 Some(owner) => owner.blocks.push(block),
-                None if self.is_producer => {
-                    self.kernel.producer = Some(block);
+                None if let Some(threads) = self.producer_threads.take() => {
+                    self.kernel.producers.push(Producer { threads, program: block });
                     return Ok(());
                 }
                 None => {
@@ -103,6 +105,7 @@ impl Parser {
                 self.kernel.name = String::parse(tokens)?;
                 self.kernel.options = Options::parse(tokens)?;
                 self.kernel.stage = Option::parse_field("stage", tokens)?.unwrap_or(Stage::Tile);
+                self.kernel.queue = Option::parse_field("queue", tokens)?;
                 self.kernel.mailboxes = Option::parse_field("mailboxes", tokens)?;
                 self.kernel.is_register_bound = bool::parse_field("is_register_bound", tokens)?;
                 self.reserve(Option::parse_field("values", tokens)?.unwrap_or(0))?;
@@ -114,10 +117,11 @@ impl Parser {
             "buffer" => append(&mut self.kernel.buffers, tokens),
             "tensor_map" => append(&mut self.kernel.tensor_maps, tokens),
             "occupancy" => Occupancy::parse(tokens).map(|plan| self.kernel.occupancy = Some(plan)),
-            word @ ("producer" | "body") => {
-                self.is_producer = word == "producer";
+            "producer" => {
+                self.producer_threads = Some(Option::parse_field("threads", tokens)?.unwrap_or(1));
                 self.begin_block(tokens)
             }
+            "body" => self.begin_block(tokens),
             word => Err(format!("expected a declaration, found `{word}`")),
         }
     }

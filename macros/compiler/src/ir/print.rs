@@ -40,6 +40,7 @@ impl Printer<'_> {
         self.out.push(' ');
         kernel.options.print(&mut self.out);
         (kernel.stage != Stage::Tile).then_some(kernel.stage).print_field("stage", &mut self.out);
+        kernel.queue.print_field("queue", &mut self.out);
         kernel.mailboxes.print_field("mailboxes", &mut self.out);
         kernel.is_register_bound.print_field("is_register_bound", &mut self.out);
         kernel.values.len().print_field("values", &mut self.out);
@@ -53,9 +54,10 @@ impl Printer<'_> {
             occupancy.print(&mut self.out);
             self.out.push('\n');
         }
-        if let Some(producer) = &kernel.producer {
+        for Producer { threads, program } in &kernel.producers {
             self.out.push_str("producer");
-            self.block(producer, 0);
+            (*threads > 1).then_some(*threads).print_field("threads", &mut self.out);
+            self.block(program, 0);
             self.out.push('\n');
         }
         self.out.push_str("body");

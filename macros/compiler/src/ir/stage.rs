@@ -16,10 +16,10 @@ pub(crate) enum Stage {
     Pipelined,
     /// Each tile in registers has a layout, and each operand the one that its user wants.
     Distributed,
+    /// Each `wgmma` has its wait, and each slot of a channel its release.
+    Scheduled,
     /// Buffers and scratch space have offsets.
     Allocated,
-    /// Each `wgmma` has its wait, and each slot of a TMA ring its release.
-    Scheduled,
     /// Only what `emit` can print is left.
     Final,
 }
@@ -36,27 +36,30 @@ impl OpKind {
             Gather { .. } | Butterfly { .. } | Scan { .. } | Assert(_) | Print(_) => (Tile, Final),
             Reduce { part: Part::Whole, .. } | If | For(_) | Loop(_) | Scope(_) => (Tile, Final),
             Place(..) => (Tile, Tile),
-            Dot { uses_wgmma: false, .. } => (Tile, Scheduled),
-            Dot { uses_wgmma: true, .. } => (Stage::Memory, Allocated),
+            Dot { uses_wgmma: false, .. } => (Tile, Allocated),
+            Dot { uses_wgmma: true, .. } => (Stage::Memory, Distributed),
             Memory(Access { action: Action::CpAsync(_), .. }) => (Pipelined, Final),
             Stride { .. } | Memory(_) => (Stage::Memory, Final),
-            TmaLoad { .. } => (Stage::Memory, Staged),
+            TmaLoad { .. } | Upcoming { .. } => (Stage::Memory, Staged),
             TmaStore { .. } => (Stage::Memory, Distributed),
             SharedTile(_) | StoreShared(_) => (Staged, Final),
             LoadShared | CpAsyncCommit | CpAsyncWait(_) | Barrier => (Pipelined, Final),
-            TmaIssue { .. } | ConsumerWait(_) => (Pipelined, Final),
-            Convert { .. } | Reduce { .. } | TmaStoreStaged { .. } => (Distributed, Final),
-            Wgmma { .. } | WgmmaWait(_) | ConsumerRelease(_) => (Scheduled, Final),
+            TmaIssue { .. } | TmaPrefetch { .. } | ConsumerWait(_) => (Pipelined, Final),
+            ProducerAcquire(_) | ProducerCommit(_) | ProducerDone => (Pipelined, Final),
+            // The producer's layouts come first.
+            Convert { .. } => (Pipelined, Final),
+            Reduce { .. } | Strips { .. } | TmaStoreStaged { .. } => (Distributed, Final),
+            Wgmma { .. } | WgmmaWait { .. } | ConsumerRelease(_) => (Scheduled, Final),
             PingPongWait | PingPongArrive | ProxyFence => (Scheduled, Final),
             MmaSync { .. } | FmaDot => (Final, Final),
         }
     }
 
-    /// Whether a role may run it. The producer is one thread, so it also holds no tile.
+    /// Whether a role may run it.
     pub(crate) fn suits_role(&self, role: WarpRole) -> bool {
         match self.requirement() {
             Requirement::None => true,
-            Requirement::Producer => matches!(role, WarpRole::Producer),
+            Requirement::Producer => matches!(role, WarpRole::Producer(_)),
             Requirement::Consumer | Requirement::Tma | Requirement::Wgmma => {
                 matches!(role, WarpRole::Consumer)
             }
@@ -91,12 +94,13 @@ impl OpKind {
             | If
             | For(_)
             | Scope(_)
-            | Memory(Access { action: Action::Load, .. }) => Requirement::None,
-            Arange
+            | Arange
             | Broadcast
             | Reshape
             | Permute(_)
-            | Split
+            | Convert { .. }
+            | Memory(Access { action: Action::Load | Action::CpAsync(_), .. }) => Requirement::None,
+            Split
             | Join
             | Gather { .. }
             | Butterfly { .. }
@@ -109,23 +113,27 @@ impl OpKind {
             | SharedTile(_)
             | StoreShared(_)
             | LoadShared
-            | Convert { .. }
             | CpAsyncCommit
             | CpAsyncWait(_)
             | Barrier
+            | Strips { .. }
             | Dot { uses_wgmma: false, .. }
             | MmaSync { .. }
             | FmaDot => Requirement::Consumer,
-            TmaIssue { .. } => Requirement::Producer,
+            TmaIssue { .. } | TmaPrefetch { .. } | ProducerAcquire(_) | ProducerCommit(_) => {
+                Requirement::Producer
+            }
             TmaLoad { .. }
             | TmaStore { .. }
+            | Upcoming { .. }
             | TmaStoreStaged { .. }
+            | ProducerDone
             | ConsumerWait(_)
             | ConsumerRelease(_)
             | ProxyFence => Requirement::Tma,
             Dot { uses_wgmma: true, .. }
             | Wgmma { .. }
-            | WgmmaWait(_)
+            | WgmmaWait { .. }
             | PingPongWait
             | PingPongArrive => Requirement::Wgmma,
         }

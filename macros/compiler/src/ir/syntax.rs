@@ -301,11 +301,12 @@ structs! {
     Access { argument, action, eviction, shape, is_checked, is_injective, sweeps }
     Buffer { holds, slots, swizzle, kind, is_tf32, offset, mbarriers }
     Occupancy {
-        resident_blocks, producer_threads, registers, max_accumulators, can_overlap, can_multicast
+        resident_blocks, producer_threads, registers, max_accumulators, consumer_registers,
+        can_multicast
     }
     RegisterSplit { producer, consumer }
     Swizzle { columns, element_bytes }
-    TensorMap { argument, axes, sides, swizzle_bytes, rounds_to_tf32, is_for_stores }
+    TensorMap { argument, axes, sides, swizzle_bytes, clipped, purpose }
 }
 
 enums! {
@@ -370,7 +371,15 @@ enums! {
         "plain" Plain,
         "cp_async_ring" CpAsyncRing,
         "tma_ring" TmaRing,
+        "copy_ring" CopyRing { channel },
         "tma_staging" TmaStaging,
+    }
+    Purpose {
+        "load" Load,
+        "load_as_tf32" LoadAsTf32,
+        "prefetch" Prefetch,
+        "store" Store,
+        "add" Add(element),
     }
     Space {
         "registers" Registers,
@@ -383,8 +392,8 @@ enums! {
         "staged" Staged,
         "pipelined" Pipelined,
         "distributed" Distributed,
-        "allocated" Allocated,
         "scheduled" Scheduled,
+        "allocated" Allocated,
         "final" Final,
     }
     OpKind {
@@ -419,22 +428,28 @@ enums! {
         "butterfly" Butterfly { flip },
         "stride" Stride { argument, axis },
         "memory" Memory(access),
-        "tma_load" TmaLoad { argument, axes },
-        "tma_store" TmaStore { argument, axes },
+        "tma_load" TmaLoad { argument, axes, clipped },
+        "tma_store" TmaStore { argument, axes, clipped, adds },
+        "upcoming" Upcoming { argument, axes },
         "shared_tile" SharedTile(buffer),
         "store_shared" StoreShared(buffer),
         "load_shared" LoadShared,
         "convert" Convert { from_owners },
         "cp_async_commit" CpAsyncCommit,
         "cp_async_wait" CpAsyncWait(pending),
+        "strips" Strips { bits },
         "barrier" Barrier,
         "tma_issue" TmaIssue { ring, map, axes },
+        "tma_prefetch" TmaPrefetch { map, axes },
+        "producer_acquire" ProducerAcquire(ring),
+        "producer_commit" ProducerCommit(ring),
+        "producer_done" ProducerDone,
         "consumer_wait" ConsumerWait(ring),
         "consumer_release" ConsumerRelease(ring),
         "tma_store_staged" TmaStoreStaged { staging, map, axes },
         "proxy_fence" ProxyFence,
         "wgmma" Wgmma { precision },
-        "wgmma_wait" WgmmaWait(pending),
+        "wgmma_wait" WgmmaWait { pending, reads },
         "ping_pong_wait" PingPongWait,
         "ping_pong_arrive" PingPongArrive,
         "mma_sync" MmaSync { precision, prefetches, copies },

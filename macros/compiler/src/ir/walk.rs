@@ -53,16 +53,20 @@ impl Op {
 
     /// The buffers whose tiles it reads.
     pub(crate) fn read_buffers(&self, values: &Values) -> Vec<BufferId> {
+        if let OpKind::WgmmaWait { reads, .. } = &self.kind {
+            return reads.clone();
+        }
         let operands = if self.kind.is_view() { &[][..] } else { &self.operands };
         operands.iter().filter_map(|&operand| values.buffer(operand)).collect()
     }
 
-    /// Whether it, or any operation within it, reads a tile of `buffer`.
-    pub(crate) fn reads(&self, buffer: BufferId, values: &Values) -> bool {
-        self.any(&mut |op| {
-            !op.kind.is_view()
-                && op.operands.iter().any(|&operand| values.buffer(operand) == Some(buffer))
-        })
+    /// Visits each value that it, or anything within it, uses.
+    pub(crate) fn each_use(&self, visit: &mut impl FnMut(Value)) {
+        self.operands.iter().for_each(|&operand| visit(operand));
+        for block in &self.blocks {
+            block.ops.iter().for_each(|op| op.each_use(visit));
+            block.outputs.iter().for_each(|&output| visit(output));
+        }
     }
 
     /// How many of the operations `after` a `RareSelect` its branch can serve too.
@@ -144,7 +148,7 @@ impl Op {
 
     /// Whether its blocks are statements, and not a fold's combiner.
     pub(crate) fn is_control(&self) -> bool {
-        self.kind == OpKind::If || self.label().is_some()
+        matches!(self.kind, OpKind::If | OpKind::Strips { .. }) || self.label().is_some()
     }
 
     pub(crate) fn label(&self) -> Option<Label> {
@@ -324,11 +328,6 @@ impl Block {
         self.exit == Exit::Yield && !self.ops.iter().any(Op::can_be_left)
     }
 
-    /// The position of the last operation that reads `buffer`, or `from` if none after that does.
-    pub(crate) fn last_reader(&self, from: usize, buffer: BufferId, values: &Values) -> usize {
-        from + self.ops[from..].iter().rposition(|op| op.reads(buffer, values)).unwrap_or(0)
-    }
-
     /// How often each value is used.
     pub(crate) fn count_uses(&self, values: &Values) -> Vec<u32> {
         let mut uses = vec![0; values.len()];
@@ -359,6 +358,15 @@ impl Block {
             renew(&mut op.results, values, twins);
         }
         twins.resolve_all(&mut self.outputs);
+    }
+
+    /// Gives `outputs` to each exit within a loop's body that leaves or repeats the loop of `label`.
+    pub(crate) fn extend_jumps(&mut self, label: Label, outputs: &[Value]) {
+        self.walk_blocks_mut(&mut |block| {
+            if matches!(block.exit, Exit::Break(to) | Exit::Continue(to) if to == label) {
+                block.outputs.extend(outputs);
+            }
+        });
     }
 
     /// Replaces uses of values throughout.

@@ -19,6 +19,8 @@ pub(crate) use swizzle::Swizzle;
 
 /// The widest access that a thread can make.
 pub(crate) const VECTOR_BYTES: u32 = 16;
+/// The narrowest `cp.async`.
+pub(crate) const MIN_COPY_BYTES: u32 = 4;
 
 /// The set bits of `mask`, from the lowest.
 pub(crate) fn bits_of(mut mask: u32) -> Vec<u32> {

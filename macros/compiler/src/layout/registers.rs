@@ -4,16 +4,18 @@ use super::{BitMap, bits_of, mask_of};
 
 /// The low bits of a thread's number, which tell its lane; the others tell its warp.
 pub(crate) const LANE_BITS: u32 = 5;
-const MAX_THREAD_BITS: usize = 10;
+const MAX_BITS: usize = 10 + Layout::MAX_STRIP_BITS as usize;
 
 /// For each bit of a thread's number, the bit that it sets in the numbers of its elements.
 /// Threads that differ only in bits that set none hold copies; the first of them is the owner.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Layout([Option<u8>; MAX_THREAD_BITS]);
+pub(crate) struct Layout([Option<u8>; MAX_BITS]);
 
 impl Layout {
     /// Every thread holds everything, as with a scalar.
-    pub(crate) const UNIFORM: Self = Self([None; MAX_THREAD_BITS]);
+    pub(crate) const UNIFORM: Self = Self([None; MAX_BITS]);
+    /// A tile is cut into no more strips than 2 to this power.
+    pub(crate) const MAX_STRIP_BITS: u32 = 2;
 
     pub(crate) fn new(element_bits: impl IntoIterator<Item = Option<u32>>) -> Self {
         let mut layout = Self::UNIFORM;
@@ -28,6 +30,12 @@ impl Layout {
     pub(crate) fn blocked(order: &[u32], vector_bits: u32, thread_bits: u32) -> Self {
         let kept = vector_bits.min((order.len() as u32).saturating_sub(thread_bits));
         Self::new(order[kept as usize..].iter().take(thread_bits as usize).map(|&bit| Some(bit)))
+    }
+
+    /// The same among `thread_bits`, with a strip's number after those to set the element `bits`.
+    pub(crate) fn in_strips(self, bits: &[u32], thread_bits: u32) -> Self {
+        let threads = (0..thread_bits).map(|thread_bit| self.element_bit(thread_bit));
+        Self::new(threads.chain(bits.iter().copied().map(Some)))
     }
 
     pub(crate) fn element_bit(self, thread_bit: u32) -> Option<u32> {

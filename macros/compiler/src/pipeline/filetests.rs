@@ -108,6 +108,7 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
         has_vectors: true,
         thread_bits,
         target,
+        producer_copies: target.has_tma,
     };
     verify(&kernel, Some(&plan)).map_err(|violation| violation.problem)?;
 

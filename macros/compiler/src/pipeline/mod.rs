@@ -101,14 +101,31 @@ impl<'a> Lowerer<'a> {
         Ok(Self { runner, kernel, unlowered, with_tma: [None, None], remarks: Vec::new() })
     }
 
-    /// Hopper's counterpart of a portable plan: with TMA loads and stores, else with TMA loads,
-    /// else with `wgmma` alone.
+    /// Hopper's counterpart of a portable plan. If the producer's copies lead to none, it does
+    /// without them.
     fn for_hopper(&mut self, portable: &Plan) -> Result<Option<Emitted>, Error> {
         self.remarks.clear();
-        let Some(unlowered) = &self.unlowered else { return Ok(None) };
-        let (plan, mut remarks) = (portable.for_hopper(), Vec::new());
+        if self.unlowered.is_none() {
+            return Ok(None);
+        }
+        let mut plan = Plan { producer_copies: portable.has_vectors, ..portable.for_hopper() };
+        loop {
+            let (emitted, has_copied) = self.with_most_tma(&plan)?;
+            if emitted.is_some() || !has_copied {
+                return Ok(emitted);
+            }
+            plan.producer_copies = false;
+        }
+    }
+
+    /// With TMA loads and stores, else with TMA loads, else with neither. Also says whether any
+    /// attempt had the producer copy.
+    fn with_most_tma(&mut self, plan: &Plan) -> Result<(Option<Emitted>, bool), Error> {
+        let (mut remarks, mut has_copied) = (Vec::new(), false);
         let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma);
-        for (pass, form) in forms.filter(|_| plan.has_vectors) {
+        for ((pass, form), unlowered) in
+            forms.zip(self.unlowered.iter().cycle()).filter(|_| plan.has_vectors)
+        {
             let mut kernel = match form {
                 Some(kernel) => kernel.clone(),
                 None => {
@@ -117,24 +134,23 @@ impl<'a> Lowerer<'a> {
                     form.insert(kernel).clone()
                 }
             };
+            kernel.remarks.extend(remarks);
             if kernel
                 .body
                 .any(&mut |op| matches!(op.kind, OpKind::TmaLoad { .. } | OpKind::TmaStore { .. }))
+                && let Some(emitted) = attempt(&mut self.runner, &mut kernel, plan)?
             {
-                kernel.remarks.extend(remarks);
-                if let Some(emitted) = attempt(&mut self.runner, &mut kernel, &plan)? {
-                    return Ok(Some(emitted));
-                }
+                return Ok((Some(emitted), has_copied));
             }
+            has_copied |= kernel.has_copier();
             remarks = kernel.remarks;
         }
         let mut kernel = Kernel { remarks, ..self.kernel.clone() };
-        let emitted = attempt(&mut self.runner, &mut kernel, &plan)?;
+        let emitted = attempt(&mut self.runner, &mut kernel, plan)?;
         let emitted = emitted.filter(|_| kernel.body.any(&mut |op| op.is_wgmma()));
-        if emitted.is_none() {
-            self.remarks = kernel.remarks;
-        }
-        Ok(emitted)
+        has_copied |= kernel.has_copier();
+        self.remarks = if emitted.is_none() { kernel.remarks } else { Vec::new() };
+        Ok((emitted, has_copied))
     }
 
     fn portable(&mut self, plan: &Plan) -> Result<Emitted, Error> {

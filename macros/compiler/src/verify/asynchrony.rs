@@ -1,31 +1,34 @@
-//! The rules of TMA rings and of `wgmma` waits. `docs/internals/mbarriers.md` says what rests on
+//! The rules of channels and of `wgmma` waits. `docs/internals/mbarriers.md` says what rests on
 //! them.
 
 use super::{Verdict, violation};
 use crate::ir::*;
 
 pub(super) fn check(kernel: &Kernel) -> Verdict {
-    let rings =
-        kernel.buffers.iter().enumerate().filter(|(_, buffer)| buffer.kind == BufferKind::TmaRing);
-    for (ring, _) in rings {
+    for (ring, _) in kernel.buffers.iter().enumerate().filter(|(id, ring)| ring.is_channel(*id)) {
         has_both_ends(kernel, ring)?;
     }
-    if kernel.stage >= Stage::Scheduled { block(&kernel.body, &[], kernel) } else { Ok(()) }
+    if kernel.stage < Stage::Scheduled {
+        return Ok(());
+    }
+    let (slots, enclosing, arrivals) = Default::default();
+    Tracer { kernel, slots, enclosing, arrivals }.block(&kernel.body, State::default(), Location(0))
 }
 
-/// One operation of the producer fills a ring, and the consumers wait for it.
+/// One operation of the producer fills a channel, and the consumers wait for it.
 fn has_both_ends(kernel: &Kernel, ring: BufferId) -> Verdict {
-    let mut issues = 0;
-    if let Some(producer) = &kernel.producer {
-        producer.walk(&mut |op| {
-            issues += u32::from(matches!(op.kind, OpKind::TmaIssue { ring: id, .. } if id == ring))
+    let (mut starts, mut ends) = (0, 0);
+    for producer in &kernel.producers {
+        producer.program.walk(&mut |op| match op.kind {
+            _ if op.buffer() != Some(ring) => {}
+            OpKind::TmaIssue { .. } => (starts, ends) = (starts + 1, ends + 1),
+            OpKind::ProducerAcquire(_) => starts += 1,
+            OpKind::ProducerCommit(_) => ends += 1,
+            _ => {}
         });
     }
-    if issues != 1 {
-        return violation(
-            Location(0),
-            format!("the producer fills ring {ring} in {issues} places"),
-        );
+    if let Some(count) = [starts, ends].into_iter().find(|&count| count != 1) {
+        return violation(Location(0), format!("the producer fills ring {ring} in {count} places"));
     }
     if !kernel.body.any(&mut |op| op.kind == OpKind::ConsumerWait(ring)) {
         return violation(Location(0), format!("no consumer waits for ring {ring}"));
@@ -33,76 +36,145 @@ fn has_both_ends(kernel: &Kernel, ring: BufferId) -> Verdict {
     Ok(())
 }
 
-/// `carried` has the parameters that receive the block's outputs, if it is a loop's body.
-fn block(block: &Block, carried: &[Value], kernel: &Kernel) -> Verdict {
-    for (position, op) in block.ops.iter().enumerate() {
-        match op.kind {
-            OpKind::ConsumerWait(ring) => is_released(block, position, ring, carried, kernel)?,
-            OpKind::WgmmaWait(pending) => is_long_enough(&block.ops[..position], op, pending)?,
-            _ => {
-                op.blocks.iter().try_for_each(|inner| self::block(inner, op.carried().1, kernel))?
+/// What a consumer has under way at one point of one path.
+#[derive(Clone, Default, PartialEq)]
+struct State {
+    /// The slots that it has waited for, and not released.
+    held: Vec<(BufferId, Value)>,
+    /// The `wgmma`s in flight, the oldest first: each one's result, and the slots that it reads.
+    flights: Vec<(Value, Vec<Value>)>,
+}
+
+/// Follows every path through the consumers' program.
+struct Tracer<'a> {
+    kernel: &'a Kernel,
+    /// The slot of each shared tile, and the accumulator behind each view of one in flight.
+    slots: ValueMap<Value>,
+    enclosing: Vec<Construct>,
+    /// For each enclosing operation, the states that leave it and those that repeat it.
+    arrivals: Vec<[Vec<State>; 2]>,
+}
+
+impl Tracer<'_> {
+    fn block(&mut self, block: &Block, mut state: State, at: Location) -> Verdict {
+        for op in &block.ops {
+            if !op.is_control() {
+                self.step(op, &mut state)?;
+            } else if !self.control(op, &mut state)? {
+                return Ok(());
             }
         }
+        let Some((target, repeats)) = block.exit.destination(&self.enclosing) else {
+            return is_idle(&state, at);
+        };
+        self.rename(&mut state, &block.outputs, block.exit.receivers(&self.enclosing));
+        let known = &mut self.arrivals[target][usize::from(repeats)];
+        if !known.contains(&state) {
+            known.push(state);
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-/// The slot that a wait gives is released once, after its last read: later in the same block, or in
-/// the next iteration of the loop that carries it.
-fn is_released(
-    block: &Block,
-    wait: usize,
-    ring: BufferId,
-    carried: &[Value],
-    kernel: &Kernel,
-) -> Verdict {
-    let (slot, at) = (block.ops[wait].result(), block.ops[wait].at);
-    let next = block
-        .outputs
-        .iter()
-        .zip(carried)
-        .find(|(output, _)| **output == slot)
-        .map(|(_, &param)| param);
-    let is_release = |op: &Op| {
-        op.kind == OpKind::ConsumerRelease(ring) && (op.slot() == slot || Some(op.slot()) == next)
-    };
-    let releases: Vec<usize> =
-        (0..block.ops.len()).filter(|&position| is_release(&block.ops[position])).collect();
-    let [release] = releases[..] else {
-        return violation(
-            at,
-            format!("a slot of ring {ring} is released {} times", releases.len()),
-        );
-    };
-    let before = &block.ops[wait..release.max(wait)];
-    let is_own = block.ops[release].slot() == slot;
-    let reader = before.iter().rposition(|op| op.is_wgmma() && op.reads(ring, &kernel.values));
-    let is_in_flight = reader.is_some_and(|reader| !has_landed(&before[reader + 1..]));
-    if is_own && (is_in_flight || block.last_reader(wait, ring, &kernel.values) > release) {
-        return violation(at, format!("a slot of ring {ring} is released while it is read"));
+    fn step(&mut self, op: &Op, state: &mut State) -> Verdict {
+        let values = &self.kernel.values;
+        let is_produced = |tile| values.buffer(tile).is_some_and(|id| self.is_produced(id));
+        let read = op.operands.iter().filter(|&&tile| is_produced(tile) && !op.kind.is_view());
+        let read: Vec<Value> = read.map(|&tile| self.slots.resolve(tile)).collect();
+        if let Some(slot) = read.iter().find(|slot| state.held.iter().all(|held| held.1 != **slot))
+        {
+            return violation(op.at, format!("slot %{} is read but not held", slot.index()));
+        }
+        match op.kind {
+            OpKind::SharedTile(_) => _ = self.slots.insert(op.result(), op.slot()),
+            _ if op.kind.is_view() => {
+                self.slots.insert(op.result(), self.slots.resolve(op.source()));
+            }
+            OpKind::ConsumerWait(ring) => state.held.push((ring, op.result())),
+            OpKind::ConsumerRelease(ring) => {
+                return release(state, ring, op, values[op.slot()].interval.min >= 0);
+            }
+            OpKind::Wgmma { .. } => state.flights.push((op.result(), read)),
+            OpKind::WgmmaWait { pending, .. } => {
+                state.flights.drain(..state.flights.len().saturating_sub(pending as usize));
+                let mut left = state.flights.iter().map(|flight| flight.0);
+                if let Some(early) = left.find(|result| op.operands.contains(result)) {
+                    let problem = "may still be in flight after its wait";
+                    return violation(op.at, format!("%{} {problem}", early.index()));
+                }
+            }
+            OpKind::ProducerDone => return is_idle(state, op.at),
+            _ => {}
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-/// Whether a wait among the operations that follow a `Wgmma` covers it.
-fn has_landed(after: &[Op]) -> bool {
-    let mut younger = 0;
-    after.iter().any(|op| {
-        younger += u32::from(op.is_wgmma());
-        matches!(op.kind, OpKind::WgmmaWait(pending) if pending <= younger)
-    })
-}
+    fn is_produced(&self, id: BufferId) -> bool {
+        self.kernel.buffers[id].is_produced()
+    }
 
-/// `wgmma`s end in order, so a wait covers those with at least `pending` younger ones.
-fn is_long_enough(before: &[Op], wait: &Op, pending: u32) -> Verdict {
-    for accumulator in &wait.operands {
-        let since = before.iter().rev().take_while(|op| !op.results.contains(accumulator));
-        if since.filter(|op| op.is_wgmma()).count() < pending as usize {
-            return violation(
-                wait.at,
-                format!("%{} may still be in flight after its wait", accumulator.index()),
-            );
+    /// Returns whether any path comes out of it. Those that do may differ in the slots that they
+    /// hold, if the others have -1 there; `state` becomes the busiest.
+    fn control(&mut self, op: &Op, state: &mut State) -> Result<bool, super::Violation> {
+        let (starts, params) = op.carried();
+        self.rename(state, starts, params);
+        self.enclosing.push(op.construct());
+        self.arrivals.push([Vec::new(), vec![state.clone()]]);
+        let depth = self.arrivals.len() - 1;
+        for tried in 0.. {
+            let Some(entry) = self.arrivals[depth][1].get(tried).cloned() else { break };
+            if entry.held.len() + entry.flights.len() > state.held.len() + MAX_CARRIED {
+                violation(op.at, "work piles up from one iteration to the next".to_owned())?;
+            }
+            op.blocks.iter().try_for_each(|inner| self.block(inner, entry.clone(), op.at))?;
+        }
+        self.enclosing.pop();
+        let [mut leaving, repeating] = self.arrivals.pop().unwrap_or_default();
+        if let OpKind::For(_) = op.kind {
+            for mut last in repeating {
+                self.rename(&mut last, params, &op.results);
+                leaving.push(last);
+            }
+        }
+        let busiest = leaving.into_iter().max_by_key(|each| each.held.len() + each.flights.len());
+        Ok(busiest.map(|busiest| *state = busiest).is_some())
+    }
+
+    /// Follows values that control flow hands on.
+    fn rename(&self, state: &mut State, sources: &[Value], receivers: &[Value]) {
+        let follow = |value: &mut Value| {
+            let position = sources.iter().position(|&source| self.slots.resolve(source) == *value);
+            *value = position.map_or(*value, |position| receivers[position]);
+        };
+        state.held.iter_mut().for_each(|(_, slot)| follow(slot));
+        state.held.sort_unstable();
+        for (result, slots) in &mut state.flights {
+            follow(result);
+            slots.iter_mut().for_each(follow);
         }
     }
+}
+
+/// More than any loop has under way, so that the search ends.
+const MAX_CARRIED: usize = 1024;
+
+/// A slot that `is_real` cannot be -1.
+fn release(state: &mut State, ring: BufferId, op: &Op, is_real: bool) -> Verdict {
+    let slot = op.slot();
+    if state.flights.iter().any(|(_, slots)| slots.contains(&slot)) {
+        return violation(op.at, format!("a slot of ring {ring} is released while it is read"));
+    }
+    let count = state.held.len();
+    state.held.retain(|&held| held != (ring, slot));
+    if state.held.len() == count && is_real {
+        return violation(op.at, format!("a slot of ring {ring} is released twice"));
+    }
     Ok(())
+}
+
+fn is_idle(state: &State, at: Location) -> Verdict {
+    match (state.held.first(), state.flights.first()) {
+        (Some((ring, _)), _) => violation(at, format!("a slot of ring {ring} is never released")),
+        (_, Some((result, _))) => violation(at, format!("%{} is never awaited", result.index())),
+        (None, None) => Ok(()),
+    }
 }

@@ -8,8 +8,10 @@ use crate::layout::Layout;
 use crate::plan::Plan;
 
 pub(super) fn check(kernel: &Kernel, plan: &Plan) -> Verdict {
-    let definitions = Definitions::new(&kernel.body, &kernel.values);
-    Checker { kernel, plan, definitions, enclosing: Vec::new() }.block(&kernel.body, Location(0))
+    kernel.roles().try_for_each(|(role, program)| {
+        let (plan, definitions) = (&plan.for_role(role), Definitions::new(program, &kernel.values));
+        Checker { kernel, plan, definitions, enclosing: Vec::new() }.block(program, Location(0))
+    })
 }
 
 struct Checker<'a> {
@@ -62,7 +64,8 @@ impl Checker<'_> {
             return Ok(());
         }
         let (root, map) = self.definitions.root(value);
-        let (wanted, held) = (layout.project(&map), self.kernel.values[root].layout);
+        let [wanted, held] = [layout.project(&map), self.kernel.values[root].layout]
+            .map(|layout| layout.in_strips(&[], self.plan.thread_bits));
         match self.definitions.broadcast_formula(root) {
             Some(formula) => {
                 formula.operands.iter().try_for_each(|&part| self.reads(part, wanted, at))
@@ -85,8 +88,7 @@ impl Checker<'_> {
         }
         let is_homeless = |&id: &BufferId| {
             let buffer = &self.kernel.buffers[id];
-            buffer.offset.is_none()
-                || buffer.kind == BufferKind::TmaRing && buffer.mbarriers.is_none()
+            buffer.offset.is_none() || buffer.is_channel(id) && buffer.mbarriers.is_none()
         };
         op.buffer()
             .filter(is_homeless)

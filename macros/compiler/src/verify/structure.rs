@@ -3,7 +3,7 @@
 use super::types::{is_well_placed, is_well_typed};
 use super::{Verdict, violation};
 use crate::ir::*;
-use crate::target::{Target, WARP_THREADS};
+use crate::target::{Target, WARP_THREADS, WARPGROUP_THREADS};
 
 /// What the kernel declares beside its programs.
 pub(super) fn declarations(kernel: &Kernel, target: Option<&Target>) -> Verdict {
@@ -14,12 +14,18 @@ pub(super) fn declarations(kernel: &Kernel, target: Option<&Target>) -> Verdict 
     {
         return violation(at, format!("no block has {:?}", kernel.options));
     }
-    if kernel.producer.is_some() && kernel.stage < Stage::Pipelined {
+    if kernel.has_producer() && kernel.stage < Stage::Pipelined {
         return violation(at, format!("stage {:?} has no producer", kernel.stage));
     }
-    let needs_occupancy =
-        kernel.producer.is_some() || target.is_some_and(|target| target.has_wgmma);
-    if needs_occupancy && kernel.stage >= Stage::Allocated && kernel.occupancy.is_none() {
+    if kernel
+        .producers
+        .iter()
+        .any(|each| ![1, WARP_THREADS, WARPGROUP_THREADS].contains(&each.threads))
+    {
+        return violation(at, "a producer is a thread, a warp or a warpgroup".to_owned());
+    }
+    let needs_occupancy = kernel.has_producer() || target.is_some_and(|target| target.has_wgmma);
+    if needs_occupancy && kernel.stage >= Stage::Scheduled && kernel.occupancy.is_none() {
         return violation(at, "its occupancy is not planned".to_owned());
     }
     match kernel.buffers.iter().position(|buffer| buffer.holds.index() >= kernel.values.len()) {
@@ -100,7 +106,8 @@ impl Walker<'_> {
         }
         let has_tile =
             || op.operands.iter().chain(&op.results).any(|&value| kernel.values.is_tile(value));
-        if !kind.suits_role(self.role) || matches!(self.role, WarpRole::Producer) && has_tile() {
+        let is_one_thread = self.role == WarpRole::Producer(1);
+        if !kind.suits_role(self.role) || is_one_thread && has_tile() {
             return violation(op.at, format!("a {:?} cannot run this `{kind}`", self.role));
         }
         for (types, values) in

@@ -1,13 +1,14 @@
 //! The type rule of each operation.
 
 use crate::ir::*;
+use crate::layout::Layout;
 
 /// Whether `op`'s attributes, blocks, operands and results agree.
 pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel: &Kernel) -> bool {
     use OpKind::*;
     let blocks = match op.kind {
         If => 2,
-        For(_) | Loop(_) | Scope(_) | Reduce { .. } | Scan { .. } => 1,
+        For(_) | Loop(_) | Scope(_) | Strips { .. } | Reduce { .. } | Scan { .. } => 1,
         _ => 0,
     };
     if op.blocks.len() != blocks {
@@ -24,7 +25,8 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
         |id: BufferId| kernel.buffers.get(id).map(|buffer| kernel.values.ty(buffer.holds));
     let is_a =
         |id: BufferId, kind| kernel.buffers.get(id).is_some_and(|buffer| buffer.kind == kind);
-    let mapped = |map: usize| kernel.tensor_maps.get(map).map(|map| map.argument);
+    let is_channel = |id: BufferId| kernel.buffers.get(id).is_some_and(|ring| ring.is_channel(id));
+    let mapped = |map: usize| kernel.tensor_maps.get(map);
     match &op.kind {
         Constant(_) => rule!([] => [result] if result.shape.is_scalar()),
         &Argument(position) => argument(position).is_some_and(|argument| {
@@ -84,29 +86,51 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
         }
         Loop(_) => true,
         Scope(_) => operands.is_empty() && op.body().params.is_empty(),
+        &Strips { bits } => {
+            rule!([] => [_] if bits <= Layout::MAX_STRIP_BITS && op.body().params.is_empty())
+        }
 
         &SharedTile(id) => rule!([Type::SLOT] => &[tile] if tile_of(id) == Some(tile)),
         &StoreShared(id) => rule!(&[Type::SLOT, tile] => [] if tile_of(id) == Some(tile)),
-        TmaLoad { argument, axes } => {
-            rule!(origin => &[tile] if is_box(origin, axes, tile, *argument, kernel))
+        TmaLoad { argument, axes, clipped } => {
+            rule!(origin => &[tile] if is_box(origin, axes, *clipped, tile, *argument, kernel))
         }
-        TmaStore { argument, axes } => {
-            rule!(&[ref origin @ .., tile] => [] if is_box(origin, axes, tile, *argument, kernel))
+        TmaStore { argument, axes, clipped, .. } => {
+            rule!(&[ref origin @ .., tile] => []
+                if is_box(origin, axes, *clipped, tile, *argument, kernel))
+        }
+        Upcoming { argument: position, axes } => {
+            argument(*position).is_some_and(|argument| argument.kind.rank() == axes.len())
+                && rule!(origin => [] if origin == vec![Type::INDEX; axes.len()])
+        }
+        TmaPrefetch { map, axes } => {
+            mapped(*map).is_some_and(|map| map.axes.len() == axes.len())
+                && rule!(origin => [] if origin == vec![Type::INDEX; axes.len()])
         }
         TmaIssue { ring, map, axes } => {
-            let (Some(tile), Some(argument)) = (tile_of(*ring), mapped(*map)) else { return false };
+            let (Some(tile), Some(map)) = (tile_of(*ring), mapped(*map)) else { return false };
             is_a(*ring, BufferKind::TmaRing)
-                && rule!(origin => [Type::SLOT] if is_box(origin, axes, tile, argument, kernel))
+                && rule!(origin => [Type::SLOT]
+                    if is_box(origin, axes, map.clipped, tile, map.argument, kernel))
         }
         TmaStoreStaged { staging, map, axes } => {
-            let Some(argument) = mapped(*map) else { return false };
+            let Some(map) = mapped(*map) else { return false };
             is_a(*staging, BufferKind::TmaStaging)
                 && rule!(&[ref origin @ .., tile] => []
-                    if is_box(origin, axes, tile, argument, kernel))
+                    if is_box(origin, axes, map.clipped, tile, map.argument, kernel))
         }
-        &ConsumerWait(ring) => is_a(ring, BufferKind::TmaRing) && rule!([] => [Type::SLOT]),
-        &ConsumerRelease(ring) => is_a(ring, BufferKind::TmaRing) && rule!([Type::SLOT] => []),
-        WgmmaWait(_) => operands == results,
+        &ProducerAcquire(channel) => {
+            is_a(channel, BufferKind::CopyRing { channel }) && rule!([] => [Type::SLOT])
+        }
+        &ProducerCommit(channel) => {
+            is_a(channel, BufferKind::CopyRing { channel }) && rule!([Type::SLOT] => [])
+        }
+        &ConsumerWait(ring) => is_channel(ring) && rule!([] => [Type::SLOT]),
+        &ConsumerRelease(ring) => is_channel(ring) && rule!([Type::SLOT] => []),
+        WgmmaWait { reads, .. } => {
+            operands == results && reads.iter().all(|&id| tile_of(id).is_some())
+        }
+        ProducerDone => rule!([] => []),
         CpAsyncCommit | CpAsyncWait(_) | Barrier | ProxyFence | PingPongWait | PingPongArrive => {
             rule!([] => [])
         }
@@ -137,7 +161,7 @@ pub(super) fn is_well_placed(op: &Op, kernel: &Kernel) -> bool {
                 is_shared
             }
             (Wgmma { .. }, 2) | (For(_), _) => !is_shared,
-            (WgmmaWait(_), _) => matches!(space, Space::InFlight),
+            (WgmmaWait { .. }, _) => matches!(space, Space::InFlight),
             _ => is_in_registers,
         };
         if !is_usable {
@@ -237,7 +261,9 @@ fn is_access(
         Action::CpAsync(ring) => (
             2,
             false,
-            kernel.buffers.get(ring).is_some_and(|ring| ring.kind == BufferKind::CpAsyncRing),
+            kernel.buffers.get(ring).is_some_and(|ring| {
+                matches!(ring.kind, BufferKind::CpAsyncRing | BufferKind::CopyRing { .. })
+            }),
         ),
     };
     let expected = |position: usize| match access.action {
@@ -255,13 +281,21 @@ fn is_access(
 }
 
 /// Whether `tile` is a box of an argument, with each of its bits along one of the `axes`.
-fn is_box(origin: &[Type], axes: &BoxAxes, tile: Type, argument: usize, kernel: &Kernel) -> bool {
+fn is_box(
+    origin: &[Type],
+    axes: &BoxAxes,
+    clipped: Option<usize>,
+    tile: Type,
+    argument: usize,
+    kernel: &Kernel,
+) -> bool {
     let mut bits = axes.concat();
     bits.sort_unstable();
     let is_of = |argument: &Argument| {
         argument.element == tile.element && argument.kind.rank() == axes.len()
     };
     kernel.arguments.get(argument).is_some_and(is_of)
-        && origin == vec![Type::INDEX; axes.len()]
+        && clipped.is_none_or(|axis| axis < axes.len())
+        && origin == vec![Type::INDEX; axes.len() + usize::from(clipped.is_some())]
         && bits.into_iter().eq(0..tile.shape.bits())
 }

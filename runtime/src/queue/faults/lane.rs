@@ -20,7 +20,9 @@ pub(crate) const LANE_WORDS: usize = 2 * (TRIAL_SLOT + 1);
 const HALTED: u64 = u64::MAX;
 
 /// Several, since threads can interleave the parts of their launches on one stream.
-pub(crate) const STOP_WORDS: usize = 64;
+pub(super) const STOP_WORDS: usize = 64;
+/// A lane's words on the device: those, and its queue of programs.
+pub(crate) const DEVICE_WORDS: usize = STOP_WORDS + 1;
 
 /// Where one launch reports: the start of `tk::Launch`.
 #[derive(Clone, Copy, Default)]
@@ -30,6 +32,16 @@ pub(crate) struct Ticket {
     pub(super) alarm: u64,
     pub(crate) stop: u64,
     pub(super) number: u64,
+    /// The word by which resident blocks take programs. A stream's launches run one at a time, so
+    /// they share one.
+    pub(super) queue: u64,
+}
+
+impl Ticket {
+    /// For a launch whose programs are dealt out evenly.
+    pub(crate) fn without_queue(self) -> Self {
+        Self { queue: 0, ..self }
+    }
 }
 
 /// Zeroed memory of the host's that kernels can write to.
@@ -65,7 +77,7 @@ impl Words {
 /// A stream's handle to its part of the ledger.
 pub(crate) struct Lane {
     pub(super) index: usize,
-    /// The device's address of its [`STOP_WORDS`] words.
+    /// The device's address of its [`DEVICE_WORDS`] words.
     pub(crate) stops: u64,
     /// How many of its logged launches and replays the stream has been given, in two parts. The
     /// first counts those that began with no other under way, so one thread at a time writes it.

@@ -165,9 +165,10 @@ impl Ledger {
         (state.unlogged_ticket(lane, slot), slot)
     }
 
-    /// For a launch that other code's graph records, whose replays we do not see.
+    /// For a launch that other code's graph records, whose replays we do not see. They may run
+    /// beside the stream's own launches, so they cannot share its queue.
     pub(crate) fn foreign_ticket(&self, lane: &Lane) -> Ticket {
-        lock(&self.0).unlogged_ticket(lane, FOREIGN_SLOT)
+        lock(&self.0).unlogged_ticket(lane, FOREIGN_SLOT).without_queue()
     }
 
     pub(crate) fn trial_ticket(&self, lane: &Lane, uses: impl Iterator<Item = Use>) -> Ticket {
@@ -301,6 +302,7 @@ impl State {
             alarm: self.alarm.address(),
             stop: lane.stops + 8 * (number % STOP_WORDS as u64),
             number,
+            queue: lane.stops + 8 * STOP_WORDS as u64,
         }
     }
 

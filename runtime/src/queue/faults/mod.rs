@@ -20,7 +20,7 @@ mod spoiled;
 mod step;
 mod watcher;
 
-pub(crate) use lane::{LANE_WORDS, Lane, STOP_WORDS, Ticket, Words};
+pub(crate) use lane::{DEVICE_WORDS, LANE_WORDS, Lane, Ticket, Words};
 pub(crate) use ledger::Ledger;
 pub(crate) use step::{Access, Script, Sharing, Use};
 pub(super) use watcher::watch;

@@ -30,7 +30,9 @@ template <int AXIS> u32 block_id() {
 }
 
 inline void barrier() { machine::sync_block(); }
-inline bool barrier_any(bool vote) { return machine::sync_block(vote) != 0; }
+template <int BARRIER, int THREADS> bool barrier_any(bool vote) {
+  return (BARRIER == 0 ? machine::sync_block(vote) : machine::sync_named(BARRIER, THREADS, vote)) != 0;
+}
 inline i32 warp_any(i32 vote) {
   for (u32 mask = 1; mask < 32; mask *= 2) vote |= machine::shuffle(vote, thread_id() ^ mask);
   return vote;
@@ -45,9 +47,9 @@ inline void record_fault(const Launch& launch, u64 fault) {
   __atomic_store_n(launch.report, fault, __ATOMIC_RELAXED);
   __atomic_store_n(launch.alarm, 1, __ATOMIC_RELEASE);
 }
-inline bool has_fault(const Launch& launch, u32) {
-  if (barrier_any(__atomic_load_n(launch.stop, __ATOMIC_RELAXED) == launch.number)) return true;
-  if (!barrier_any(__atomic_load_n(launch.report + 1, __ATOMIC_RELAXED) >= launch.number)) return false;
+template <int BARRIER = 0, int THREADS = 0> bool has_fault(const Launch& launch, u32) {
+  if (barrier_any<BARRIER, THREADS>(__atomic_load_n(launch.stop, __ATOMIC_RELAXED) == launch.number)) return true;
+  if (!barrier_any<BARRIER, THREADS>(__atomic_load_n(launch.report + 1, __ATOMIC_RELAXED) >= launch.number)) return false;
   record_fault(launch, ~0ull);
   return true;
 }

@@ -2,8 +2,8 @@
 
 namespace tk {
 
-inline void copy_async(i32 offset, const void* from, i32 bytes) { machine::copy_async(offset, from, 16, bytes); }
-inline void copy_async_if(i32 offset, const void* from, bool on) { copy_async(offset, from, on ? 16 : 0); }
+template <int SIZE> void copy_async(i32 offset, const void* from, i32 bytes) { machine::copy_async(offset, from, SIZE, bytes); }
+template <int SIZE> void copy_async_if(i32 offset, const void* from, bool on) { copy_async<SIZE>(offset, from, on ? SIZE : 0); }
 inline void copy_commit() { machine::commit_copies(); }
 template <int PENDING> void copy_wait() { machine::wait_for_copies(PENDING); }
 

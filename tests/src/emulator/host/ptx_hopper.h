@@ -11,6 +11,7 @@ inline u32 block_count() { return machine::grid_size().x; }
 inline i32 uniform(i32 same_in_all_lanes) { return machine::shuffle(same_in_all_lanes, 0); }
 inline i32 warp_id() { return uniform(thread_id() / 32); }
 inline bool elect() { return machine::shuffle(thread_id(), 0) == (u32)thread_id(); }
+inline u64 add_to_queue(u64* queue, u64 step) { return __atomic_fetch_add(queue, step, __ATOMIC_RELAXED); }
 inline void sync_warp() { machine::sync_warp(); }
 inline void named_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }
 inline void named_arrive(i32 id, i32 threads) { machine::arrive_named(id, threads); }
@@ -24,6 +25,7 @@ inline void mbarrier_publish() {}
 inline void mbarrier_init(i32 at, u32 count) { machine::mbarrier_init(at, count); }
 inline void mbarrier_arrive(i32 at) { machine::mbarrier_arrive(at, 0); }
 inline void mbarrier_expect(i32 at, u32 bytes) { machine::mbarrier_arrive(at, bytes); }
+inline void mbarrier_expect_copies(i32 at) { machine::mbarrier_expect_copies(at); }
 inline void mbarrier_wait(i32 at, u32 parity) { machine::mbarrier_wait(at, parity); }
 
 // ---- TMA.
@@ -35,8 +37,9 @@ inline void prefetch_map(const TensorMap&) {}
 template <int RANK> void tma_load(i32 to, const TensorMap& map, i32 barrier, const i32 (&at)[RANK]) {
   machine::tma_load(to, map.geometry, barrier, at, RANK);
 }
-template <int RANK> void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
-  machine::tma_store(map.geometry, from, at, RANK);
+template <int RANK> void tma_prefetch(const TensorMap& map, const i32 (&at)[RANK]) { machine::tma_prefetch(map.geometry, at, RANK); }
+template <bool ADDS, int RANK> void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
+  machine::tma_store(map.geometry, from, at, RANK, ADDS);
 }
 inline void tma_store_commit() { machine::commit_tma_stores(); }
 template <int PENDING> void tma_store_wait() { machine::wait_for_tma_stores(PENDING); }

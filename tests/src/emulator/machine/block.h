@@ -90,6 +90,7 @@ struct Box {
   int origin[5];
   u32 shared_address;
   u32 group;  // of a store
+  bool adds;
 };
 
 struct Thread {
@@ -142,6 +143,7 @@ struct Mbarrier {
   int missing_bytes;
   Clock gathering, released;  // by the current phase, and by the last
   std::deque<Landing> loads;
+  u32 missing_copies;  // those of `loads` that are some thread's `cp.async`s
   std::vector<u32> waiting_threads;
 };
 
@@ -189,16 +191,20 @@ void write_shared(u32 thread, u32 at, const void* value, u32 bytes);
 void reserve_shared(u32 at, u32 bytes);
 // The same for TMA, which no barrier orders after ordinary accesses: that takes an `async_fence`.
 void reserve_for_box(u32 at);
-void land_in_shared(u32 at, const void* value, u32 bytes, Access by);
+// `fences` is how many `async_fence`s the writer had run.
+void land_in_shared(u32 at, const void* value, u32 bytes, Access by, u32 fences = 0);
 // For `wgmma` and TMA. Nothing may write the chunk between the two calls.
 const u8* begin_async_read(u32 at);
 const u8* end_async_read(u32 at);
 void read_global(const void* at, u32 bytes, u32 alignment);
-// No wait covers this write, so the block must leave the chunk alone afterwards.
-void write_global_async(void* at, const void* value);
+// No wait covers this write, so the block must leave the chunk alone afterwards, unless both are atomic.
+void write_global_async(void* at, const void* value, bool atomic);
 
 constexpr u32 CHUNK = 16;
 inline u32 swizzled(u32 at, u32 row_bytes) { return at ^ (at >> 3 & (row_bytes - CHUNK)); }
+
+// copies.cpp: writes what a `cp.async` has read.
+void land_copy(const Copy& copy, Access by, u32 fences);
 
 // mbarrier.cpp: has the barrier count the load when it lands.
 void await_load(u32 mbarrier, Landing landing);

@@ -13,6 +13,15 @@ void copy_async(u32 to, const void* from, u32 bytes, u32 valid) {
   running().copies.push_back({to, bytes, valid, running().committed_groups, from});
 }
 
+void land_copy(const Copy& copy, Access by, u32 fences) {
+  u8 value[16] = {};
+  if (copy.valid) {
+    read_global(copy.from, copy.valid, copy.bytes);
+    memcpy(value, copy.from, copy.valid);
+  }
+  land_in_shared(copy.to, value, copy.bytes, by, fences);
+}
+
 void commit_copies() { running().committed_groups++; }
 
 void wait_for_copies(u32 groups_left) {
@@ -20,13 +29,7 @@ void wait_for_copies(u32 groups_left) {
   for (; !thread.copies.empty(); thread.copies.pop_front()) {
     const Copy& copy = thread.copies.front();
     if (copy.group + groups_left >= thread.committed_groups) break;
-    u8 value[16] = {};
-    if (copy.valid) {
-      read_global(copy.from, copy.valid, copy.bytes);
-      memcpy(value, copy.from, copy.valid);
-    }
-    u32 now = running_warp().clock.of[thread.index / LANES];
-    land_in_shared(copy.to, value, copy.bytes, {now, u16(thread.index), false});
+    land_copy(copy, {running_warp().clock.of[thread.index / LANES], u16(thread.index), false}, thread.async_fences);
   }
 }
 

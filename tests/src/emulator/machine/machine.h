@@ -22,7 +22,7 @@ Dim3 grid_size();
 
 // Barrier 0 over the whole block. Returns how many threads passed `true`.
 u32 sync_block(bool predicate = false);
-void sync_named(u32 barrier, u32 threads);
+u32 sync_named(u32 barrier, u32 threads, bool predicate = false);
 void arrive_named(u32 barrier, u32 threads);
 void sync_warp();
 // Every warp of a whole warpgroup must ask for the same count.
@@ -53,6 +53,8 @@ void wait_for_copies(u32 groups_left);
 
 void mbarrier_init(u32 at, u32 count);
 void mbarrier_arrive(u32 at, u32 expected_bytes);
+// The phase does not end until this thread's copies so far have landed.
+void mbarrier_expect_copies(u32 at);
 void mbarrier_wait(u32 at, u32 parity);
 
 // ---- tma.cpp: TMA ------------------------------------------------------------------------------
@@ -60,13 +62,16 @@ void mbarrier_wait(u32 at, u32 parity);
 // What the runtime passes in place of a tensor map. Axis 0 is the contiguous one.
 struct Geometry {
   u64 address;
-  u32 element_bytes, rank, swizzle_bytes, rounds_to_tf32;
+  u32 element_bytes, rank, swizzle_bytes;
+  enum : u32 { F16 = 6, F32 = 7, BF16 = 9, TF32 = 11 };
+  u32 data_type;  // one of those, or else an integer
   u32 dims[5], sides[5];
   u64 stride_bytes[5];
 };
 
 void tma_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank);
-void tma_store(const Geometry& map, u32 from, const int* origin, u32 rank);
+void tma_prefetch(const Geometry& map, const int* origin, u32 rank);
+void tma_store(const Geometry& map, u32 from, const int* origin, u32 rank, bool adds);
 void commit_tma_stores();
 void wait_for_tma_stores(u32 groups_left);
 

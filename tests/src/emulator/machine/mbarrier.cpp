@@ -1,6 +1,7 @@
 // Barriers in shared memory. The loads that one counts land only when a thread waits for them.
 
 #include <cstdio>
+#include <utility>
 
 #include "block.h"
 
@@ -32,7 +33,7 @@ void signal(Mbarrier& mbarrier) {
 }
 
 void end_phase_if_done(Mbarrier& mbarrier) {
-  if (mbarrier.missing_arrivals || mbarrier.missing_bytes) return;
+  if (mbarrier.missing_arrivals || mbarrier.missing_bytes || mbarrier.missing_copies) return;
   mbarrier.missing_arrivals = mbarrier.count;
   mbarrier.parity ^= 1;
   mbarrier.released = mbarrier.gathering;
@@ -75,6 +76,18 @@ void await_load(u32 at, Landing landing) {
   Mbarrier& mbarrier = block->mbarriers[number_at(at)];
   mbarrier.loads.push_back(landing);
   signal(mbarrier);
+}
+
+void mbarrier_expect_copies(u32 at) {
+  Mbarrier& mbarrier = block->mbarriers[number_at(at)];
+  Thread& thread = running();
+  Access by{running_warp().clock.of[thread.index / LANES], u16(thread.index), false};
+  mbarrier.missing_copies++;
+  await_load(at, [&mbarrier, copies = std::exchange(thread.copies, {}), by, fences = thread.async_fences](Access) {
+    for (const Copy& copy : copies) land_copy(copy, by, fences);
+    mbarrier.missing_copies--;
+    return 0;
+  });
 }
 
 void mbarrier_wait(u32 at, u32 parity) {

@@ -209,8 +209,8 @@ void reserve_for_box(u32 at) {
   }
 }
 
-void land_in_shared(u32 at, const void* value, u32 bytes, Access by) {
-  std::fill_n(shared_history(at, bytes), bytes, History{by, {}, running().async_fences, 0, 0, {}, 0});
+void land_in_shared(u32 at, const void* value, u32 bytes, Access by, u32 fences) {
+  std::fill_n(shared_history(at, bytes), bytes, History{by, {}, fences, 0, 0, {}, 0});
   memcpy(&block->shared[at], value, bytes);
 }
 
@@ -253,13 +253,13 @@ void load_global(void* value, const void* at, u32 bytes) {
 
 void store_global(void* at, const void* value, u32 bytes) { write_global(at, value, bytes, false); }
 
-void write_global_async(void* at, const void* value) {
+void write_global_async(void* at, const void* value, bool atomic) {
   Located found = locate(at, CHUNK, CHUNK, true);
-  Accessor accessor = found.accessor(false);
+  Accessor accessor = found.accessor(atomic);
   update_each(found.history, CHUNK, [&](History& byte) {
     if (byte.write.thread == STORER * LANES) byte.write = {};
     accessor.write(byte, false, 0);
-    byte.write = {1, STORER * LANES, false};
+    byte.write = {1, STORER * LANES, atomic};
   });
   memcpy(at, value, CHUNK);
 }

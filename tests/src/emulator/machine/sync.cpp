@@ -80,7 +80,7 @@ u32 arrive(u32 id, u32 threads, bool waits, u32 vote) {
 }  // namespace
 
 u32 sync_block(bool predicate) { return arrive(0, block->launch->threads, true, predicate); }
-void sync_named(u32 barrier, u32 threads) { arrive(barrier, threads, true, 0); }
+u32 sync_named(u32 barrier, u32 threads, bool predicate) { return arrive(barrier, threads, true, predicate); }
 void arrive_named(u32 barrier, u32 threads) { arrive(barrier, threads, false, 0); }
 
 void sync_warp() {

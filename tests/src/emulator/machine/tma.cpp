@@ -16,7 +16,7 @@ Box checked_box(const Geometry& map, u32 shared_address, const int* origin, u32 
   if (shared_address % 128 || u32(origin[0]) * map.element_bytes % CHUNK) {
     fail("misaligned access: a box at shared address %u and column %d", shared_address, origin[0]);
   }
-  Box box{map, {}, shared_address, running().committed_boxes};
+  Box box{map, {}, shared_address, running().committed_boxes, false};
   std::copy_n(origin, rank, box.origin);
   return box;
 }
@@ -48,11 +48,31 @@ u32 land_box(const Box& box, Access by) {
   each_chunk(box, [&](u32 shared, const u8* global, u32 inside) {
     u32 words[CHUNK / 4] = {};
     if (inside) memcpy(words, global, inside);
-    for (u32& word : words) word = box.map.rounds_to_tf32 ? round_to_tf32(word) : word;
+    for (u32& word : words) word = box.map.data_type == Geometry::TF32 ? round_to_tf32(word) : word;
     land_in_shared(shared, words, CHUNK, by);
     bytes += CHUNK;
   });
   return bytes;
+}
+
+void add_chunk(u8* chunk, const u8* old, const Geometry& map) {
+  for (u32 at = 0; at < CHUNK; at += map.element_bytes) {
+    u32 sum = 0, other = 0;
+    memcpy(&sum, chunk + at, map.element_bytes);
+    memcpy(&other, old + at, map.element_bytes);
+    if (map.data_type == Geometry::F32) {
+      float terms[2];
+      memcpy(&terms[0], &sum, 4), memcpy(&terms[1], &other, 4);
+      float total = flush_subnormal(flush_subnormal(terms[0]) + flush_subnormal(terms[1]));
+      memcpy(&sum, &total, 4);
+    } else if (map.element_bytes == 2) {
+      Format format = map.data_type == Geometry::F16 ? F16 : BF16;
+      sum = narrow(double(widen(sum, format)) + widen(other, format), format);
+    } else {
+      sum += other;
+    }
+    memcpy(chunk + at, &sum, map.element_bytes);
+  }
 }
 
 }  // namespace
@@ -66,9 +86,12 @@ void tma_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 
   await_load(mbarrier, [=](Access by) { return land_box(box, by); });
 }
 
-void tma_store(const Geometry& map, u32 from, const int* origin, u32 rank) {
+void tma_prefetch(const Geometry& map, const int* origin, u32 rank) { checked_box(map, 0, origin, rank); }
+
+void tma_store(const Geometry& map, u32 from, const int* origin, u32 rank, bool adds) {
   if (*std::min_element(origin, origin + rank) < 0) fail("a box is stored at a negative origin");
   Box box = checked_box(map, from, origin, rank);
+  box.adds = adds;
   each_chunk(box, [](u32 shared, u8*, u32) { begin_async_read(shared); });
   running().tma_stores.push_back(box);
 }
@@ -80,9 +103,12 @@ void wait_for_tma_stores(u32 groups_left) {
   auto& stores = running().tma_stores;
   for (; !stores.empty(); stores.pop_front()) {
     if (stores.front().group + groups_left >= running().committed_boxes) break;
-    each_chunk(stores.front(), [](u32 shared, u8* global, u32 inside) {
-      const u8* chunk = end_async_read(shared);
-      if (inside) write_global_async(global, chunk);
+    const Box& box = stores.front();
+    each_chunk(box, [&](u32 shared, u8* global, u32 inside) {
+      u8 chunk[CHUNK];
+      memcpy(chunk, end_async_read(shared), CHUNK);
+      if (inside && box.adds) add_chunk(chunk, global, box.map);
+      if (inside) write_global_async(global, chunk, box.adds);
     });
   }
 }

@@ -82,19 +82,21 @@ impl<'a> Survey<'a> {
         Self { definitions: Definitions::new(body, values), derived, uses, body, sensitivities }
     }
 
-    /// The `tile` and `shift` of `exp(tile - shift)`, where the shift is the smaller by far.
+    /// The `tile` and `shift` of `exp(tile - shift)`, where the shift is the same along each row.
+    /// A thread holds few rows of a product, so it has few shifts to test.
     fn exponent(&self, op: &Op) -> Option<[Value; 2]> {
         let OpKind::Map(Exp | Exp2) = op.kind else { return None };
         let difference =
             self.definitions.op(op.operands[0]).filter(|op| op.kind == OpKind::Map(Sub))?;
         let [tile, shift] = difference.operands[..] else { return None };
         let ty = |value| self.definitions.values.ty(value);
-        let is_smaller = ty(self.definitions.root(shift).0).shape.bits() < ty(tile).shape.bits();
+        let columns = ty(tile).shape.axis_bits(ty(tile).shape.rank().checked_sub(1)?);
+        let is_of_rows = !self.definitions.root(shift).1.0.iter().any(|bit| columns.contains(bit));
         let suits = ty(tile).element == Element::F32
             && self.derived.contains(tile)
             && can_approximate(op.results[0], self.sensitivities)
             && self.uses[op.operands[0].index()] == 1;
-        (suits && is_smaller).then_some([tile, shift])
+        (suits && is_of_rows && !columns.is_empty()).then_some([tile, shift])
     }
 
     /// The tiles that can go without a scale, since every use takes it in or passes it on. Each

@@ -4,11 +4,13 @@
 
 use super::layout_classes::{Classes, Node};
 use crate::analysis::{
-    AxisAnalysis, Contiguity, Definitions, needs_whole_rows, operand_layout, relation, site,
-    unpacked_tiles,
+    AxisAnalysis, Contiguity, Definitions, computed_operands, needs_whole_rows, operand_layout,
+    relation, site,
 };
+use crate::codegen_plan::scratch_bytes;
 use crate::ir::*;
 use crate::layout::{BitMap, Layout};
+use crate::passes::{Refused, tidy};
 use crate::plan::Plan;
 
 pub(crate) fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
@@ -30,6 +32,22 @@ pub(crate) fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
     converter.block(&mut kernel.body, Location(0));
 }
 
+/// The same for a producer that copies. Its threads cannot trade tiles through shared memory.
+pub(crate) fn assign_producer_layouts(kernel: &mut Kernel, plan: &Plan) -> Result<(), Refused> {
+    let (mut producers, mut trades) = (std::mem::take(&mut kernel.producers), false);
+    for producer in producers.iter_mut().filter(|producer| producer.threads > 1) {
+        let plan = plan.for_role(WarpRole::Producer(producer.threads));
+        std::mem::swap(&mut kernel.body, &mut producer.program);
+        assign_layouts(kernel, &plan);
+        tidy(kernel);
+        let definitions = Definitions::new(&kernel.body, &kernel.values);
+        trades |= kernel.body.any(&mut |op| scratch_bytes(op, &definitions, plan.thread_bits) > 0);
+        std::mem::swap(&mut kernel.body, &mut producer.program);
+    }
+    kernel.producers = producers;
+    if trades { Err(Refused) } else { Ok(()) }
+}
+
 /// The values with their layouts, and the site and layout of each operation that has them.
 fn solve(
     kernel: &Kernel,
@@ -44,8 +62,7 @@ fn solve(
         tiles: Vec::new(),
     };
     let axis_info = AxisAnalysis::new(kernel, &plan.guess);
-    let (whole_rows, unpacked_tiles) =
-        (needs_whole_rows(kernel), unpacked_tiles(kernel, definitions));
+    let (whole_rows, computed) = (needs_whole_rows(kernel), computed_operands(kernel, definitions));
     let (mut sites, mut follows_dot) = (Vec::new(), false);
     body.walk_weighted(&mut |op, weight| {
         let Some(site) = site(op, definitions) else { return };
@@ -57,7 +74,7 @@ fn solve(
                 let layout = shape.accumulator(plan.thread_bits, whole_rows);
                 graph.classes.anchor(node, *anchor.insert(layout));
                 follows_dot = true;
-                if unpacked_tiles.contains(op.dot().a) {
+                if computed.contains(op.dot().a) {
                     graph.anchor(op.dot().a, shape.left_operand(layout, plan.thread_bits));
                 }
             }
@@ -69,8 +86,13 @@ fn solve(
                 if access.action == Action::Load && weight == 1 && follows_dot {
                     contiguity.least_bytes /= 2;
                 }
-                if let Action::CpAsync(_) = access.action {
-                    anchor = Some(contiguity.whole_vectors(plan.thread_bits));
+                if let Action::CpAsync(ring) = access.action {
+                    let layout = match kernel.buffers[ring].is_produced() {
+                        true => contiguity.for_producer(plan.thread_bits),
+                        false => contiguity.whole_vectors(plan.thread_bits),
+                    };
+                    // The indices of gathered rows are then loaded in the layout that needs them.
+                    graph.classes.anchor(node, *anchor.insert(layout));
                 }
                 let traffic = weight.saturating_mul(contiguity.element_bytes.into());
                 graph.classes.prefer(node, preference.insert(contiguity).clone(), traffic);

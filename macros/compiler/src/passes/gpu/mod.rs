@@ -1,19 +1,23 @@
 //! Passes that map tiles to the hardware: to instructions, memory spaces, warps and threads.
 
+mod copy_rings;
 mod layout_classes;
 mod layouts;
 mod occupancy;
 mod partial_sums;
 mod select_wgmma;
 mod stage_operands;
+mod strips;
 mod tensor_maps;
+mod tma_rings;
 mod tma_stores;
 mod warp_specialise;
 
-pub(crate) use layouts::assign_layouts;
-pub(crate) use occupancy::{MAX_RESIDENT_BLOCKS, plan_occupancy};
+pub(crate) use layouts::{assign_layouts, assign_producer_layouts};
+pub(crate) use occupancy::plan_occupancy;
 pub(crate) use partial_sums::defer_sums;
 pub(crate) use select_wgmma::select_wgmma;
 pub(crate) use stage_operands::stage_operands;
+pub(crate) use strips::mine_strips;
 pub(crate) use tma_stores::stage_tma_stores;
 pub(crate) use warp_specialise::specialise_warps;

@@ -1,6 +1,6 @@
 //! Shares a multiprocessor's memory and registers among blocks, rings and warps.
 
-use crate::analysis::{Definitions, unpacked_tiles};
+use crate::analysis::{Definitions, Footprints, Live, computed_operands};
 use crate::codegen_plan::scratch_bytes;
 use crate::ir::*;
 use crate::plan::Plan;
@@ -8,13 +8,18 @@ use crate::ptxas::WGMMA_SPARE_REGISTERS;
 use crate::target::{WARP_THREADS, WARPGROUP_THREADS};
 
 const DEFAULT_STAGES: u32 = 4;
-pub(crate) const MAX_RESIDENT_BLOCKS: u32 = 3;
+pub(super) const MAX_RESIDENT_BLOCKS: u32 = 3;
 /// The registers that the producer would like, and those that it can live with.
 const ROOMY_PRODUCER: u32 = 40;
 const TIGHT_PRODUCER: u32 = 24;
+/// The same for a warpgroup that copies, which holds the addresses of its rows.
+const ROOMY_COPIER: u32 = 168;
+const TIGHT_COPIER: u32 = 56;
 const MAX_CONSUMER_REGISTERS: u32 = 240;
 /// A guess at what a consumer needs beside its dots.
 const SPARE_REGISTERS: u32 = 40;
+/// The same beside all its tiles.
+const MIN_SPARE_REGISTERS: u32 = 24;
 /// Below this a load is done sooner than two producers can agree to multicast it.
 const MIN_MULTICAST_BYTES: u32 = 16 << 10;
 /// A message between producers has room for this many coordinates.
@@ -24,7 +29,7 @@ const MAX_MULTICAST_AXES: usize = 3;
 #[derive(Default)]
 struct Demand {
     scratch_bytes: u32,
-    /// The TMA rings that are filled in a loop.
+    /// The producer's rings that are filled in a loop.
     streams: Vec<BufferId>,
     /// Those that are filled once in a program.
     singles: Vec<BufferId>,
@@ -38,21 +43,24 @@ struct Demand {
 impl Demand {
     fn of(kernel: &Kernel, plan: &Plan) -> Self {
         let definitions = Definitions::new(&kernel.body, &kernel.values);
-        let unpacked = unpacked_tiles(kernel, &definitions);
+        let computed = computed_operands(kernel, &definitions);
         let registers = |tile: Value| kernel.values.ty(tile).bytes() / 4 / plan.threads();
         let mut demand = Self { registers: SPARE_REGISTERS, ..Self::default() };
         kernel.body.walk_weighted(&mut |op, weight| {
             demand.scratch_bytes +=
                 scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
             match op.kind {
-                OpKind::ConsumerWait(ring) if weight > 1 => demand.streams.push(ring),
+                OpKind::ConsumerWait(ring) if weight > 1 => {
+                    let ids = 0..kernel.buffers.len();
+                    demand.streams.extend(ids.filter(|&id| kernel.buffers[id].channel(id) == ring))
+                }
                 OpKind::ConsumerWait(ring) => demand.singles.push(ring),
                 OpKind::TmaStoreStaged { staging, .. } => demand.stagings.push(staging),
                 OpKind::Dot { .. } => {
                     let (a, accumulator) = (op.dot().a, registers(op.result()));
                     demand.registers += accumulator;
                     demand.largest_accumulator = demand.largest_accumulator.max(accumulator);
-                    if unpacked.contains(a) {
+                    if computed.contains(a) {
                         // It replaces no accumulator, and what it is made of takes some room too.
                         demand.registers += registers(a) * 3 / 2;
                     } else if kernel.values.buffer(a).is_none() {
@@ -62,13 +70,21 @@ impl Demand {
                 _ => {}
             }
         });
+        // Other tiles count too. Any that would not fit are made in strips.
+        let live = Footprints::new(kernel, plan).peak_at_dots(&kernel.body, Live::default());
         demand.registers_to_overlap += demand.registers;
+        demand.registers =
+            demand.registers.max((live + MIN_SPARE_REGISTERS).min(MAX_CONSUMER_REGISTERS - 8));
+        demand.registers_to_overlap = demand.registers_to_overlap.max(demand.registers);
         demand
     }
 
     fn shared_bytes(&self, buffers: &[Buffer]) -> u32 {
         let bytes = |buffer: &Buffer| buffer.size() + buffer.mbarrier_bytes();
-        self.scratch_bytes + buffers.iter().map(bytes).sum::<u32>()
+        let (stagings, others): (Vec<_>, Vec<_>) =
+            buffers.iter().partition(|buffer| buffer.kind == BufferKind::TmaStaging);
+        let staging = stagings.into_iter().map(Buffer::size).max().unwrap_or(0);
+        QUEUE_BYTES + self.scratch_bytes + staging + others.into_iter().map(bytes).sum::<u32>()
     }
 }
 
@@ -83,9 +99,20 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
     }
 
     let can_trade = consumers >= WARPGROUP_THREADS;
+    let helpers: u32 =
+        kernel.producers.iter().map(|each| each.threads.next_multiple_of(WARP_THREADS)).sum();
+    let copies_much = helpers == WARPGROUP_THREADS;
+    let split = |blocks, trades: bool, producer| match trades {
+        true => traded(plan, blocks, producer),
+        false => {
+            let each = target.launch_registers(consumers + helpers.max(WARP_THREADS), blocks);
+            RegisterSplit { producer: each, consumer: each }
+        }
+    };
+    let least = if copies_much { TIGHT_COPIER } else { TIGHT_PRODUCER };
     let fits = |&blocks: &u32| {
         demand.shared_bytes(buffers) <= target.shared_bytes_each(blocks)
-            && split(plan, blocks, can_trade, TIGHT_PRODUCER).consumer >= demand.registers
+            && split(blocks, can_trade, least).consumer >= demand.registers
     };
     let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
     // `setmaxnreg` acts on a whole warpgroup, so with it the producer gets three idle warps. With
@@ -93,49 +120,64 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
     // `wgmma`s.
     let is_narrowed = target.launch_registers(consumers + WARPGROUP_THREADS, blocks)
         < demand.largest_accumulator + WGMMA_SPARE_REGISTERS;
-    let trades = can_trade && !(blocks == MAX_RESIDENT_BLOCKS && is_narrowed);
-    let (producer_threads, launched) = match kernel.producer {
-        Some(_) => (if trades { WARPGROUP_THREADS } else { WARP_THREADS }, blocks),
-        None => (0, 1),
+    let trades = copies_much || can_trade && !(blocks == MAX_RESIDENT_BLOCKS && is_narrowed);
+    let (producer_threads, launched) = match helpers {
+        0 => (0, 1),
+        _ => (if trades { WARPGROUP_THREADS } else { helpers }, blocks),
     };
     let at_launch = target.launch_registers(consumers + producer_threads, launched);
-    let [roomy, tight] =
-        [ROOMY_PRODUCER, TIGHT_PRODUCER].map(|producer| split(plan, blocks, trades, producer));
-    let registers = (trades && at_launch < MAX_CONSUMER_REGISTERS)
-        .then_some(if roomy.consumer >= demand.registers_to_overlap { roomy } else { tight });
+    // The producer gets the most that leaves the consumers enough.
+    let (most, enough) = match copies_much {
+        true => (
+            ROOMY_COPIER,
+            demand.registers_to_overlap + (demand.registers_to_overlap - demand.registers) / 2,
+        ),
+        false => (ROOMY_PRODUCER, demand.registers_to_overlap),
+    };
+    let mut splits = (least..most + 1).step_by(16).map(|producer| split(blocks, trades, producer));
+    let chosen =
+        splits.rfind(|split| split.consumer >= enough).unwrap_or(split(blocks, trades, least));
+    let registers = (trades && helpers > 0 && at_launch < MAX_CONSUMER_REGISTERS)
+        .then_some(chosen)
+        .filter(|split| split.producer < at_launch && split.consumer >= at_launch);
 
-    let can_multicast = blocks == 1
-        && registers.is_some_and(|split| split.producer == ROOMY_PRODUCER)
-        && kernel.tensor_maps.iter().all(|map| map.axes.len() <= MAX_MULTICAST_AXES)
-        && !demand.streams.is_empty()
-        && demand.streams.iter().all(|&ring| buffers[ring].swizzle.bytes() >= MIN_MULTICAST_BYTES)
+    let mut boxes = demand
+        .streams
+        .iter()
+        .map(|&ring| &buffers[ring])
+        .filter(|ring| ring.kind == BufferKind::TmaRing)
+        .peekable();
+    let fits_message =
+        |map: &TensorMap| map.axes.len() + usize::from(map.clipped.is_some()) <= MAX_MULTICAST_AXES;
+    let can_multicast = (blocks == 1 && !copies_much)
+        && registers.is_some_and(|split| split.producer >= ROOMY_PRODUCER)
+        && kernel.tensor_maps.iter().all(fits_message)
+        && boxes.peek().is_some()
+        && boxes.all(|ring| ring.swizzle.bytes() >= MIN_MULTICAST_BYTES)
         && demand.shared_bytes(buffers) + MAILBOX_BYTES <= target.shared_bytes_each(blocks);
+    let consumer_registers = registers.map_or(at_launch, |split| split.consumer);
     kernel.occupancy = Some(Occupancy {
         resident_blocks: blocks,
         producer_threads,
         registers,
         max_accumulators: at_launch.saturating_sub(WGMMA_SPARE_REGISTERS).max(4),
-        can_overlap: tight.consumer >= demand.registers_to_overlap,
+        consumer_registers: consumer_registers.min(target.max_thread_registers),
         can_multicast,
     });
 
     // What is left lets stores overlap one another, and the next program's first loads this one.
     let room = target.shared_bytes_each(blocks) - if can_multicast { MAILBOX_BYTES } else { 0 };
-    for &id in demand.stagings.iter().chain(&demand.singles) {
-        buffers[id].slots *= 2;
+    for ids in [&demand.stagings[..]].into_iter().chain(demand.singles.chunks(1)) {
+        ids.iter().for_each(|&id| buffers[id].slots *= 2);
         if demand.shared_bytes(buffers) > room {
-            buffers[id].slots /= 2;
+            ids.iter().for_each(|&id| buffers[id].slots /= 2);
         }
     }
 }
 
-/// Each role's registers. One that `trades` leaves the producer with `producer`, but a block can
-/// only move about the registers that it was launched with.
-fn split(plan: &Plan, blocks: u32, trades: bool, producer: u32) -> RegisterSplit {
-    if !trades {
-        let each = plan.target.launch_registers(plan.threads() + WARP_THREADS, blocks);
-        return RegisterSplit { producer: each, consumer: each };
-    }
+/// Each role's registers, if the producer keeps `producer`. A block can only move about the
+/// registers that it was launched with.
+fn traded(plan: &Plan, blocks: u32, producer: u32) -> RegisterSplit {
     let threads = plan.threads() + WARPGROUP_THREADS;
     let pool = plan.target.launch_registers(threads, blocks) * threads;
     let consumer = pool.saturating_sub(producer * WARPGROUP_THREADS) / plan.threads() / 8 * 8;

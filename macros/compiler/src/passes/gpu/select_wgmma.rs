@@ -2,6 +2,7 @@
 
 use super::stage_operands::Matrix;
 use crate::analysis::{AxisAnalysis, Definitions, needs_whole_rows};
+use crate::codegen_plan::PROMOTION_BITS;
 use crate::ir::*;
 use crate::layout::DotShape;
 use crate::plan::Plan;
@@ -20,12 +21,16 @@ pub(crate) fn select_wgmma(kernel: &mut Kernel, plan: &Plan) {
     kernel.body.number_ops();
     let (choices, remarks) = choose(kernel, plan);
     kernel.remarks.extend(remarks);
+    let single_pieces = single_pieces(kernel);
     let values = &mut kernel.values;
     kernel.body.walk_blocks_mut(&mut |block| {
         for mut op in std::mem::take(&mut block.ops) {
             let choice = choices.get(op.id()).copied();
-            if let OpKind::Dot { uses_wgmma, .. } = &mut op.kind {
+            if let OpKind::Dot { uses_wgmma, precision } = &mut op.kind {
                 *uses_wgmma = choice.is_some();
+                if choice.is_some() && single_pieces.contains(op.results[0]) {
+                    *precision = Precision::FastAccum;
+                }
             }
             match choice {
                 Some(Choice::Transposed) => transpose(op, values, &mut block.ops),
@@ -33,6 +38,21 @@ pub(crate) fn select_wgmma(kernel: &mut Kernel, plan: &Plan) {
             }
         }
     });
+}
+
+/// The promoted dots that start from zero and are one piece long, so have nothing to add it to.
+fn single_pieces(kernel: &Kernel) -> ValueMap<()> {
+    let (definitions, mut found) =
+        (Definitions::new(&kernel.body, &kernel.values), ValueMap::default());
+    kernel.body.walk(&mut |op| {
+        let shape = op.is_dot().then(|| op.dot_shape(&kernel.values));
+        if shape.is_some_and(|shape| shape.is_promoted && shape.k <= PROMOTION_BITS)
+            && definitions.is_zero(op.dot().accumulator)
+        {
+            found.insert(op.result(), ());
+        }
+    });
+    found
 }
 
 fn choose(kernel: &Kernel, plan: &Plan) -> (OpMap<Choice>, Vec<String>) {

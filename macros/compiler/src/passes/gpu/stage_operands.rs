@@ -1,7 +1,7 @@
 //! Puts in shared memory the tiles that threads must read in any order: the operands of dots,
 //! the tables of gathers, and what is printed.
 
-use crate::analysis::{AxisAnalysis, Definitions, derived_from_dots, unpacked_tiles};
+use crate::analysis::{AxisAnalysis, Definitions, computed_operands, derived_from_dots};
 use crate::ir::*;
 use crate::layout::{BitMap, Swizzle};
 use crate::plan::Plan;
@@ -77,7 +77,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
     let (values, definitions) = (&kernel.values, Definitions::new(&kernel.body, &kernel.values));
     let (axis_info, from_dots) =
         (AxisAnalysis::new(kernel, &plan.guess), derived_from_dots(kernel));
-    let unpacked_tiles = unpacked_tiles(kernel, &definitions);
+    let computed = computed_operands(kernel, &definitions);
     let (mut buffers, mut routes) = (Vec::<Buffer>::new(), OpMap::<Vec<_>>::default());
     let mut route = |operand: Value, holds: Value, swizzle: Swizzle, is_tf32: bool| {
         let known = buffers.iter().position(|buffer| {
@@ -99,7 +99,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
             let ty = values.ty(operand);
             let route = match (&op.kind, position) {
                 (OpKind::Dot { .. }, 0)
-                    if (from_dots.contains(operand) || unpacked_tiles.contains(operand))
+                    if (from_dots.contains(operand) || computed.contains(operand))
                         && op.dot_shape(values).uses_tensor_cores =>
                 {
                     continue;
@@ -144,7 +144,9 @@ impl Matrix {
         };
         let fastest = definitions.op(root).and_then(|load| match &load.kind {
             OpKind::Memory(_) => axis_info.of(load.memory().offset).run().first().copied(),
-            OpKind::TmaLoad { argument, axes } => axes[plan.unit_axis(*argument)?].first().copied(),
+            OpKind::TmaLoad { argument, axes, .. } => {
+                axes[plan.unit_axis(*argument)?].first().copied()
+            }
             _ => None,
         });
         let is_row_major = !axis(2).contains(&fastest.unwrap_or(0));

@@ -1,7 +1,7 @@
 //! Cuts each stored box into pieces that one warp holds, so that no warp waits for another.
 
 use super::occupancy::{MAX_RESIDENT_BLOCKS, plan_occupancy};
-use super::tensor_maps::tensor_map;
+use super::tensor_maps::{CLIPPED_ACROSS, tensor_map};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
 use crate::passes::{Refused, tma_remark};
@@ -38,11 +38,11 @@ pub(crate) fn stage_tma_stores(kernel: &mut Kernel, plan: &Plan) -> Result<(), R
 fn cut_into_pieces(kernel: &mut Kernel, plan: &Plan, piece_bytes: u32) -> Result<(), Refused> {
     let (mut body, mut outcome) = (std::mem::take(&mut kernel.body), Ok(()));
     body.walk_mut(&mut |op| {
-        if let OpKind::TmaStore { argument, axes } = &op.kind {
-            match staged(kernel, plan, op, *argument, axes, piece_bytes) {
-                Some(staged) => op.kind = staged,
-                None => {
-                    kernel.remarks.push(tma_remark(kernel, op, MISSHAPEN));
+        if let OpKind::TmaStore { .. } = op.kind {
+            match staged(kernel, plan, op, piece_bytes) {
+                Ok(staged) => op.kind = staged,
+                Err(reason) => {
+                    kernel.remarks.push(tma_remark(kernel, op, reason));
                     outcome = Err(Refused);
                 }
             }
@@ -56,18 +56,22 @@ fn staged(
     kernel: &mut Kernel,
     plan: &Plan,
     op: &Op,
-    argument: usize,
-    axes: &[Vec<u32>],
     piece_bytes: u32,
-) -> Option<OpKind> {
+) -> Result<OpKind, &'static str> {
+    let OpKind::TmaStore { argument, ref axes, clipped, adds } = op.kind else {
+        return Err(MISSHAPEN);
+    };
     let (tile, last) = (op.value(), axes.len() - 1);
+    if clipped == Some(last) {
+        return Err(CLIPPED_ACROSS);
+    }
     let ty = kernel.values.ty(tile);
     let across = within_warp(
         &axes[last],
         op.layout,
         ROW_BYTES.min(piece_bytes / MIN_ROWS) / ty.element.bytes(),
     );
-    let down = axes[..last].iter().rposition(|bits| !bits.is_empty())?;
+    let down = axes[..last].iter().rposition(|bits| !bits.is_empty()).ok_or(MISSHAPEN)?;
     let rows =
         within_warp(&axes[down], op.layout, (piece_bytes / ty.element.bytes()) >> across.len());
     let piece = [across, rows].concat();
@@ -78,7 +82,7 @@ fn staged(
         || ty.element.bytes() << across.len() < VECTOR_BYTES
         || op.layout.copy_mask(plan.thread_bits) != 0
     {
-        return None;
+        return Err(MISSHAPEN);
     }
     let mut swizzle = Swizzle::panels(ty, across, rows);
     (0..)
@@ -90,14 +94,10 @@ fn staged(
         kind: BufferKind::TmaStaging,
         ..Buffer::new(tile, swizzle)
     });
-    kernel.tensor_maps.push(tensor_map(
-        argument,
-        ty.element,
-        axes.len(),
-        [(last, across.len()), (down, rows.len())],
-        true,
-    ));
-    Some(OpKind::TmaStoreStaged {
+    let copy = [(last, across.len()), (down, rows.len())];
+    let purpose = if adds { Purpose::Add(ty.element) } else { Purpose::Store };
+    kernel.tensor_maps.push(tensor_map(kernel, argument, copy, clipped, purpose));
+    Ok(OpKind::TmaStoreStaged {
         staging: kernel.buffers.len() - 1,
         map: kernel.tensor_maps.len() - 1,
         axes: axes.to_vec(),

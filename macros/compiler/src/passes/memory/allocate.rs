@@ -33,7 +33,12 @@ pub(crate) fn allocate_shared(kernel: &mut Kernel, plan: &Plan) {
     };
     survey.block(&kernel.body);
     let Survey { mut scratch, spans, .. } = survey;
-    let buffers = spans.into_iter().enumerate().filter_map(|(id, live)| {
+    let is_staging = |&id: &BufferId| kernel.buffers[id].kind == BufferKind::TmaStaging;
+    let stagings: Vec<BufferId> = (0..kernel.buffers.len()).filter(is_staging).collect();
+    let largest = stagings.iter().copied().max_by_key(|&id| kernel.buffers[id].size());
+    let own =
+        spans.into_iter().enumerate().filter(|(id, _)| !is_staging(id) || Some(*id) == largest);
+    let buffers = own.filter_map(|(id, live)| {
         let live = if kernel.buffers[id].is_resident() { Some(THROUGHOUT) } else { live };
         Some(LiveRange { bytes: kernel.buffers[id].size(), live: live?, buffer: Some(id) })
     });
@@ -63,13 +68,20 @@ pub(crate) fn allocate_shared(kernel: &mut Kernel, plan: &Plan) {
             (start..start + bytes, held),
         );
         match buffer {
+            Some(_) if buffer == largest => {
+                stagings.iter().for_each(|&id| kernel.buffers[id].offset = Some(start))
+            }
             Some(id) => kernel.buffers[id].offset = Some(start),
             None => scratch.insert(*live.start(), start..start + bytes),
         }
     }
     let mut end = placed.iter().map(|(taken, _)| taken.end.next_multiple_of(16)).max().unwrap_or(0);
-    for ring in kernel.buffers.iter_mut().filter(|buffer| buffer.kind == BufferKind::TmaRing) {
+    for (_, ring) in kernel.buffers.iter_mut().enumerate().filter(|(id, ring)| ring.is_channel(*id))
+    {
         (ring.mbarriers, end) = (Some(end), end + ring.mbarrier_bytes());
+    }
+    if kernel.has_producer() {
+        (kernel.queue, end) = (Some(end), end + QUEUE_BYTES);
     }
     kernel.mailboxes = kernel.occupancy.is_some_and(|plan| plan.can_multicast).then_some(end);
     kernel.body.walk_mut(&mut |op| {
@@ -109,10 +121,14 @@ impl Survey<'_> {
                     Some(self.spans[id].as_ref().map_or(here, |span| *span.start())..=here);
             }
             op.blocks.iter().for_each(|inner| self.block(inner));
-            // What comes into a loop from before it is needed on every iteration.
+            // What comes into a loop from before it is needed on every iteration, as is what a
+            // `wgmma` may be reading when one ends.
+            let values = self.definitions.values;
+            let is_in_flight = op.is_loop()
+                && op.results.iter().any(|&tile| values[tile].space == Space::InFlight);
             for span in self.spans.iter_mut().flatten() {
-                if op.is_loop() && *span.start() < here && *span.end() > here {
-                    *span = *span.start()..=self.latest;
+                if op.is_loop() && (*span.start() < here || is_in_flight) && *span.end() > here {
+                    *span = here.min(*span.start())..=self.latest;
                 }
             }
         }

@@ -23,7 +23,7 @@ pub(crate) fn place_barriers(kernel: &mut Kernel) {
     let mut flow = Flow { touches, ..Flow::default() };
     flow.block(&kernel.body, State::default());
     insert(&mut kernel.body, &flow, &uses);
-    if kernel.producer.is_some() && writes_shared {
+    if kernel.has_producer() && writes_shared {
         // The block's last program may still be reading.
         kernel.body.ops.insert(0, Op::bare(OpKind::Barrier, Location(0)));
     }

@@ -2,7 +2,8 @@
 //! accesses no barrier or mbarrier alone orders after a thread's own. A fence goes:
 //!
 //! 1. after a thread's writes, if `wgmma` reads anything that threads write;
-//! 2. before the release of a slot that threads have read, since TMA will overwrite it. Ahead of a
+//! 2. after the wait for a slot that the producer's threads have filled, if `wgmma` reads it;
+//! 3. before the release of a slot that threads have read, since TMA will overwrite it. Ahead of a
 //!    `wgmma`'s wait, it runs while the `wgmma` does.
 
 use crate::analysis::Definitions;
@@ -12,17 +13,19 @@ use crate::ir::*;
 pub(crate) fn place_proxy_fences(kernel: &mut Kernel) {
     let (values, buffers) = (&kernel.values, &kernel.buffers);
     let definitions = Definitions::new(&kernel.body, values);
-    let (mut read_by_threads, mut publishes_writes) = (Vec::new(), false);
+    let (mut read_by_threads, mut read_by_wgmma) = (Vec::new(), Vec::new());
     kernel.body.walk(&mut |op| {
         let read = op.read_buffers(values);
         if !op.is_wgmma() {
             return read_by_threads.extend(read);
         }
-        publishes_writes |= read.iter().any(|&id| buffers[id].kind != BufferKind::TmaRing);
+        read_by_wgmma.extend(read.into_iter().map(|id| buffers[id].channel(id)));
         if !reads_a_from_shared(op, &definitions, buffers) {
             read_by_threads.extend(values.buffer(op.dot().a));
         }
     });
+    let publishes_writes = read_by_wgmma.iter().any(|&id| !buffers[id].is_produced());
+    let is_copied = |ring: BufferId| buffers[ring].kind != BufferKind::TmaRing;
     kernel.body.walk_blocks_mut(&mut |block| {
         for op in std::mem::take(&mut block.ops) {
             let fence = Op::bare(OpKind::ProxyFence, op.at);
@@ -30,9 +33,14 @@ pub(crate) fn place_proxy_fences(kernel: &mut Kernel) {
                 OpKind::StoreShared(_) | OpKind::CpAsyncWait(_) if publishes_writes => {
                     block.ops.extend([op, fence])
                 }
-                OpKind::ConsumerRelease(ring) if read_by_threads.contains(&ring) => {
+                OpKind::ConsumerWait(ring) if is_copied(ring) && read_by_wgmma.contains(&ring) => {
+                    block.ops.extend([op, fence])
+                }
+                OpKind::ConsumerRelease(ring)
+                    if !is_copied(ring) && read_by_threads.contains(&ring) =>
+                {
                     let reads_nothing = |op: &Op| {
-                        matches!(op.kind, OpKind::WgmmaWait(_) | OpKind::ConsumerRelease(_))
+                        matches!(op.kind, OpKind::WgmmaWait { .. } | OpKind::ConsumerRelease(_))
                     };
                     let after = block.ops.iter().rposition(|op| !reads_nothing(op));
                     if after.is_none_or(|after| block.ops[after].kind != OpKind::ProxyFence) {

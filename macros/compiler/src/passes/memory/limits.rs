@@ -76,7 +76,8 @@ fn register_excess(op: &Op, kernel: &Kernel, plan: &Plan) -> Option<String> {
 
 /// The bytes in all, and their users, the largest first.
 fn shared_memory(kernel: &Kernel) -> (u32, Vec<User>) {
-    let mut end = kernel.mailboxes.map_or(0, |offset| offset + MAILBOX_BYTES);
+    let queue = kernel.queue.map(|offset| offset + QUEUE_BYTES);
+    let mut end = kernel.mailboxes.map(|offset| offset + MAILBOX_BYTES).or(queue).unwrap_or(0);
     let mut users = Vec::<User>::new();
     kernel.body.walk(&mut |op| {
         let resident = match op.kind {
@@ -88,8 +89,7 @@ fn shared_memory(kernel: &Kernel) -> (u32, Vec<User>) {
                 if buffer.slots > 1 { format!("{} × ", buffer.slots) } else { String::new() };
             let tile = describe(kernel, buffer.holds, op.at);
             let description = format!("{tile} ({slots}{})", size(buffer.swizzle.bytes()));
-            let mbarriers = buffer.mbarriers.map(|start| start + buffer.mbarrier_bytes());
-            end = end.max(mbarriers.unwrap_or(buffer.bytes().end));
+            end = end.max(buffer.bytes().end);
             if users.iter().all(|known| known.description != description) {
                 users.push(User { bytes: buffer.size(), description, at: op.at });
             }

@@ -1,6 +1,6 @@
 //! Starts a loop's loads several iterations early by `cp.async`, into rings in shared memory.
 
-use super::lookahead::{Iteration, Lookahead};
+use super::lookahead::Lookahead;
 use crate::analysis::{AxisAnalysis, Contiguity};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
@@ -59,19 +59,13 @@ impl Pipeliner<'_> {
     }
 
     fn prefetches(&self, op: &Op) -> Vec<Prefetch> {
-        let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return Vec::new() };
+        let Some(lookahead) = Lookahead::of_loop(op, self.kernel) else { return Vec::new() };
         // Each thread counts its copies in flight, so rings cannot nest.
-        let has_ring = body.any(&mut |inner| inner.kind == OpKind::CpAsyncCommit);
-        let can_overflow = self.kernel.values[op.range().step].interval.max >> 56 != 0;
-        let multiplies = body.any(&mut |inner| inner.is_dot());
-        if has_ring
-            || can_overflow
-            || op.can_be_left()
-            || !(multiplies || self.kernel.buffers.is_empty())
-        {
+        let has_ring = op.any(&mut |inner| inner.kind == OpKind::CpAsyncCommit);
+        let (body, multiplies) = (op.body(), op.any(&mut |inner| inner.is_dot()));
+        if has_ring || !(multiplies || self.kernel.buffers.is_empty()) {
             return Vec::new();
         }
-        let lookahead = Lookahead::new(body, &self.kernel.arguments);
         let candidate = |(position, load): (usize, &Op)| {
             let &tile = load.results.first().filter(|_| lookahead.can_run(position))?;
             let contiguity = self.contiguous.get(tile)?;
@@ -115,8 +109,7 @@ impl Pipeliner<'_> {
     }
 
     fn pipeline(&mut self, mut op: Op, prefetches: &[Prefetch], stages: u32, out: &mut Vec<Op>) {
-        let (LoopRange { start, end, step }, own_counter) = (op.range(), op.counter());
-        let (at, mut body) = (op.at, std::mem::take(&mut op.blocks[0]));
+        let (start, own_counter, at, body) = (op.range().start, op.counter(), op.at, op.body());
         let rings: Vec<(usize, BufferId)> = (prefetches.iter())
             .map(|prefetch| {
                 (
@@ -125,8 +118,8 @@ impl Pipeliner<'_> {
                 )
             })
             .collect();
-        let (values, lookahead) =
-            (&mut self.kernel.values, Lookahead::new(&body, &self.kernel.arguments));
+        let lookahead = Lookahead::of_loop(&op, self.kernel).expect("its loads can run ahead");
+        let values = &mut self.kernel.values;
 
         let mut constant =
             |ty, number: u32| values.append(out, OpKind::Constant(number.into()), &[], ty, at);
@@ -136,42 +129,27 @@ impl Pipeliner<'_> {
             (constant(Type::SLOT, 0), constant(Type::SLOT, stages - 1), constant(Type::SLOT, 1));
 
         // Starts the loads of the iteration that is `lead` after the one at `counter`.
-        let start_loads = |values: &mut Values,
-                           mut ops: Vec<Op>,
-                           counter: Value,
-                           lead: Value,
-                           slot: Value| {
-            let distance =
-                values.append(&mut ops, OpKind::Map(Mul), &[lead, step], Type::INDEX, at);
-            let left = values.append(
-                &mut ops,
-                OpKind::Map(SaturatingSub),
-                &[end, counter],
-                Type::INDEX,
-                at,
-            );
-            let exists =
-                values.append(&mut ops, OpKind::Map(Lt), &[distance, left], Type::FLAG, at);
-            let later =
-                values.append(&mut ops, OpKind::Map(Add), &[counter, distance], Type::INDEX, at);
-            let mut iteration = Iteration { ops, exists, copies: ValueMap::default() };
-            iteration.copies.insert(own_counter, later);
-            for &(position, ring) in &rings {
-                let mut copy = lookahead.copy(position, &mut iteration, values);
-                if let OpKind::Memory(access) = &mut copy.kind {
-                    access.action = Action::CpAsync(ring);
+        let start_loads =
+            |values: &mut Values, ops: Vec<Op>, counter: Value, lead: Value, slot: Value| {
+                let mut iteration = lookahead.iteration(ops, counter, lead, values);
+                for &(position, ring) in &rings {
+                    let mut copy = lookahead.copy(position, &mut iteration, values);
+                    if let OpKind::Memory(access) = &mut copy.kind {
+                        access.action = Action::CpAsync(ring);
+                    }
+                    copy.operands.push(slot);
+                    iteration.ops.push(Op { results: Vec::new(), ..copy });
                 }
-                copy.operands.push(slot);
-                iteration.ops.push(Op { results: Vec::new(), ..copy });
-            }
-            iteration.ops.push(Op::bare(OpKind::CpAsyncCommit, at));
-            iteration.ops
-        };
+                iteration.ops.push(Op::bare(OpKind::CpAsyncCommit, at));
+                iteration
+            };
 
         let (lead, mut ops) = (values.add(Type::INDEX), Vec::new());
         let slot = values.append(&mut ops, OpKind::Cast, &[lead], Type::SLOT, at);
-        let prologue =
-            Block { params: vec![lead], ..Block::of(start_loads(values, ops, start, lead, slot)) };
+        let prologue = Block {
+            params: vec![lead],
+            ..Block::of(start_loads(values, ops, start, lead, slot).ops)
+        };
         out.push(Op {
             blocks: vec![prologue],
             ..Op::new(OpKind::For(values.label()), vec![zero, depth, one], Vec::new(), at)
@@ -192,9 +170,12 @@ impl Pipeliner<'_> {
             Type::SLOT,
             at,
         );
-        let mut ops = start_loads(values, ops, own_counter, depth, free_slot);
+        let ahead = start_loads(values, ops, own_counter, depth, free_slot);
 
-        read_from_rings(&mut body, &rings, slot, values);
+        let mut body = std::mem::take(&mut op.blocks[0]);
+        ahead.drop_checks(&mut body);
+        read_from_rings(&mut body, &rings, slot, ahead.checks, values);
+        let mut ops = ahead.ops;
         // Copies hide best among the `mma.sync`s of a dot, which takes in those that follow it.
         let dot = body
             .ops
@@ -208,12 +189,7 @@ impl Pipeliner<'_> {
         }
         body.ops.splice(0..0, ops);
         body.params.extend([slot, free_slot]);
-        let label = op.label();
-        let goes_to_loop =
-            |exit| matches!(exit, Exit::Break(to) | Exit::Continue(to) if Some(to) == label);
-        body.walk_blocks_mut(&mut |block| {
-            block.outputs.extend([next_slot, slot].into_iter().filter(|_| goes_to_loop(block.exit)))
-        });
+        body.extend_jumps(op.label().expect("a loop has a label"), &[next_slot, slot]);
         if body.exit == Exit::Yield {
             body.outputs.extend([next_slot, slot]);
         }
@@ -223,11 +199,12 @@ impl Pipeliner<'_> {
     }
 }
 
-/// Replaces the loads by reads of `slot`, and by the bounds checks that the early loads leave out.
+/// Replaces the loads by reads of `slot`, and by their bounds checks unless those `are_checked`.
 fn read_from_rings(
     body: &mut Block,
     rings: &[(usize, BufferId)],
     slot: Value,
+    are_checked: bool,
     values: &mut Values,
 ) {
     let is_ring = |id: BufferId| rings.iter().any(|&(_, ring)| ring == id);
@@ -244,7 +221,7 @@ fn read_from_rings(
             continue;
         };
         let (ops, ty) = (&mut body.ops, values.ty(op.result()));
-        if access.is_checked {
+        if access.is_checked && !are_checked {
             let masked = values.append(
                 ops,
                 OpKind::Map(Not),

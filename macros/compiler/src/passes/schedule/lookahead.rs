@@ -4,14 +4,22 @@ use crate::ir::*;
 
 /// The operations of one loop's body that depend on nothing that the loop carries or writes.
 pub(super) struct Lookahead<'a> {
+    op: &'a Op,
     body: &'a Block,
     /// For each value that the body defines at its top level, its operation if that can run ahead.
     makers: ValueMap<Option<usize>>,
 }
 
 impl<'a> Lookahead<'a> {
-    pub(super) fn new(body: &'a Block, arguments: &[Argument]) -> Self {
-        let mut lookahead = Self { body, makers: ValueMap::default() };
+    /// `None` unless `op` is a counted loop that ends only by its count or its own `break`.
+    pub(super) fn of_loop(op: &'a Op, kernel: &Kernel) -> Option<Self> {
+        let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return None };
+        let can_overflow = kernel.values[op.range().step].interval.max >> 56 != 0;
+        if can_overflow || op.can_be_left() {
+            return None;
+        }
+        let (mut lookahead, arguments) =
+            (Self { op, body, makers: ValueMap::default() }, &kernel.arguments);
         body.params[1..].iter().for_each(|&carried| _ = lookahead.makers.insert(carried, None));
         for (position, op) in body.ops.iter().enumerate() {
             let is_load = op.access().is_some_and(|access| {
@@ -25,7 +33,28 @@ impl<'a> Lookahead<'a> {
                 .iter()
                 .for_each(|&result| _ = lookahead.makers.insert(result, can.then_some(position)));
         }
-        lookahead
+        Some(lookahead)
+    }
+
+    /// Begins a copy, after `ops`, of the iteration that is `lead` after the one at `counter`.
+    pub(super) fn iteration(
+        &self,
+        mut ops: Vec<Op>,
+        counter: Value,
+        lead: Value,
+        values: &mut Values,
+    ) -> Iteration {
+        use ElementOp::*;
+        let (LoopRange { end, step, .. }, at) = (self.op.range(), self.op.at);
+        let mut map = |op, operands: [Value; 2], ty| {
+            values.append(&mut ops, OpKind::Map(op), &operands, ty, at)
+        };
+        let distance = map(Mul, [lead, step], Type::INDEX);
+        let left = map(SaturatingSub, [end, counter], Type::INDEX);
+        let exists = map(Lt, [distance, left], Type::FLAG);
+        let mut copies = ValueMap::default();
+        copies.insert(self.op.counter(), map(Add, [counter, distance], Type::INDEX));
+        Iteration { ops, exists, copies, checks: self.body.is_straight() }
     }
 
     fn knows(&self, values: &[Value]) -> bool {
@@ -66,8 +95,7 @@ impl<'a> Lookahead<'a> {
             for condition in conditions.into_iter().chain(exists) {
                 mask = values.append(ops, and.clone(), &[mask, condition], values.ty(mask), op.at);
             }
-            // The loop itself reports what is wrong, when it gets there.
-            if access.is_checked {
+            if access.is_checked && !copy.checks {
                 let ty = Type { element: Element::Bool, shape: access.shape };
                 mask = values.append(ops, and, &[mask, inside], ty, op.at);
                 inside = values.append(ops, OpKind::Constant(1), &[], Type::FLAG, op.at);
@@ -78,7 +106,8 @@ impl<'a> Lookahead<'a> {
         op
     }
 
-    fn value(&self, value: Value, copy: &mut Iteration, values: &mut Values) -> Value {
+    /// What stands for `value` in the iteration that `copy` is of.
+    pub(super) fn value(&self, value: Value, copy: &mut Iteration, values: &mut Values) -> Value {
         if let (Some(&Some(position)), false) =
             (self.makers.get(value), copy.copies.contains(value))
         {
@@ -104,12 +133,24 @@ fn can_change(body: &Block, argument: usize) -> bool {
 pub(super) struct Iteration {
     pub(super) ops: Vec<Op>,
     /// Whether the loop has such an iteration.
-    pub(super) exists: Value,
+    exists: Value,
     /// What stands for the counter, and for each value copied so far.
-    pub(super) copies: ValueMap<Value>,
+    copies: ValueMap<Value>,
+    /// Whether its accesses check their own bounds. If the loop may `break` first, it does that
+    /// itself when it gets there.
+    pub(super) checks: bool,
 }
 
 impl Iteration {
+    /// Spares `body` the checks that its copies make.
+    pub(super) fn drop_checks(&self, body: &mut Block) {
+        for op in body.ops.iter_mut().filter(|_| self.checks) {
+            if let OpKind::Memory(access) = &mut op.kind {
+                access.is_checked &= !op.results.iter().any(|&tile| self.copies.contains(tile));
+            }
+        }
+    }
+
     /// Tries to make `mask` false where the iteration does not exist, by leaving no room in one of
     /// its terms `offset < room`. That costs one instruction, and a further term one for each
     /// vector.

@@ -1,12 +1,18 @@
 //! Passes that decide when asynchronous work starts, and when it is waited for.
 
 mod cp_async;
-mod in_flight;
+mod dependences;
+mod expand;
 mod lookahead;
 mod mma_sync;
-mod rotate;
+mod order;
+mod ping_pong;
+mod prefetch;
+mod waits;
 mod wgmma;
 
 pub(crate) use cp_async::pipeline_loops;
 pub(crate) use mma_sync::schedule_mma_sync;
+pub(crate) use ping_pong::drop_blocked_ping_pong;
+pub(crate) use prefetch::prefetch_registers;
 pub(crate) use wgmma::schedule_wgmma;

@@ -1,219 +1,168 @@
-//! Waits for each `wgmma` as late as it can, and releases each slot of a TMA ring as early as it
-//! can.
+//! Schedules every block that has a `wgmma`. It takes the first of these that the registers allow:
 //!
-//! By default a dot is awaited at once. The last one of a counted loop, its *tail*, may stay in
-//! flight into the next iteration if:
+//! 1. for a loop, [two stages](super::expand), with the dots that need nothing of their iteration
+//!    started in the one before;
+//! 2. the [order](super::order) in which each dot starts as early as it can;
+//! 3. the order of the source.
 //!
-//! 1. the body always runs to its end, and has no `wgmma` in a nested block;
-//! 2. its result is carried, and used nowhere else;
-//! 3. it is not promoted, which needs its pieces one by one;
-//! 4. nothing refills its operands' buffers meanwhile, so a ring has a second slot.
-//!
-//! A tail that feeds only its own successor is *chained*, as in a matmul: the successor starts, and
-//! `wgmma_wait 1` then frees the slots of the iteration before. Other loops may be
-//! [rotated](super::rotate).
+//! The [waits](super::waits) then follow from the order.
 
-use super::{in_flight, rotate};
-use crate::analysis::Definitions;
-use crate::codegen_plan::reads_a_from_shared;
+use super::dependences::is_fence;
+use super::expand::expand;
+use super::order::{Orderer, Staged};
+use super::waits::place_waits;
+use crate::analysis::{Footprints, Live};
 use crate::ir::*;
-use crate::passes::gpu::MAX_RESIDENT_BLOCKS;
 use crate::plan::Plan;
-use crate::ptxas;
+use crate::source::line_number;
 use crate::target::WARPGROUP_THREADS;
 
+/// What a consumer needs beside its tiles: addresses, counters and temporaries.
+const SPARE_REGISTERS: u32 = 32;
+
 pub(crate) fn schedule_wgmma(kernel: &mut Kernel, plan: &Plan) {
-    let (body, values) = (kernel.body.clone(), kernel.values.clone());
+    let occupancy = kernel.occupancy.expect("occupancy is planned before the schedule");
     let mut scheduler = Scheduler {
-        definitions: &Definitions::new(&body, &values),
-        uses: body.count_uses(&values),
-        buffers: &kernel.buffers,
-        values: &mut kernel.values,
-        ping_pongs: plan.threads() == 2 * WARPGROUP_THREADS && kernel.producer.is_some(),
-        occupancy: kernel.occupancy.expect("occupancy is planned before the schedule"),
+        footprints: Footprints::new(kernel, plan),
+        budget: occupancy.consumer_registers.saturating_sub(SPARE_REGISTERS),
+        ping_pongs: plan.threads() == 2 * WARPGROUP_THREADS && kernel.has_producer(),
+        crowded: ValueMap::default(),
+        kernel,
     };
-    scheduler.block(&mut kernel.body, None);
-    in_flight::thread_accumulators(kernel);
+    let mut body = std::mem::take(&mut scheduler.kernel.body);
+    scheduler.block(&mut body, Live::default());
+    let crowded = scheduler.crowded;
+    kernel.body = body;
+    place_waits(kernel, &crowded);
 }
 
-pub(super) struct Scheduler<'a> {
-    pub(super) definitions: &'a Definitions<'a>,
-    pub(super) uses: Vec<u32>,
-    pub(super) buffers: &'a [Buffer],
-    pub(super) values: &'a mut Values,
-    pub(super) ping_pongs: bool,
-    pub(super) occupancy: Occupancy,
-}
-
-/// A loop's last dot, which may stay in flight into the next iteration.
-#[derive(Clone, Copy)]
-pub(super) struct Tail {
-    /// Its position in the body.
-    pub(super) dot: usize,
-    /// Which carried value it becomes.
-    pub(super) carried: usize,
-    /// The position of the first operation that reads that value.
-    pub(super) first_use: usize,
+struct Scheduler<'a> {
+    kernel: &'a mut Kernel,
+    footprints: Footprints,
+    /// The registers that tiles may take.
+    budget: u32,
+    ping_pongs: bool,
+    /// The dots that have no room to start while others still hold their operands' registers.
+    crowded: ValueMap<()>,
 }
 
 impl Scheduler<'_> {
-    /// With `chained`, that dot is awaited only once its successor is under way. Returns the
-    /// rings whose slots the block's loop then carries, last among its values.
-    fn block(&mut self, block: &mut Block, chained: Option<usize>) -> Vec<BufferId> {
-        let (mut after, mut held): (Vec<Vec<Op>>, _) =
-            (vec![Vec::new(); block.ops.len()], Vec::new());
-        for (position, op) in block.ops.iter().enumerate().filter(|(_, op)| op.is_wgmma()) {
-            let (pending, done) =
-                if chained == Some(position) { (1, Vec::new()) } else { (0, op.results.clone()) };
-            after[position].push(Op::new(OpKind::WgmmaWait(pending), done, Vec::new(), op.at));
+    /// `live` is what must outlast the block, beside its outputs.
+    fn block(&mut self, block: &mut Block, mut live: Live) {
+        block.outputs.iter().for_each(|&output| self.footprints.add(&mut live, output));
+        let (mut pending, mut done) = (std::mem::take(&mut block.ops), Vec::new());
+        loop {
+            let start = pending.iter().rposition(is_fence).map_or(0, |fence| fence + 1);
+            let run = self.order(pending.split_off(start), &live);
+            run.iter().rev().for_each(|op| self.footprints.step_back(&mut live, op));
+            done.push(run);
+            let Some(fence) = pending.pop() else { break };
+            let around = self.footprints.around(&live, &fence);
+            self.footprints.step_back(&mut live, &fence);
+            done.push(self.control(fence, around));
         }
-        for position in 0..block.ops.len() {
-            let Op { kind: OpKind::ConsumerWait(ring), ref results, at, .. } = block.ops[position]
-            else {
-                continue;
-            };
-            let (mut slot, reader) = (results[0], block.last_reader(position, ring, self.values));
-            if chained == Some(reader) {
-                block.outputs.push(slot);
-                slot = self.last_slot();
-                block.params.push(slot);
-                held.push(ring);
-            }
-            after[reader].push(release(ring, slot, at));
-        }
-        if let Some(dot) = chained.filter(|&dot| self.is_refilled(block, dot)) {
-            // Copies go to the last iteration's slot, which every warpgroup must be done with.
-            after[dot].push(Op::bare(OpKind::Barrier, block.ops[dot].at));
-        }
-        for (op, after) in std::mem::take(&mut block.ops).into_iter().zip(after) {
-            self.op(op, &mut block.ops);
-            block.ops.extend(after);
-        }
-        held
+        block.ops = done.into_iter().rev().flatten().collect();
     }
 
-    pub(super) fn op(&mut self, mut op: Op, out: &mut Vec<Op>) {
-        let (tail, at) = (self.tail(&op), op.at);
-        let rotatable = tail.filter(|tail| !self.is_refilled(op.body(), tail.dot));
-        if let Some(head) = rotatable.and_then(|tail| rotate::find_head(self, op.body(), tail)) {
-            return rotate::rotate(self, op, head, out);
+    fn control(&mut self, mut op: Op, around: Live) -> Vec<Op> {
+        let mut out = Vec::new();
+        if let Some(staged) = self.stages(&op, &around) {
+            expand(op, &staged, self.ping_pongs, &mut self.kernel.values, &mut out);
+            return out;
         }
-        if op.is_loop() && self.occupancy.resident_blocks == MAX_RESIDENT_BLOCKS {
-            ptxas::hoist_consumer_waits(&mut op.blocks[0].ops);
+        if op.any(&mut |op| op.is_wgmma()) {
+            op.blocks.iter_mut().for_each(|inner| self.block(inner, around.clone()));
         }
-        let chained = tail.filter(|&tail| self.feeds_itself(op.body(), tail));
-        let held: Vec<BufferId> = op
-            .blocks
-            .iter_mut()
-            .flat_map(|inner| self.block(inner, chained.map(|tail| tail.dot)))
-            .collect();
-        if let Some(tail) = chained {
-            self.carry_in_flight(op.carried().1[tail.carried], op.results[tail.carried]);
-        }
-        let mut after = Vec::from_iter(chained.map(|tail| {
-            Op::new(OpKind::WgmmaWait(0), vec![op.results[tail.carried]], Vec::new(), at)
-        }));
-        for ring in held {
-            op.operands.push(self.no_slot(out, at));
-            op.results.push(self.values.add(Type::SLOT));
-            after.push(release(ring, op.results[op.results.len() - 1], at));
-        }
-        out.push(op);
-        out.extend(after);
+        vec![op]
     }
 
-    /// Lets a loop's parameter, and so its result, hold an accumulator that is in flight.
-    pub(super) fn carry_in_flight(&mut self, param: Value, result: Value) {
-        self.values[param].space = Space::InFlight;
-        self.values[result].space = Space::InFlight;
-    }
-
-    /// A value for the slot that the last iteration's dot is still reading.
-    pub(super) fn last_slot(&mut self) -> Value {
-        let slot = self.values.add(Type::SLOT);
-        self.values.suggest_name(slot, "last_slot");
-        slot
-    }
-
-    pub(super) fn no_slot(&mut self, ops: &mut Vec<Op>, at: Location) -> Value {
-        self.values.append(ops, OpKind::constant(Element::I32, -1), &[], Type::SLOT, at)
-    }
-
-    pub(super) fn is_used_once(&self, value: Value) -> bool {
-        self.uses[value.index()] == 1
-    }
-
-    /// Whether a dot is waited for in pieces, as it is made.
-    pub(super) fn is_promoted(&self, dot: &Op) -> bool {
-        dot.dot_shape(self.values).is_promoted
-    }
-
-    /// Whether a loop's own threads write to a buffer that its dot at `dot` reads.
-    fn is_refilled(&self, body: &Block, dot: usize) -> bool {
-        body.ops[dot].read_buffers(self.values).iter().any(|&id| writes(&body.ops, id))
-    }
-
-    fn tail(&self, op: &Op) -> Option<Tail> {
+    /// How a loop splits into two stages, if it can and there is room.
+    fn stages(&mut self, op: &Op, around: &Live) -> Option<Staged> {
         let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return None };
-        let has_nested_dot = body
-            .ops
-            .iter()
-            .any(|op| op.blocks.iter().any(|inner| inner.any(&mut |op| op.is_wgmma())));
-        if !body.is_straight() || has_nested_dot {
+        let Kernel { values, buffers, .. } = &*self.kernel;
+        let is_in_the_way = |op: &Op| {
+            is_fence(op) || op.is_cp_async() || op.is_wgmma() && op.dot_shape(values).is_promoted
+        };
+        if body.exit != Exit::Yield
+            || !body.ops.iter().any(Op::is_wgmma)
+            || body.ops.iter().any(is_in_the_way)
+        {
             return None;
         }
-        let (dot, root) =
-            (body.ops.iter().rposition(Op::is_wgmma)?, |value| self.definitions.root(value).0);
-        let wgmma = &body.ops[dot];
-        let carried = body.outputs.iter().position(|&output| root(output) == wgmma.result())?;
-        let stays_put = |&id: &BufferId| match self.buffers[id].kind {
-            BufferKind::TmaRing => {
-                !waits_for(body, id)
-                    || self.buffers[id].slots > 1 && body.last_reader(0, id, self.values) == dot
+        let staged = Orderer::new(&body.ops, self.kernel, &self.footprints).staged(body, values)?;
+        let pick = |nodes: &[usize]| nodes.iter().map(|&node| &body.ops[node]).collect::<Vec<_>>();
+        let (early, later) =
+            (pick(&staged.early), pick(&[&staged.maths[..], &staged.closing].concat()));
+
+        let mut live = around.clone();
+        let heads = early.iter().filter(|op| op.is_wgmma()).map(|head| head.result());
+        let operands = later.iter().filter(|op| op.is_wgmma()).map(|tail| tail.dot().a);
+        for tile in body.params.iter().copied().chain(heads).chain(operands) {
+            self.footprints.add(&mut live, tile);
+        }
+        // A ring needs a slot to fill beside those that the two stages hold.
+        let slots_needed = |wait: &Op| {
+            let is_handed_on = early.iter().any(|op| op.results == wait.results)
+                && later.iter().any(|op| op.operands.contains(&wait.result()));
+            2 + u32::from(is_handed_on)
+        };
+        let stages = body.ops.iter().filter_map(|op| match op.kind {
+            OpKind::ConsumerWait(ring) => {
+                Some(slots_needed(op)).filter(|&needed| buffers[ring].slots < needed)
             }
-            BufferKind::CpAsyncRing => !writes(&body.ops[..dot], id),
-            BufferKind::Plain | BufferKind::TmaStaging => !writes(&body.ops, id),
+            _ => None,
+        });
+        let (needed, budget) = (self.footprints.total(&live), self.budget);
+        let reason = match stages.max() {
+            _ if needed > budget => format!(
+                "their tiles would take {needed} registers of {budget}; use smaller tiles or more `warps`"
+            ),
+            Some(stages) => format!("that needs `stages = {stages}` or more"),
+            None => return Some(staged),
         };
-        let is_param = |&value: &Value| root(value) == body.params[1 + carried];
-        let reads_param = |op: &Op| {
-            op.operands
-                .iter()
-                .chain(op.blocks.iter().flat_map(|block| &block.outputs))
-                .any(is_param)
-        };
-        let first_use = body
-            .ops
-            .iter()
-            .position(|op| !op.kind.is_view() && op.any(&mut |op| reads_param(op)))?;
-        let is_only_carried = self.is_used_once(wgmma.result())
-            && self.is_used_once(body.outputs[carried])
-            && !body.outputs.iter().any(is_param);
-        let can_stay = is_only_carried
-            && !self.is_promoted(wgmma)
-            && wgmma.read_buffers(self.values).iter().all(stays_put);
-        can_stay.then_some(Tail { dot, carried, first_use })
+        let line = line_number(op.at);
+        self.kernel.remarks.push(format!(
+            "the loop on line {line} does not start its first products an iteration early: {reason}"
+        ));
+        None
     }
 
-    /// Whether a dot's result goes nowhere but straight into the next iteration's.
-    fn feeds_itself(&self, body: &Block, tail: Tail) -> bool {
-        let wgmma = &body.ops[tail.dot];
-        // Registers that a dot in flight reads could not be filled for the next.
-        tail.first_use == tail.dot
-            && self.definitions.root(wgmma.dot().accumulator).0 == body.params[1 + tail.carried]
-            && self.is_used_once(body.params[1 + tail.carried])
-            && self.is_used_once(wgmma.dot().accumulator)
-            && reads_a_from_shared(wgmma, self.definitions, self.buffers)
+    /// Orders a run with no fence, after which `live` is live.
+    fn order(&mut self, ops: Vec<Op>, live: &Live) -> Vec<Op> {
+        if !ops.iter().any(Op::is_wgmma) {
+            return ops;
+        }
+        let eager = Orderer::new(&ops, self.kernel, &self.footprints).eager();
+        let written: Vec<usize> = (0..ops.len()).collect();
+        let [eager, written] =
+            [eager, written].map(|order| (self.pressures(&ops, &order, live), order));
+        let peak =
+            |pressures: &[(usize, u32)]| pressures.iter().map(|pair| pair.1).max().unwrap_or(0);
+        let (pressures, order) =
+            if peak(&eager.0) <= self.budget.max(peak(&written.0)) { eager } else { written };
+
+        let operands = |dot: usize| self.footprints.of(ops[dot].dot().a);
+        let all: u32 = pressures.iter().map(|&(dot, _)| operands(dot)).sum();
+        for &(dot, pressure) in &pressures {
+            if pressure + all - operands(dot) > self.budget && self.footprints.is_fresh(&ops[dot]) {
+                self.crowded.insert(ops[dot].result(), ());
+            }
+        }
+        let mut ops: Vec<Option<Op>> = ops.into_iter().map(Some).collect();
+        order.into_iter().filter_map(|node| ops[node].take()).collect()
     }
-}
 
-fn writes(ops: &[Op], id: BufferId) -> bool {
-    ops.iter().any(|op| op.any(&mut |inner| inner.written_buffer() == Some(id)))
-}
-
-fn waits_for(block: &Block, id: BufferId) -> bool {
-    block.ops.iter().any(|op| matches!(op.kind, OpKind::ConsumerWait(ring) if ring == id))
-}
-
-pub(super) fn release(ring: BufferId, slot: Value, at: Location) -> Op {
-    Op::new(OpKind::ConsumerRelease(ring), vec![slot], Vec::new(), at)
+    /// Each dot, with the registers in use as it starts. Between dots, ptxas interleaves the maths
+    /// of different elements, which takes little more.
+    fn pressures(&self, ops: &[Op], order: &[usize], live: &Live) -> Vec<(usize, u32)> {
+        let (mut live, mut pressures) = (live.clone(), Vec::new());
+        for &node in order.iter().rev() {
+            if ops[node].is_wgmma() {
+                self.footprints.add(&mut live, ops[node].dot().a);
+                pressures.push((node, self.footprints.total(&live)));
+            }
+            self.footprints.step_back(&mut live, &ops[node]);
+        }
+        pressures
+    }
 }

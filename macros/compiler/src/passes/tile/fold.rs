@@ -71,6 +71,12 @@ impl Rewriter<'_> {
         }
     }
 
+    /// The smaller value that a broadcast repeats, or else the tile.
+    pub(super) fn unbroadcast(&self, tile: Value) -> Value {
+        let source = self.expression(tile).filter(|source| source.kind == OpKind::Broadcast);
+        source.map_or(tile, |source| source.operands[0])
+    }
+
     fn float(&self, value: Value) -> Option<f64> {
         let expression = self.expression(value)?;
         expression.kind.float(expression.ty.element)

@@ -65,6 +65,11 @@ impl Indices {
                 let (parts, factor) = (self.parts(r, operands[0]), r.map(op, &[one, operands[1]]));
                 return Some(scale(r, parts, factor));
             }
+            OpKind::Map(op @ (Shr | And))
+                if let Some(parts) = self.without_carry(r, op, operands) =>
+            {
+                return Some(parts);
+            }
             _ if !r.interval(value).is_within(NARROW) => return None,
             OpKind::Arange => r.make(OpKind::Arange, &[], narrow_ty),
             OpKind::Cast if r.ty(operands[0]).element.is_int() => r.cast(operands[0], Element::I32),
@@ -78,6 +83,19 @@ impl Indices {
         };
         let is_narrow = r.interval(narrow).is_within(NARROW);
         is_narrow.then(|| Parts { base: r.int(Element::U64, 0), narrow: Some(narrow), wide: None })
+    }
+
+    /// The quotient or the remainder by a power of two that divides the base, as that of each part.
+    fn without_carry(&self, r: &mut Rewriter, op: ElementOp, operands: &[Value]) -> Option<Parts> {
+        let (parts, constant) = (self.parts(r, operands[0]), r.constant(operands[1])?);
+        let power = if op == Shr { constant } else { (constant + 1).trailing_zeros().into() };
+        let narrow = parts.narrow.filter(|_| parts.wide.is_none() && !can_wrap(r, parts))?;
+        if power > r.zeros(parts.base).min(28).into() || op == And && constant + 1 != 1 << power {
+            return None;
+        }
+        let base =
+            if op == Shr { r.map_int(Shr, parts.base, power) } else { r.int(Element::U64, 0) };
+        Some(Parts { base, narrow: Some(r.map_int(op, narrow, constant)), wide: None })
     }
 
     /// The same numbers as `I32`, if they are narrow.
@@ -108,9 +126,8 @@ impl Indices {
             let opposite = self.compare(r, if or_equal { Lt } else { Le }, b, a)?;
             return Some(r.map(Not, &[opposite]));
         };
-        let is_modest = |value| r.interval(value).is_within(MODEST);
         if let (None, Some(other)) = (left.wide.or(right.wide), right.narrow)
-            && !(is_modest(left.base) && is_modest(right.base))
+            && !(is_modest(r, left.base) && is_modest(r, right.base))
         {
             let (bases, offsets) = (compress(r, [left.base, right.base]), [narrow, other]);
             let sides = [0, 1].map(|side| {
@@ -119,7 +136,17 @@ impl Indices {
             });
             return Some(r.map(if or_equal { Le } else { Lt }, &sides));
         }
-        if left.wide.or(right.wide).is_some() || !is_modest(left.base) {
+        if left.wide.or(right.wide).or(right.narrow).is_none()
+            && !or_equal
+            && !is_modest(r, left.base)
+            && !can_wrap(r, left)
+        {
+            let room = r.map(SaturatingSub, &[right.base, left.base]);
+            let room = r.map_int(Min, room, NARROW.max + 1);
+            let room = r.cast(room, Element::I32);
+            return Some(is_below(r, narrow, room));
+        }
+        if left.wide.or(right.wide).is_some() || !is_modest(r, left.base) {
             return None;
         }
         let offset = right.narrow.map_or(narrow, |other| r.map(Sub, &[narrow, other]));
@@ -151,6 +178,17 @@ impl Indices {
         let after_start = r.map(Not, &[before_start]);
         r.map(And, &[before_end, after_start])
     }
+}
+
+fn is_modest(r: &Rewriter, value: Value) -> bool {
+    r.interval(value).is_within(MODEST)
+}
+
+/// Whether the narrow offsets could carry the base past 2⁶⁴. They cannot if it is a multiple of
+/// more than they reach.
+fn can_wrap(r: &Rewriter, Parts { base, narrow, .. }: Parts) -> bool {
+    let reach = narrow.map_or(0, |narrow| r.interval(narrow).max);
+    !is_modest(r, base) && reach >> r.zeros(base) != 0
 }
 
 /// Two `U32`s that compare as these `U64`s do when narrow offsets are added to each, wrapping

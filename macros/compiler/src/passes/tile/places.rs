@@ -6,24 +6,36 @@ use crate::analysis::AxisAnalysis;
 use crate::ir::ElementOp::*;
 use crate::ir::*;
 use crate::layout::mask_of;
-use crate::passes::tidy;
+use crate::passes::{tidy, tma_remark};
 
 pub(crate) fn lower_places(kernel: &mut Kernel) {
     kernel.body.number_ops();
     lower_with_boxes(kernel, OpMap::default());
 }
 
-/// `boxes` has the axes of each place that should become a `TmaLoad` or a `TmaStore`.
-pub(super) fn lower_with_boxes(kernel: &mut Kernel, mut boxes: OpMap<BoxAxes>) {
+/// A place that TMA can move.
+pub(super) struct TmaBox {
+    pub(super) axes: BoxAxes,
+    /// The axis on which the end of a slice may cut it short.
+    pub(super) clipped: Option<usize>,
+    /// Whether the threads load it all the same, and TMA only fetches it into L2.
+    pub(super) is_upcoming: bool,
+}
+
+/// The places among `boxes` become operations of TMA.
+pub(super) fn lower_with_boxes(kernel: &mut Kernel, mut boxes: OpMap<TmaBox>) {
     mark_injective(kernel);
     let kinds: Vec<ArgumentKind> = kernel.arguments.iter().map(|argument| argument.kind).collect();
-    let mut indices = Indices::default();
+    let (mut indices, mut refusals) = (Indices::default(), Vec::new());
     rewrite(kernel, &mut |r, op| match (&op.kind, &op.operands[..]) {
         (OpKind::Place(access, _), _) => {
-            let boxed =
-                boxes.remove(op.id()).and_then(|axes| lower_box(r, &indices, &op, access, axes));
-            let lowered =
-                boxed.unwrap_or_else(|| lower(r, &indices, &op, *access, kinds[access.argument]));
+            match boxes.remove(op.id()).map(|found| lower_box(r, &indices, &op, access, found)) {
+                Some(Ok(upcoming @ Op { kind: OpKind::Upcoming { .. }, .. })) => r.keep(upcoming),
+                Some(Ok(boxed)) => return r.keep(boxed),
+                Some(Err(reason)) => refusals.push((op.clone(), reason)),
+                None => {}
+            }
+            let lowered = lower(r, &indices, &op, *access, kinds[access.argument]);
             r.keep(lowered);
         }
         (&OpKind::Map(test), &[a, b])
@@ -41,6 +53,9 @@ pub(super) fn lower_with_boxes(kernel: &mut Kernel, mut boxes: OpMap<BoxAxes>) {
             }
         }
     });
+    for (op, reason) in refusals {
+        kernel.remarks.push(tma_remark(kernel, &op, reason));
+    }
     tidy(kernel);
 }
 
@@ -54,7 +69,7 @@ fn lower(
     let argument = access.argument;
     let (axes, mut mask) = op.place();
     let (zero, mut inside) = (r.int(Element::U64, 0), r.int(Element::Bool, 1));
-    let (mut base, mut offset) = (zero, None);
+    let (mut base, mut terms) = (zero, Vec::new());
     for (axis, Index { position, start, len, bounds }) in axes.into_iter().enumerate() {
         if bounds != Bounds::Proven {
             let is_inside = indices.is_inside(r, position, len);
@@ -68,13 +83,17 @@ fn lower(
             _ => r.int(Element::U64, 1),
         };
         let parts = indices.parts(r, position);
-        access.sweeps = access.sweeps.or(swept_loop(r, parts, start));
+        let innermost = r.counters.last().filter(|counter| sweeps(r, parts, start, counter));
+        access.sweeps = access.sweeps.or(innermost.map(|counter| counter.label));
         let first = r.map(Add, &[parts.base, start]);
         let first = r.map(Mul, &[first, stride]);
         base = r.map(Add, &[base, first]);
-        let further = indices::offset(r, parts).map(|further| r.map(Mul, &[further, stride]));
-        offset = indices::sum(r, offset, further);
+        let narrow = parts.narrow.map(|narrow| r.cast(narrow, Element::U64));
+        for further in parts.wide.map(|wide| r.unbroadcast(wide)).into_iter().chain(narrow) {
+            terms.push(r.map(Mul, &[further, stride]));
+        }
     }
+    let offset = sum_by_shape(r, terms, access.shape);
     if access.shape.is_scalar() {
         let unmasked = r.map(Not, &[mask]);
         let is_valid = r.map(Or, &[unmasked, inside]);
@@ -99,41 +118,70 @@ fn lower(
     Op::new(OpKind::Memory(access), operands, op.results.clone(), op.at)
 }
 
-/// A box whose positions are known to step by 1 along `axes`, if they start at a scalar.
+/// The sum of `terms`, broadcast to `shape`. Those of one shape are added first, so that a gathered
+/// row has one offset, however many axes it is indexed on.
+fn sum_by_shape(r: &mut Rewriter, terms: Vec<Value>, shape: Shape) -> Option<Value> {
+    let mut sums: Vec<Value> = Vec::new();
+    for term in terms {
+        match sums.iter().position(|&sum| r.ty(sum) == r.ty(term)) {
+            Some(same) => sums[same] = r.map(Add, &[sums[same], term]),
+            None => sums.push(term),
+        }
+    }
+    sums.into_iter().fold(None, |total, sum| {
+        let sum = r.broadcast(sum, shape);
+        indices::sum(r, total, Some(sum))
+    })
+}
+
+/// A box whose positions are known to step by 1, if they start at a scalar.
 fn lower_box(
     r: &mut Rewriter,
     indices: &Indices,
     op: &Op,
     access: &Access,
-    axes: BoxAxes,
-) -> Option<Op> {
-    let mut operands = Vec::new();
-    for (index, bits) in op.place().0.into_iter().zip(&axes) {
-        let Parts { base, narrow, wide: None } = indices.parts(r, index.position) else {
-            return None;
-        };
-        let offsets = narrow.map_or(Interval::exactly(0), |narrow| r.interval(narrow));
-        if offsets != Interval::new(0, (1 << bits.len()) - 1) {
-            return None;
+    TmaBox { axes, clipped, is_upcoming }: TmaBox,
+) -> Result<Op, &'static str> {
+    const SCATTERED: &str = "its indices do not step by 1 from a scalar";
+    let (mut operands, mut room, mut positions) = (Vec::new(), None, Vec::new());
+    for (axis, (index, bits)) in op.place().0.into_iter().zip(&axes).enumerate() {
+        let parts = indices.parts(r, index.position);
+        let offsets = parts.narrow.map_or(Interval::exactly(0), |narrow| r.interval(narrow));
+        if parts.wide.is_some() || offsets != Interval::new(0, (1 << bits.len()) - 1) {
+            return Err(SCATTERED);
         }
-        operands.push(r.map(Add, &[base, index.start]));
+        operands.push(r.map(Add, &[parts.base, index.start]));
+        if clipped == Some(axis) {
+            room = Some(r.map(SaturatingSub, &[index.len, parts.base]));
+        }
+        positions.push((parts, index.start));
     }
     let argument = access.argument;
-    let kind = if access.action == Action::Store {
-        operands.push(op.value());
-        OpKind::TmaStore { argument, axes }
-    } else {
-        OpKind::TmaLoad { argument, axes }
-    };
-    Some(Op::new(kind, operands, op.results.clone(), op.at))
+    if is_upcoming {
+        return Ok(Op::new(OpKind::Upcoming { argument, axes }, operands, Vec::new(), op.at));
+    }
+    operands.extend(room);
+    if access.action == Action::Load {
+        let load = OpKind::TmaLoad { argument, axes, clipped };
+        return Ok(Op::new(load, operands, op.results.clone(), op.at));
+    }
+    // Two stores by TMA land in any order.
+    let adds = access.action != Action::Store;
+    let moves_on =
+        |counter| positions.iter().any(|&(parts, start)| sweeps(r, parts, start, counter));
+    if !adds && !r.counters.iter().all(moves_on) {
+        return Err("two iterations may store to the same elements");
+    }
+    operands.push(op.value());
+    Ok(Op::new(OpKind::TmaStore { argument, axes, clipped, adds }, operands, Vec::new(), op.at))
 }
 
-/// The innermost loop, if this axis moves past its whole extent on each of its iterations.
-fn swept_loop(r: &Rewriter, position: Parts, start: Value) -> Option<Label> {
-    let counter = r.counters.last()?;
+/// Whether this axis moves past its whole extent on each iteration of a loop.
+fn sweeps(r: &Rewriter, position: Parts, start: Value, counter: &Counter) -> bool {
     let extent = position.narrow.map_or(0, |narrow| r.interval(narrow).max);
-    let is_straight = position.wide.is_none() && counter.precedes(r, start);
-    (is_straight && extent < stride_of(r, position.base, counter)?).then_some(counter.label)
+    position.wide.is_none()
+        && counter.precedes(r, start)
+        && stride_of(r, position.base, counter).is_some_and(|stride| extent < stride)
 }
 
 /// The least by which two iterations' `value`s differ, if it follows the counter.

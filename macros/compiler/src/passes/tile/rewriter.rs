@@ -24,6 +24,8 @@ pub(super) struct Rewriter<'a> {
     pub(super) counters: Vec<Counter>,
     ops: Vec<Op>,
     replaced: ValueMap<Value>,
+    /// The trailing zeros of the scalar indices that are known to have some.
+    zeros: ValueMap<u32>,
     expressions: ValueMap<Rc<Expression>>,
     available: HashMap<Rc<Expression>, Value, BuildHasherDefault<WordHasher>>,
     /// The keys of `available` in the order made, so that a block's can be forgotten at its end.
@@ -54,6 +56,7 @@ pub(super) fn rewrite(kernel: &mut Kernel, visit: &mut Visit) {
         counters: Vec::new(),
         ops: Vec::new(),
         replaced: ValueMap::default(),
+        zeros: ValueMap::default(),
         expressions: ValueMap::default(),
         available: HashMap::default(),
         made: Vec::new(),
@@ -112,6 +115,8 @@ impl Rewriter<'_> {
             let (value, first) = (op.counter(), self.interval(op.range().start).min);
             let last = self.interval(op.range().end).max - 1;
             self.values[value].interval = Interval::new(first, last.max(first));
+            let zeros = self.zeros(op.range().start).min(self.zeros(op.range().step));
+            self.zeros.insert(value, zeros);
             self.counters.push(Counter { label, value, step: op.range().step });
         }
         op.blocks.iter_mut().for_each(|block| self.block(block, visit));
@@ -176,6 +181,9 @@ impl Rewriter<'_> {
         }
         let value = reused.unwrap_or_else(|| self.values.add(expression.ty));
         self.values[value].interval = interval;
+        if let zeros @ 1.. = self.infer_zeros(&expression) {
+            self.zeros.insert(value, zeros);
+        }
         self.ops.push(Op::new(
             expression.kind.clone(),
             expression.operands.clone(),
@@ -187,6 +195,23 @@ impl Rewriter<'_> {
         self.available.insert(expression.clone(), value);
         self.made.push(expression);
         value
+    }
+
+    fn infer_zeros(&self, Expression { kind, operands, ty }: &Expression) -> u32 {
+        use ElementOp::{Add, Mul, Sub};
+        match (kind, &operands[..]) {
+            _ if *ty != Type::INDEX => 0,
+            (OpKind::Constant(bits), _) => bits.trailing_zeros(),
+            (OpKind::Between, _) => self.zeros(operands[0]),
+            (OpKind::Map(Add | Sub), &[a, b]) => self.zeros(a).min(self.zeros(b)),
+            (OpKind::Map(Mul), &[a, b]) => (self.zeros(a) + self.zeros(b)).min(64),
+            _ => 0,
+        }
+    }
+
+    /// The trailing zeros of a scalar index.
+    pub(super) fn zeros(&self, value: Value) -> u32 {
+        self.zeros.get(value).copied().unwrap_or(0)
     }
 
     fn infer_interval(&self, Expression { kind, operands, ty }: &Expression) -> Interval {

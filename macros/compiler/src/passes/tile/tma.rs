@@ -2,17 +2,20 @@
 //!
 //! 1. its argument is a tensor of 2 to 5 axes;
 //! 2. its indices step by 1 along each axis, from a scalar origin;
-//! 3. it has no mask, and is clipped only at the tensor's own edges, as a tensor map is;
+//! 3. it has no mask, and is clipped at the tensor's own edges, but for the end of a slice on one
+//!    axis;
 //! 4. a load reads memory that cannot change, and gives zeros past the edges;
-//! 5. a store is in no loop, and nothing else in the kernel could see whether it has been made.
+//! 5. nothing else in the kernel could see whether a store, or an atomic addition, has been made.
 
-use super::places::lower_with_boxes;
+use super::places::{TmaBox, lower_with_boxes};
 use crate::analysis::{AxisAnalysis, Definitions, derived_from_dots};
 use crate::ir::*;
 use crate::output::MAX_TENSOR_MAPS;
 use crate::passes::tma_remark;
 
 const MAX_MAP_RANK: usize = 5;
+/// A smaller tile arrives soon enough without a prefetch.
+const MIN_PREFETCH_BYTES: u32 = 16 << 10;
 
 /// The accesses that may use TMA.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +33,7 @@ pub(crate) fn lower_places_with_tma(kernel: &mut Kernel, wanted: TmaUse) {
 }
 
 /// The axes of each place that is a box; and why those that would gain by it are not.
-fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<BoxAxes>, Vec<String>) {
+fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
     let finder = Finder {
         kernel,
         definitions: Definitions::new(&kernel.body, &kernel.values),
@@ -45,37 +48,37 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<BoxAxes>, Vec<String>) {
         }
     });
     let is_from_dot = |tile| derived.contains(finder.definitions.root(tile).0);
-    let (mut boxes, mut count) = (OpMap::default(), 0);
-    let (mut remarks, mut streams) = (Vec::new(), Vec::new());
+    let uses = kernel.body.count_uses(&kernel.values);
+    let (mut boxes, mut count, mut remarks) = (OpMap::default(), 0, Vec::new());
     kernel.body.walk_weighted(&mut |op, weight| {
         let OpKind::Place(access, _) = &op.kind else { return };
         let verdict = match access.action {
             Action::Load if operands.contains(op.result()) => finder.load(op, access),
-            Action::Store if wanted == TmaUse::LoadsAndStores && is_from_dot(op.value()) => {
-                finder.store(op, access, weight > 1)
+            Action::Load
+                if weight == 1 && kernel.values.ty(op.result()).bytes() >= MIN_PREFETCH_BYTES =>
+            {
+                let upcoming =
+                    finder.shape(op, access).map(|found| TmaBox { is_upcoming: true, ..found });
+                return upcoming.into_iter().for_each(|upcoming| boxes.insert(op.id(), upcoming));
+            }
+            _ if wanted == TmaUse::Loads => return,
+            Action::Store if is_from_dot(op.value()) => finder.store(op, access),
+            Action::Atomic { op: Atomic::Add, releases, .. }
+                if is_from_dot(op.value()) && uses[op.result().index()] == 0 =>
+            {
+                finder.addition(op, access, releases, weight > 1)
             }
             _ => return,
         };
-        let has_room = count < MAX_TENSOR_MAPS;
-        let verdict = verdict.and_then(|axes| {
-            if has_room { Ok(axes) } else { Err("the kernel has too many others that do") }
-        });
-
-        if weight > 1 && access.action == Action::Load {
-            streams.push(verdict.is_ok());
-        }
-        match verdict {
-            Ok(axes) => {
-                boxes.insert(op.id(), axes);
+        let has_room = require(count < MAX_TENSOR_MAPS, "the kernel has too many others that do");
+        match verdict.and_then(|found| has_room.map(|()| found)) {
+            Ok(found) => {
+                boxes.insert(op.id(), found);
                 count += 1;
             }
             Err(reason) => remarks.push(tma_remark(kernel, op, reason)),
         }
     });
-    // A producer's threads and slots would crowd out the loops that it cannot feed.
-    if !streams.is_empty() && !streams.contains(&true) {
-        boxes = OpMap::default();
-    }
     (boxes, remarks)
 }
 
@@ -85,7 +88,7 @@ struct Finder<'a> {
     axis_info: AxisAnalysis<'a>,
 }
 
-type Verdict = Result<BoxAxes, &'static str>;
+type Verdict = Result<TmaBox, &'static str>;
 
 fn require(condition: bool, reason: &'static str) -> Result<(), &'static str> {
     if condition { Ok(()) } else { Err(reason) }
@@ -98,23 +101,52 @@ impl Finder<'_> {
             "the argument is `&mut`",
         )?;
         require(self.definitions.is_zero(op.value()), "its masked elements are not zero")?;
-        self.axes(op, access)
+        self.shape(op, access)
     }
 
     /// Nothing waits for a box to be written, so nothing may depend on that.
-    fn store(&self, op: &Op, access: &Access, is_repeated: bool) -> Verdict {
-        let is_rival = |other: &Op| {
-            other.effects().any_of(Effects::ATOMIC)
-                || other.argument() == Some(access.argument) && other.id() != op.id()
+    fn store(&self, op: &Op, access: &Access) -> Verdict {
+        let is_rival = |other: &Op| other.argument() == Some(access.argument);
+        require(!self.has_other(op, is_rival), "the kernel has other accesses to that argument")?;
+        let orders = |other: &Op| {
+            matches!(
+                other.access(),
+                Some(Access { action: Action::Atomic { releases: true, .. }, .. })
+            )
         };
         require(
-            !is_repeated && !self.kernel.body.any(&mut |other| is_rival(other)),
-            "other accesses may depend on it",
+            !self.has_other(op, orders),
+            "an atomic may depend on it; `relaxed()` says that none does",
         )?;
-        self.axes(op, access)
+        let is_unbounded = |other: &Op| {
+            other.effects().any_of(Effects::DIVERGES)
+                && other.any(&mut |inner| inner.id() == op.id())
+        };
+        require(!self.has_other(op, is_unbounded), "it is in a `while` or a `loop`")?;
+        self.shape(op, access)
     }
 
-    fn axes(&self, op: &Op, access: &Access) -> Verdict {
+    fn addition(&self, op: &Op, access: &Access, releases: bool, is_repeated: bool) -> Verdict {
+        use Element::*;
+        let element = self.kernel.arguments[access.argument].element;
+        require(matches!(element, F32 | F16 | BF16 | I32 | U32), "TMA does not add that type")?;
+        // A release orders nothing if the program touches no other memory that can change.
+        let can_change = |other: &Op| {
+            other.argument().is_some_and(|id| self.kernel.arguments[id].kind.is_writable())
+        };
+        let is_alone = !is_repeated && !self.has_other(op, can_change);
+        require(
+            !releases || is_alone,
+            "it orders other accesses; `relaxed()` says that it need not",
+        )?;
+        self.store(op, access)
+    }
+
+    fn has_other(&self, op: &Op, test: impl Fn(&Op) -> bool) -> bool {
+        self.kernel.body.any(&mut |other| other.id() != op.id() && test(other))
+    }
+
+    fn shape(&self, op: &Op, access: &Access) -> Verdict {
         let (argument, (indices, mask)) = (access.argument, op.place());
         require(
             (2..=MAX_MAP_RANK).contains(&indices.len()),
@@ -122,23 +154,24 @@ impl Finder<'_> {
         )?;
         require(self.kernel.values[mask].interval.only() == Some(1), "it has a mask")?;
         require(indices.iter().all(|index| index.bounds != Bounds::Check), "it is not clipped")?;
-        let mut axes = Vec::new();
+        let (mut axes, mut clipped) = (Vec::new(), None);
         for (axis, index) in indices.iter().enumerate() {
-            let is_whole = self
-                .definitions
-                .op(index.len)
-                .is_some_and(|len| len.kind == OpKind::Dim { argument, axis });
-            require(is_whole || index.bounds == Bounds::Proven, "it is clipped by `slice_axis`")?;
-            axes.push(
-                self.axis_info
-                    .of(index.position)
-                    .only_run()
-                    .ok_or("its indices do not step by 1")?,
-            );
+            let position = self.axis_info.of(index.position);
+            let bits = position.only_run().ok_or("its indices do not step by 1")?;
+            let len = self.definitions.op(index.len).map(|len| &len.kind);
+            if len != Some(&OpKind::Dim { argument, axis }) && index.bounds != Bounds::Proven {
+                require(clipped.replace(axis).is_none(), "`slice_axis` clips it on two axes")?;
+                require(indices.len() < MAX_MAP_RANK, "`slice_axis` clips it, and it has 5 axes")?;
+                let interval = self.kernel.values[index.position].interval;
+                let starts_inside =
+                    interval != Interval::of(Element::U64) || position.splits_at(bits.len() as u32);
+                require(starts_inside, "it may start before its slice does")?;
+            }
+            axes.push(bits);
         }
         let mut bits = axes.concat();
         bits.sort_unstable();
         require(bits.into_iter().eq(0..access.shape.bits()), "its indices do not step by 1")?;
-        Ok(axes)
+        Ok(TmaBox { axes, clipped, is_upcoming: false })
     }
 }
