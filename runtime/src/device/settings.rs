@@ -24,11 +24,19 @@ pub(crate) struct Settings {
     /// The candidates before this one are passed over. It is 0 while `tuning` is on.
     pub(crate) first_candidate: usize,
     pub(crate) race_checks: bool,
+    /// How many resident blocks may share a launch's programs.
+    pub(crate) most_blocks: u32,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { lowerings: Lowerings::All, tuning: true, first_candidate: 0, race_checks: true }
+        Self {
+            lowerings: Lowerings::All,
+            tuning: true,
+            first_candidate: 0,
+            race_checks: true,
+            most_blocks: u32::MAX,
+        }
     }
 }
 
@@ -80,5 +88,12 @@ impl Device {
     #[must_use]
     pub fn with_race_checks(&self, race_checks: bool) -> Self {
         Self { settings: Settings { race_checks, ..self.settings }, ..self.clone() }
+    }
+
+    /// For tests: a handle on which a few programs are enough to outnumber the resident blocks.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_two_resident_blocks(&self) -> Self {
+        Self { settings: Settings { most_blocks: 2, ..self.settings }, ..self.clone() }
     }
 }

@@ -63,7 +63,8 @@ impl<'a> Request<'a> {
         let (variant, lowering) = choice;
         let Some(programs) = grid::check(self.table.name, grid_of(variant))? else { return Ok(()) };
         log::trace!("launching {variant:?}, `{}`, on a grid of {programs:?}", lowering.name());
-        let program = *chooser.card.program(lowering, self.flags)?;
+        let mut program = *chooser.card.program(lowering, self.flags)?;
+        program.most_blocks = program.most_blocks.map(|n| n.min(self.device.settings.most_blocks));
         let work = Work::Program(Dispatch { program, programs });
         // SAFETY: the arguments are the kernel's, within the device's reach, and suit the lowering.
         unsafe { self.device.submit(&work, self.arguments) }

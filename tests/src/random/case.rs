@@ -6,6 +6,7 @@ use tile_kernel::__private::emulated_device;
 use tile_kernel::{Device, Error, ErrorKind, Lowerings};
 
 use super::fast_math;
+use super::generator::is_pipelined;
 use super::trial::{Output, Storage, Trial};
 use crate::emulator::EmulatedGpu;
 
@@ -18,6 +19,18 @@ const TRIALS: [(Storage, bool); 7] = [
     (Storage::Odd, false),
     (Storage::Odd, false),
     (Storage::Mixed, false),
+];
+
+/// The same for a kernel that is only loops. Launches with the same lowering cost little, and differ in
+/// their programs and rounds.
+const PIPELINED_TRIALS: [(Storage, bool); 7] = [
+    (Storage::Whole, true),
+    (Storage::Ragged, true),
+    (Storage::Whole, true),
+    (Storage::Ragged, true),
+    (Storage::Ragged, true),
+    (Storage::Ragged, false),
+    (Storage::Odd, true),
 ];
 
 /// When emulated, one kernel in this many is also compiled by NVRTC. So is the first lowering of
@@ -120,9 +133,11 @@ impl Case {
         launch: fn(&mut Trial) -> Result<(), Error>,
     ) -> Result<Agreement, String> {
         let mut agreement = Agreement::default();
-        for (number, (storage, is_hopper)) in TRIALS.into_iter().enumerate() {
+        let trials = if is_pipelined(self.seed) { PIPELINED_TRIALS } else { TRIALS };
+        for (number, (storage, is_hopper)) in trials.into_iter().enumerate() {
             let is_hopper = if has_product { is_hopper } else { self.seed.is_multiple_of(2) };
             let run = |device: Device| {
+                let device = if number == 0 { device } else { device.with_two_resident_blocks() };
                 let mut trial = Trial { device, seed: self.seed, number, storage, outputs: vec![] };
                 let outcome = launch(&mut trial).and(trial.device.synchronize());
                 outcome.map(|()| trial.outputs)

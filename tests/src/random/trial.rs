@@ -2,7 +2,7 @@
 
 use tile_kernel::{Buffer, Device, Element, Error, View, ViewMut};
 
-use super::generator::Dice;
+use super::generator::{Dice, is_pipelined};
 
 /// Elements before and after each view, which no launch may change. It keeps any alignment.
 const GUARD: usize = 16;
@@ -106,8 +106,11 @@ impl Trial {
         &self.device
     }
 
-    /// One to four programs.
+    /// One to four programs, or six where a resident block may run one after another.
     pub fn grid(&self) -> (usize, usize) {
+        if is_pipelined(self.seed) {
+            return self.dice("grid").pick(&[(1, 1), (2, 1), (3, 1), (2, 2), (5, 1), (2, 3)]);
+        }
         self.dice("grid").pick(&[(1, 1), (2, 1), (2, 1), (3, 1), (1, 2), (2, 2)])
     }
 

@@ -16,7 +16,8 @@ const USAGE: &str =
        fuzz shrink SEED [JOBS]    find a small kernel that fails as this one does
        fuzz show SEED             print a kernel
        fuzz build SEEDS PROGRAM   make a program of the kernels, which needs no cargo
-SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products.
+SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products,
+and those of 3..1000:6 are loops of the kinds that are pipelined.
 Those of fast_0..1000 compare fast_math with the exact kernel, on one device, and do not shrink.";
 
 /// The kernels of one run of rustc.

@@ -51,7 +51,11 @@ impl Generator {
     }
 
     fn new_layer(&mut self, ty: Type, extent: &[usize]) -> String {
-        let position = self.argument(ty, extent, Role::Layers);
+        self.new_layer_of(ty, extent, Role::Layers)
+    }
+
+    pub(super) fn new_layer_of(&mut self, ty: Type, extent: &[usize], role: Role) -> String {
+        let position = self.argument(ty, extent, role);
         self.program.memory[position].layers += 1;
         self.layer(position, self.program.memory[position].layers - 1)
     }

@@ -2,17 +2,20 @@
 //!
 //! It uses only `std`, since the build script includes it too.
 
+mod chains;
 mod control;
 mod dice;
 mod element_wise;
 pub mod floats;
 mod folds;
 mod indices;
+mod loops;
 mod memory;
 mod products;
 mod program;
 mod shapes;
 mod shrink;
+mod streams;
 mod values;
 
 pub use dice::Dice;
@@ -29,9 +32,18 @@ pub fn module(seed: u64, fast_math: bool) -> (String, String) {
     (name, source)
 }
 
+/// Whether a seed's kernel is only loops, of the kinds that the back end pipelines.
+pub fn is_pipelined(seed: u64) -> bool {
+    seed % 6 == 3
+}
+
 /// The kernel of a seed.
 pub fn generate(seed: u64) -> Program {
     let mut generator = Generator::new(seed);
+    if is_pipelined(seed) {
+        generator.loops();
+        return generator.program;
+    }
     if generator.has_products {
         match generator.dice.below(8) {
             0 if !generator.is_wide => generator.repeat(&Generator::multiply),
@@ -72,8 +84,8 @@ struct Generator {
 impl Generator {
     fn new(seed: u64) -> Self {
         let dice = Dice::new(seed, "kernel");
-        let has_products = seed.is_multiple_of(3);
-        let suits_hopper = has_products && dice.percent(60);
+        let has_products = seed.is_multiple_of(3) && !(is_pipelined(seed) && dice.percent(10));
+        let suits_hopper = has_products && (is_pipelined(seed) || dice.percent(60));
         let warps = match has_products {
             true if suits_hopper => Some(dice.pick(&[4, 8])),
             true => dice.pick(&[None, Some(1), Some(2), Some(4), Some(4), Some(4), Some(8)]),
@@ -84,7 +96,7 @@ impl Generator {
         let min_arch = if has_products && operand_type.starts_with("f8") { 89 } else { 80 };
         let mut program = Program { seed, min_arch, ..Program::default() };
         program.attribute.extend(warps.map(|warps| format!("warps = {warps}")));
-        if has_products && dice.percent(70) {
+        if (has_products || is_pipelined(seed)) && dice.percent(70) {
             program.attribute.push(format!("stages = {}", dice.pick(&[1, 2, 2, 3, 3, 4])));
         }
         let thread_bits = 5 + warps.unwrap_or(2usize).ilog2() as usize;
@@ -99,7 +111,7 @@ impl Generator {
             warps,
             has_products,
             suits_hopper,
-            is_wide: suits_hopper && dice.percent(15),
+            is_wide: suits_hopper && dice.percent(if is_pipelined(seed) { 8 } else { 15 }),
             operand_type,
             may_fault: dice.percent(8),
             dice,

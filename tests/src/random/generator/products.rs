@@ -15,7 +15,7 @@ enum Side {
     Right,
 }
 
-fn sum_type(ty: Type) -> Type {
+pub(super) fn sum_type(ty: Type) -> Type {
     match ty {
         "i8" => "i32",
         "f64" => "f64",
@@ -52,7 +52,7 @@ impl Generator {
         sides
     }
 
-    fn dot(&self) -> &'static str {
+    pub(super) fn dot(&self) -> &'static str {
         if self.operand_type == "f32" && (self.suits_hopper || self.dice.percent(40)) {
             "dot_tf32"
         } else {

@@ -30,6 +30,8 @@ pub(super) enum Role {
     Input { is_small: bool, is_layered: bool },
     /// A first axis gives each program its own extent, once for each layer.
     Layers,
+    /// The same, and it starts with small numbers.
+    SmallLayers,
     /// The programs' extents lie one after another along the first axis.
     Bands,
     /// All update it with the atomic of this name.
@@ -96,6 +98,7 @@ impl Program {
                 Role::Input { is_small, is_layered: true } => ("Layers(2)".to_owned(), is_small),
                 Role::Input { is_small, .. } => ("Plain".to_owned(), is_small),
                 Role::Layers => (format!("LayersEach({layers})"), false),
+                Role::SmallLayers => (format!("LayersEach({layers})"), true),
                 Role::Bands => ("Bands".to_owned(), false),
                 Role::Totals(_) => ("Plain".to_owned(), true),
             };

@@ -1,0 +1,197 @@
+//! Kernels that are one or two loops over memory, of the kinds that the back end pipelines.
+//! `streams` writes their loads, and `chains` what they compute.
+
+use super::Generator;
+use super::program::{Role, nesting, words};
+use super::values::Value;
+
+/// Counts of at most five rounds. `T` is a number below 4 from memory.
+#[rustfmt::skip]
+const COUNTS: &[&str] =
+    &["n", "n + 1", "(n + id) % 5", "(n + id) % 5", "(id * 3 + m) % 6", "id % 3 * 2", "4usize", "T", "T + id % 2"];
+
+/// The loop that is being written, with those round it.
+#[derive(Default)]
+pub(super) struct Nest {
+    /// The position of the outermost loop's first line.
+    head: usize,
+    /// The sides of the first product, or of the tiles that a loop without products reads.
+    pub(super) sides: [usize; 3],
+    /// How many rounds the innermost loop has.
+    pub(super) count: String,
+    /// A number below 10 that stands for the iteration.
+    pub(super) round: String,
+    /// The counter and its step, if it counts elements.
+    pub(super) elements: Option<(String, usize)>,
+    /// What the loops carry.
+    pub(super) sums: Vec<Value>,
+    /// The operands in scope, which another product may share.
+    pub(super) operands: Vec<Value>,
+    /// Doubling a sum, or feeding a product with large numbers, is exact only once.
+    pub(super) has_grown: bool,
+}
+
+impl Generator {
+    pub(super) fn loops(&mut self) {
+        let mut nest = Nest { sides: self.loop_sides(), ..Nest::default() };
+        if self.dice.percent(20) {
+            let condition = self.dice.pick(&["id % 3 == 1", "id > n", "T == 1"]);
+            let condition = self.with_table(condition, "id");
+            self.program.push(format!("if {condition} {{ return; }}"));
+        }
+        for _ in 0..if self.dice.percent(12) { 2 } else { 1 } {
+            let levels = if self.dice.percent(20) { 2 } else { 1 };
+            (nest.head, nest.round) = (self.program.lines.len(), String::new());
+            self.level(&mut nest, levels);
+        }
+        for sum in nest.sums {
+            self.epilogue(sum);
+        }
+    }
+
+    fn loop_sides(&self) -> [usize; 3] {
+        let warps = self.warps.unwrap_or(4);
+        if !self.has_products {
+            let rows = self.dice.pick(&[1, 1, 4, 16, 32]);
+            let columns = (warps * self.dice.pick(&[32, 128, 256, 512]) / rows).min(2048);
+            return [rows, columns, columns];
+        }
+        let least = if self.operand_type.contains('8') { 32 } else { 16 };
+        if self.is_wide {
+            let rows = self.dice.pick(&[16, 32]);
+            return [warps * rows, least, 4096 / rows];
+        }
+        let rows = if self.dice.percent(80) { warps * 16 } else { self.dice.pick(&[64, 128]) };
+        let [depth, columns] = [(); 2].map(|()| self.dice.pick(&[least, 32, 32, 64, 64]));
+        [rows, if self.dice.percent(6) { 128 } else { depth }, columns]
+    }
+
+    /// Has `write` add lines before the loops.
+    pub(super) fn hoist<T>(&mut self, nest: &mut Nest, write: impl FnOnce(&mut Self) -> T) -> T {
+        let start = self.program.lines.len();
+        let written = write(self);
+        let added = self.program.lines.len() - start;
+        self.program.lines[nest.head..].rotate_right(added);
+        nest.head += added;
+        written
+    }
+
+    /// Replaces `T` with a number below 4, loaded from `position` of a table.
+    pub(super) fn with_table(&mut self, text: &str, position: &str) -> String {
+        if !text.contains('T') {
+            return text.to_owned();
+        }
+        let table = self.input("u32", &[32], true, 0);
+        let entry = match self.dice.percent(50) {
+            true => format!("({table}[{position}] as usize)"),
+            false => format!("({table}.at({position}).clip().load() as usize)"),
+        };
+        text.replace('T', &entry)
+    }
+
+    /// A loop with `levels - 1` others inside it.
+    fn level(&mut self, nest: &mut Nest, levels: usize) {
+        let (around, known) = (nest.round.clone(), nest.operands.len());
+        let [count, i] = [(); 2].map(|()| self.fresh_name());
+        let mut text = self.with_table(self.dice.pick(COUNTS), "id");
+        if levels > 1 || !around.is_empty() {
+            text = format!("({text}).min(3)");
+        }
+        self.hoist(nest, |this| this.program.push(format!("let {count}: usize = {text};")));
+        let step = nest.sides[if self.has_products { 1 + self.dice.below(2) } else { 0 }];
+        let (mut round, mut elements) = (i.clone(), None);
+        let head = match self.dice.below(16) {
+            0 | 1 => {
+                let next = self.fresh_name();
+                self.program.push(format!("let mut {next} = 0usize;"));
+                format!("while {next} < {count} {{ let {i} = {next}; {next} += 1;")
+            }
+            2 => format!("for {i} in (0..{count}).rev() {{"),
+            3 => format!("for {i} in (id % 2..{count} + 1).step_by(programs.min(2)) {{"),
+            4 if !around.is_empty() => format!("for {i} in {around}..{count} {{"),
+            4..=9 if around.is_empty() => {
+                (round, elements) = (format!("({i} / {step})"), Some((i.clone(), step)));
+                let start = self.dice.pick(&["0", "0", "id % 2"]);
+                format!("for {i} in ({start} * {step}..{count} * {step}).step_by({step}) {{")
+            }
+            _ => format!("for {i} in 0..{count} {{"),
+        };
+        self.program.push(format!("'l{}: {head}", self.counters.len()));
+        if !around.is_empty() {
+            round = format!("({around} * 2 + {round})");
+        }
+        let (outer, first) = (self.open_loop(round.clone()), self.program.lines.len());
+        let enter = |nest: &mut Nest| {
+            (nest.count, nest.round) = (count.clone(), round.clone());
+            nest.elements = elements.clone();
+        };
+        enter(nest);
+        let body = first - nest.head;
+        if levels > 1 {
+            if self.dice.percent(40) {
+                self.outer_work(nest);
+            }
+            self.level(nest, levels - 1);
+            enter(nest);
+        }
+        if levels == 1 || self.dice.percent(30) {
+            self.chain(nest);
+        }
+        if self.dice.percent(15) {
+            let condition = self.round_condition(nest);
+            let exit = self.dice.pick(&["break", "continue", "break 'l0", "return"]);
+            self.program.push(format!("if {condition} {{ {exit}; }}"));
+        }
+        self.shuffle(nest.head + body);
+        self.close_loop(outer);
+        nest.operands.truncate(known);
+    }
+
+    /// A condition that a producer can evaluate.
+    pub(super) fn round_condition(&mut self, nest: &Nest) -> String {
+        let text = self.dice.pick(&["(R + id) % 3 == 1", "R + 1 >= n", "R == 1", "T == 2"]);
+        self.with_table(text, &nest.round).replace('R', &nest.round)
+    }
+
+    /// Moves some of the lines from `first` on upwards, as far as their variables exist.
+    fn shuffle(&mut self, first: usize) {
+        let (lines, chance) = (&mut self.program.lines[first..], self.dice.pick(&[0, 50, 90]));
+        let is_whole = |text: &str| nesting(text) == 0;
+        for line in 1..lines.len() {
+            for at in (1..=line).rev().take_while(|_| self.dice.percent(chance)) {
+                let (upper, lower) = (&lines[at - 1].text, &lines[at].text);
+                let defined = upper.strip_prefix("let ").map(|rest| rest.replace("mut ", ""));
+                let name = defined.as_deref().and_then(|rest| words(rest).next());
+                if !is_whole(upper) || !is_whole(lower) || words(lower).any(|w| Some(w) == name) {
+                    break;
+                }
+                lines.swap(at - 1, at);
+            }
+        }
+    }
+
+    /// A tile of small numbers that only this program reads and writes.
+    pub(super) fn own_tile(&mut self, like: &Value) -> String {
+        let view = self.new_layer_of(like.ty, &like.shape, Role::SmallLayers);
+        format!("{view}.tile([0, 0], {:?})", like.shape)
+    }
+
+    fn epilogue(&mut self, sum: Value) {
+        match self.dice.below(if self.is_wide { 4 } else { 10 }) {
+            _ if sum.shape.len() != 2 => self.observe(&sum),
+            0 | 1 => {
+                let place = self.own_tile(&sum);
+                let old = self.bind(format!("{place}.load()"), sum.ty, &sum.shape);
+                let text = self.dice.pick(&["O + S", "S * 2T + O", "S - O * 2T"]);
+                let text = text.replace('O', &old.name).replace('S', &sum.name);
+                self.program.push(format!("{place}.store({});", text.replace('T', sum.ty)));
+            }
+            2 => self.add_atomically(sum, "0"),
+            3..=5 => {
+                let narrow = self.cast(sum, self.dice.pick(&["f16", "bf16"]));
+                self.observe(&narrow);
+            }
+            _ => self.observe(&sum),
+        }
+    }
+}
