@@ -1,6 +1,7 @@
 //! `dot` on every device. Operands are small integers, so every result is exact in any order.
 
 mod epilogues;
+mod loops;
 mod matrix;
 mod operands;
 mod pairs;

@@ -14,7 +14,7 @@
 namespace machine {
 
 constexpr u32 LANES = 32, MAX_WARPS = 32, ALL_LANES = ~0u, BARRIERS = 16, MAX_FRAMES = 16;
-constexpr u32 MAX_MBARRIERS = 63;
+constexpr u32 MAX_MBARRIERS = 159;
 
 // An agent is a warp, the loads that one mbarrier counts, or TMA's stores.
 constexpr u32 FIRST_LOADER = MAX_WARPS, STORER = FIRST_LOADER + MAX_MBARRIERS, AGENTS = STORER + 1;
@@ -101,6 +101,8 @@ struct Thread {
   void* operands;        // of that operation
 
   std::deque<Copy> copies;
+  // Each lands the copies that one `mbarrier_expect_copies` took over, and is then empty.
+  std::vector<std::function<void()>> expected_copies;
   std::deque<Box> tma_stores;
   u32 committed_groups, committed_boxes, async_fences;
 

@@ -83,8 +83,14 @@ void mbarrier_expect_copies(u32 at) {
   Thread& thread = running();
   Access by{running_warp().clock.of[thread.index / LANES], u16(thread.index), false};
   mbarrier.missing_copies++;
-  await_load(at, [&mbarrier, copies = std::exchange(thread.copies, {}), by, fences = thread.async_fences](Access) {
+  thread.expected_copies.push_back([copies = std::exchange(thread.copies, {}), by, fences = thread.async_fences] {
     for (const Copy& copy : copies) land_copy(copy, by, fences);
+  });
+  // The phase also waits for the copies that other mbarriers expect already.
+  await_load(at, [&mbarrier, &all = thread.expected_copies, end = thread.expected_copies.size()](Access) {
+    size_t first = end;
+    while (first > 0 && all[first - 1]) first--;
+    for (; first < end; first++) std::exchange(all[first], nullptr)();
     mbarrier.missing_copies--;
     return 0;
   });
