@@ -33,7 +33,43 @@ fn small_large_small(
     out.tile([0, 0], [64, 64]).store(acc);
 }
 
+/// The products with `a` and `b` start an iteration early, and `c` is loaded between them.
+#[tile_kernel(stages = tune([2, 3]), warps = 4)]
+fn early_late_early(
+    q: &Tensor<f16, 2>,
+    a: &Tensor<f16, 2>,
+    b: &Tensor<f16, 2>,
+    c: &Tensor<f16, 2>,
+    out: &mut Tensor<f32, 2>,
+) {
+    let query = q.tile([0, 0], [64, 32]).load();
+    let (mut early, mut late) = (zeros::<f32>([64, 32]), zeros::<f32>([64, 32]));
+    for at in (0..a.dim(0)).step_by(32) {
+        early += dot(query, a.tile([at, 0], [32, 32]).load()) * 2.0;
+        late += dot(query, c.tile([at, 0], [32, 32]).load());
+        early += dot(query, b.tile([at, 0], [32, 32]).load()) * 3.0;
+    }
+    out.tile([0, 0], [64, 32]).store(early + late);
+}
+
 on_every_device! {
+    fn a_late_operand_between_early_ones(device: &Device) -> Result<(), Error> {
+        let q = Matrix::random([64, 32], 1);
+        let [a, b, c] = [2, 3, 4].map(|seed| Matrix::random([160, 32], seed));
+        let all = a.map(|i, j, value| 2.0 * value + 3.0 * b.at(i, j) + c.at(i, j));
+        let expected = Matrix::from_fn([64, 160], |i, j| q.at(i, j % 32)).times(&all);
+        let (q, a, b, c) = (q.on(device, Rows)?, a.on(device, Rows)?, b.on(device, Rows)?, c.on(device, Rows)?);
+        for device in each_lowering(device) {
+            for variant in early_late_early::VARIANTS {
+                let mut out = Stored::blank(&device, [64, 32], Rows)?;
+                let call = early_late_early(q.view(), a.view(), b.view(), c.view(), out.view_mut());
+                call.pin(variant).launch_with(&device, |_| (1,))?;
+                out.assert_is(&expected, variant.to_string());
+            }
+        }
+        Ok(())
+    }
+
     fn a_large_copy_between_small_ones(device: &Device) -> Result<(), Error> {
         let [q, a, b, c] = [([64, 32], 1), ([160, 32], 2), ([160, 32], 3), ([160, 64], 4)]
             .map(|(shape, seed)| Matrix::random(shape, seed));
