@@ -43,13 +43,14 @@ impl Workshop {
         Ok(Self { folder, libraries })
     }
 
-    /// Builds `output` from the kernels that compile, and gives the errors of the others.
+    /// Builds `output` from the kernels that compile, and gives the errors of the others. It is no
+    /// error that a few are too large for shared memory, which the generator does not add up.
     pub fn build(&self, kernels: &Named<String>, output: &Path) -> io::Result<Named<String>> {
         for (name, source) in kernels {
             fs::write(self.folder.join(format!("{name}.rs")), source)?;
         }
         let main = self.folder.join(format!("main_{}.rs", std::process::id()));
-        let mut refused = Named::new();
+        let mut refused = Named::<String>::new();
         loop {
             let (mut modules, mut cases) = (String::new(), String::new());
             for name in kernels.keys().filter(|&name| !refused.contains_key(name)) {
@@ -68,6 +69,7 @@ impl Workshop {
             let outcome = rustc.arg("-o").arg(output).arg(&main).output()?;
             fs::remove_file(&main)?;
             if outcome.status.success() {
+                refused.retain(|_, error| !error.contains("KiB of shared memory"));
                 return Ok(refused);
             }
             let (errors, known) = (String::from_utf8_lossy(&outcome.stderr), refused.len());
