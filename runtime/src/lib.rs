@@ -62,7 +62,7 @@ pub use lang::{Tensor, Tile};
 pub use launch::{Grid, Launch, Report, Resources};
 pub use memory::{IntoView, IntoViewMut, View, ViewMut};
 pub use nvrtc::Compiled;
-pub use queue::{Candidate, Outcome, Tuning};
+pub use queue::{Alternative, Candidate, Outcome, Tuning};
 pub use table::{Lowering, Variant};
 pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
 

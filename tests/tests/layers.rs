@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each layer may import those before it.
-const COMPILER: &str = "target types layout ir source output headers archive analysis plan \
+const COMPILER: &str = "target types layout ir source output headers archive plan analysis \
     codegen_plan verify ptxas passes emit pipeline";
 const RUNTIME: &str = "hash error environment sync fault element lang cuda store table nvrtc cache \
     queue memory kernel device launch prelude random sort";

@@ -51,6 +51,24 @@ pub trait Judge {
     fn judge(&self, name: &str, work: Work, solution: &mut dyn Solution) -> Outcome;
 }
 
+/// How a [`Solution`]'s tuned kernel gets its config.
+#[derive(Clone, Copy, Debug)]
+pub enum Choice {
+    /// It takes this one.
+    Pinned(&'static Variant),
+    /// The tuner chooses, among the compiler's alternatives too.
+    Tuned,
+}
+
+impl std::fmt::Display for Choice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Pinned(variant) => variant.fmt(f),
+            Self::Tuned => f.write_str("the tuner's choice"),
+        }
+    }
+}
+
 /// One or more launches that write a workload's output, in any config of one tuned kernel.
 pub trait Solution {
     /// The configs that the device can run. Nothing is compiled or launched.
@@ -63,13 +81,13 @@ pub trait Solution {
     fn reset(&mut self) -> Outcome;
 
     /// Queues the launches.
-    fn run(&mut self, config: &'static Variant) -> Outcome;
+    fn run(&mut self, config: Choice) -> Outcome;
 
     /// Gives ‖out − reference‖ / ‖reference‖, or says what is wrong with the output.
     fn check(&self) -> Outcome<f64>;
 
     /// Runs `config` after a reset, and checks it.
-    fn run_checked(&mut self, config: &'static Variant) -> Outcome<f64> {
+    fn run_checked(&mut self, config: Choice) -> Outcome<f64> {
         self.reset()?;
         self.run(config)?;
         self.check()

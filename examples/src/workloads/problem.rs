@@ -3,7 +3,7 @@
 use tile_kernel::prelude::*;
 use tile_kernel::{Grid, Kernel, Launch, Variant, ViewMut};
 
-use super::{Checked, Expected, Judge, Outcome, Output, Solution, Work};
+use super::{Checked, Choice, Expected, Judge, Outcome, Output, Solution, Work};
 
 /// One [`Output`] or a pair, and the work that goes into them.
 pub struct Problem<'a, O> {
@@ -61,22 +61,26 @@ impl<'a, O: Checked> Problem<'a, O> {
 pub struct Config<'a> {
     device: &'a Device,
     /// `None` while the candidates are being asked for.
-    pinned: Option<&'static Variant>,
+    choice: Option<Choice>,
     candidates: &'static [Variant],
 }
 
 impl Config<'_> {
-    /// As [`Launch::launch_with`], but with no tuning.
+    /// As [`Launch::launch_with`], in that config.
     pub fn launch<K: Kernel, G: Grid, const N: usize>(
         &mut self,
         launch: Launch<'_, K, N>,
         grid: fn(&K) -> G,
     ) -> Outcome {
-        let Some(variant) = self.pinned else {
+        let Some(choice) = self.choice else {
             self.candidates = launch.candidates()?;
             return Err("only the candidates were wanted".into());
         };
-        Ok(launch.pin(variant).launch_with(self.device, grid)?)
+        let launch = match choice {
+            Choice::Pinned(variant) => launch.pin(variant),
+            Choice::Tuned => launch,
+        };
+        Ok(launch.launch_with(self.device, grid)?)
     }
 }
 
@@ -88,7 +92,7 @@ struct Attempt<'p, 'a, O, F> {
 impl<O: Checked, F: FnMut(&mut Config<'_>, &mut O) -> Outcome> Solution for Attempt<'_, '_, O, F> {
     fn configs(&mut self) -> Outcome<Vec<&'static Variant>> {
         let device = self.problem.judge.device();
-        let mut config = Config { device, pinned: None, candidates: &[] };
+        let mut config = Config { device, choice: None, candidates: &[] };
         let outcome = (self.launch)(&mut config, &mut self.problem.outputs);
         if config.candidates.is_empty() {
             outcome?;
@@ -111,9 +115,9 @@ impl<O: Checked, F: FnMut(&mut Config<'_>, &mut O) -> Outcome> Solution for Atte
         self.problem.outputs.reset()
     }
 
-    fn run(&mut self, variant: &'static Variant) -> Outcome {
+    fn run(&mut self, choice: Choice) -> Outcome {
         let device = self.problem.judge.device();
-        let mut config = Config { device, pinned: Some(variant), candidates: &[] };
+        let mut config = Config { device, choice: Some(choice), candidates: &[] };
         (self.launch)(&mut config, &mut self.problem.outputs)
     }
 

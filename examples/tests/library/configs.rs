@@ -1,7 +1,7 @@
 //! A judge that checks every config of every solution.
 
 use tile_kernel::Device;
-use tile_kernel_examples::workloads::{Judge, Outcome, Solution, Work};
+use tile_kernel_examples::workloads::{Choice, Judge, Outcome, Solution, Work};
 
 pub struct EveryConfig<'a>(pub &'a Device);
 
@@ -14,7 +14,7 @@ impl Judge for EveryConfig<'_> {
         let configs = solution.configs()?;
         assert!(!configs.is_empty(), "no config fits {}", self.0);
         for config in configs {
-            let outcome = solution.run_checked(config);
+            let outcome = solution.run_checked(Choice::Pinned(config));
             outcome.map_err(|error| format!("{} with {config}: {error}", config.kernel()))?;
         }
         Ok(())

@@ -50,6 +50,10 @@ template <int SLOTS, int MBARRIERS> struct Ring {
   }
 };
 
+// A loop over a block's programs. Unless it seems to be counted, ptxas takes it for a spin that may
+// diverge, and keeps what is uniform in each thread's own registers.
+#define TK_EACH_PROGRAM(has_next) TK_ROLLED for (u64 round = 0; round < ~0ull && has_next; round++)
+
 // The programs of this block. One thread takes each from the launch's queue, and posts its id in a
 // ring at AT for the other warps.
 template <int AT> struct Programs {
@@ -84,8 +88,7 @@ template <int AT> struct Programs {
     load_shared<16>(id, AT + 16 * slot);
     TK_UNROLL for (int axis = 0; axis < 3; axis++) id[axis] = uniform(id[axis]);
     read.consumer_release(slot);
-    // Without the vote, ptxas takes the whole program to be divergent.
-    return warp_any(id[0] != NONE);
+    return id[0] != NONE;
   }
 
   // For a producer of several warps, of which one `takes`.
@@ -133,6 +136,12 @@ TK_FN i32 coordinate(u64 origin) { return tk::clamp((i64)origin, -FAR, FAR); }
 // In atomics.cuh, which a kernel has if it adds.
 template <class T> TK_FN void add_atomically(T* at, T value);
 
+template <Eviction = evict_normal, class T, int N> TK_FN void add(T* to, bool on, const Packed<T, N>& value) {
+  if (!on) return;
+  if constexpr (N == 1) add_atomically(to, value[0]);
+  else add_global<N * sizeof(T)>(to, value.words);
+}
+
 // Stores a box of ROWS by COLUMNS that this warp has just written at `from`, or ADDS it. `at` is its
 // origin on each axis of `tensor`; its rows step along the axis DOWN, and its columns along the last.
 // On the axis CLIPPED, only `room` positions take part.
@@ -165,8 +174,8 @@ TK_FN void store_staged(const TensorMap& map, bool is_mapped, const Tensor<T, RA
       }
       const i32 byte = i * sizeof(T);
       const Packed<T, 1> element = read_shared<T>(from + (byte ^ (byte >> 3 & (ROW_BYTES - 16))));
-      if constexpr (!ADDS) store(advance(tensor.data, offset), is_inside, element);
-      else if (is_inside) add_atomically(advance(tensor.data, offset), element[0]);
+      if constexpr (ADDS) add(advance(tensor.data, offset), is_inside, element);
+      else store(advance(tensor.data, offset), is_inside, element);
     }
     sync_warp();
   }
@@ -183,8 +192,11 @@ template <int PENDING> TK_FN void wait_for_staging() {
 }
 
 // Two warpgroups alternate at the end of their maths, so that each one's dots run under the other's
-// maths. Named barriers 2 and 3 let the first and the second go on.
-TK_FN void ping_pong_wait(i32 warp) { named_barrier(2 + warp / 4, 256); }
-TK_FN void ping_pong_arrive(i32 warp) { named_arrive(3 - warp / 4, 256); }
+// maths. Named barriers 2 and 3 let the first and the second go on. In a launch that does without, each
+// waits only for itself, and arrives at a barrier for which nobody waits.
+TK_FN void ping_pong_wait(const Launch& launch, i32 warp) { named_barrier(2 + warp / 4, 128 << launch.ping_pongs); }
+TK_FN void ping_pong_arrive(const Launch& launch, i32 warp) {
+  named_arrive(launch.ping_pongs ? 3 - warp / 4 : 5 + warp / 4, 128 << launch.ping_pongs);
+}
 
 }  // namespace tk

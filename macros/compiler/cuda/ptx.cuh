@@ -171,6 +171,9 @@ TK_FN f64 float_maximum(f64 a, f64 b) { return a != a ? a : b != b ? b : float_m
 // `x & mask | bits`, of which ptxas makes two instructions if both are constants.
 TK_FN u32 and_or(u32 x, u32 mask, u32 bits) { u32 y; asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(y) : "r"(x), "r"(mask), "r"(bits)); return y; }
 
+// The low word of `high` and `low` together, shifted right by `bits` modulo 32.
+TK_FN u32 funnel_right(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }
+
 TK_FN u32 count_ones_64(u64 x) { return __popcll(x); }
 TK_FN u32 leading_zeros_64(u64 x) { return __clzll(x); }
 TK_FN u64 reverse_bits_64(u64 x) { return __brevll(x); }

@@ -36,6 +36,20 @@ template <int COUNT> TK_FN void grow_registers() { asm volatile("setmaxnreg.inc.
 // reads what it wrote, or TMA overwrites what it read.
 TK_FN void async_fence() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
+// A relaxed atomic addition of each float in 4, 8 or 16 aligned bytes of global memory.
+template <int BYTES, class T> TK_FN void add_global(T* to, const u32* from) {
+#define TK_ADD(mode, type)                                                                                              \
+  if constexpr (BYTES == 16)                                                                                            \
+    asm volatile("red.relaxed.gpu.global.add" mode ".v4." type " [%0], {%1, %2, %3, %4};"                                \
+                 :: "l"(to), "r"(from[0]), "r"(from[1]), "r"(from[2]), "r"(from[3]) : "memory");                        \
+  else if constexpr (BYTES == 8)                                                                                        \
+    asm volatile("red.relaxed.gpu.global.add" mode ".v2." type " [%0], {%1, %2};" :: "l"(to), "r"(from[0]), "r"(from[1]) : "memory"); \
+  else asm volatile("red.relaxed.gpu.global.add" mode "." type " [%0], %1;" :: "l"(to), "r"(from[0]) : "memory")
+  if constexpr (same<T, f32>) { TK_ADD("", "f32"); }
+  else if constexpr (same<T, f16>) { TK_ADD(".noftz", "f16x2"); }
+  else { TK_ADD(".noftz", "bf16x2"); }
+}
+
 // ---- mbarriers, each in 8 bytes of shared memory. A phase ends when `count` threads have arrived and all
 // the bytes that they expect have landed.
 

@@ -33,6 +33,7 @@ struct Launch {
   u32 kernel;
   u32 programs[3];
   u32 first[2];
+  u32 ping_pongs;
 };
 
 template <class T> struct Slice {

@@ -9,6 +9,8 @@ pub(crate) enum Feature {
     /// The approximations that are one instruction.
     FlushedMaths,
     FastMaths,
+    /// Vectors that start off 16 bytes.
+    Shifts,
     Atomics,
     CpAsync,
     /// `mma.sync`, `ldmatrix`, and rounding to tf32.
@@ -37,6 +39,7 @@ headers! {
     "ptx_fast.cuh" for [FastMaths, FlushedMaths],
     "fast.cuh" for [FastMaths],
     "tiles.cuh" for [],
+    "shifts.cuh" for [Shifts],
     "ptx_atomic.cuh" for [Atomics],
     "atomics.cuh" for [Atomics],
     "ptx_async.cuh" for [CpAsync, Mma, Hopper],

@@ -19,6 +19,7 @@
 //! | `u32 kernel` | any number by which the runtime knows this lowering |
 //! | `u32 programs[3]` | the logical grid, each axis at most 2³¹ − 1 |
 //! | `u32 first[2]` | added to `blockIdx.y` and `blockIdx.z`, so that several launches can cover one grid |
+//! | `u32 ping_pongs` | 1 or 0: whether two warpgroups take turns, if the lowering [can](Lowering::can_ping_pong) |
 //!
 //! One parameter follows for each argument that is not a `bool`. A scalar is itself; a slice is
 //! `{ T* data; u64 dim[1]; }`; a tensor is `{ T* data; u64 dim[RANK]; u64 stride[RANK]; }`, in
@@ -120,10 +121,14 @@ pub struct Lowering {
     pub is_persistent: bool,
     /// Whether it may be launched in clusters of two blocks, which then share loads.
     pub can_pair: bool,
+    /// Whether it has a loop in which two warpgroups may take turns.
+    pub can_ping_pong: bool,
     /// Whether it has a loop that a fault of its launch, or the host, can end.
     pub can_stop: bool,
     /// What it could not use, and why, for the launch report.
     pub remarks: Vec<String>,
+    /// Why it has no counterpart for Hopper.
+    pub hopper_remarks: Vec<String>,
     /// The block's size.
     pub threads: u32,
     /// Its dynamic shared memory.

@@ -119,3 +119,11 @@ pub(crate) fn pins_first_accumulator(
 ) -> bool {
     definitions.values[param].space == Space::InFlight && !definitions.is_formula(start)
 }
+
+/// The dots of a `Strips` whose accumulators are declared once, for every strip. Given a variable for
+/// each, ptxas starts one strip's `wgmma` before the last one's product is used up, and spills.
+///
+/// Test: `schedule.ir`.
+pub(crate) fn shared_accumulators(strips: &Op) -> impl Iterator<Item = &Op> {
+    strips.body().ops.iter().filter(|op| op.is_wgmma())
+}

@@ -30,6 +30,8 @@ pub(crate) struct Target {
     /// Whether it has TMA, mbarriers and clusters, and so a producer warp.
     pub(crate) has_tma: bool,
     pub(crate) has_wgmma: bool,
+    /// Whether one instruction adds a vector of floats to memory.
+    pub(crate) has_vector_atomics: bool,
     /// The shared memory that a block can have on the smallest of its cards.
     pub(crate) min_shared_bytes: u32,
     /// The same on the largest.
@@ -50,6 +52,7 @@ impl Target {
         is_arch_specific: false,
         has_tma: false,
         has_wgmma: false,
+        has_vector_atomics: false,
         min_shared_bytes: PORTABLE_SHARED_BYTES,
         max_shared_bytes: MAX_SHARED_BYTES,
         reserved_shared_bytes: 1024,
@@ -65,6 +68,7 @@ impl Target {
         is_arch_specific: true,
         has_tma: true,
         has_wgmma: true,
+        has_vector_atomics: true,
         min_shared_bytes: MAX_SHARED_BYTES,
         ..Self::PORTABLE
     };

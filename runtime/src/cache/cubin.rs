@@ -7,11 +7,16 @@ use crate::store::{Key, read, write};
 use crate::sync::OnceMap;
 use crate::table::{Flags, Lowering};
 
+/// Part of each key, so that bytes in another format are never read.
+const FORMAT: u32 = 2;
+
 /// Machine code for one lowering, with its flags, on one architecture.
 pub(crate) struct Cubin {
     pub(crate) image: Vec<u8>,
     pub(crate) nvrtc: Version,
     pub(crate) spill_bytes: u32,
+    /// Those of ptxas, one to a line.
+    pub(crate) warnings: String,
 }
 
 impl Cubin {
@@ -48,23 +53,25 @@ impl Cubin {
     }
 
     pub(super) fn key(job: &Job) -> Key {
-        Key::new("cubin", job, nvrtc::identity())
+        Key::new("cubin", &(FORMAT, job), nvrtc::identity())
     }
 
     pub(super) fn compile(job: &Job) -> Result<Self> {
         let compiled = nvrtc::compile(job, false)?;
-        let spill_bytes = compiled.spill_bytes();
-        Ok(Self { image: compiled.cubin, nvrtc: nvrtc::version()?, spill_bytes })
+        let (spill_bytes, warnings) = (compiled.spill_bytes(), compiled.warnings().join("\n"));
+        Ok(Self { image: compiled.cubin, nvrtc: nvrtc::version()?, spill_bytes, warnings })
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let header = [self.nvrtc.0, self.nvrtc.1, self.spill_bytes].map(u32::to_le_bytes);
-        [header.as_flattened(), &self.image].concat()
+        let header = [self.nvrtc.0, self.nvrtc.1, self.spill_bytes, self.warnings.len() as u32];
+        [header.map(u32::to_le_bytes).as_flattened(), self.warnings.as_bytes(), &self.image]
+            .concat()
     }
 
     fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let word = |index: usize| Some(u32::from_le_bytes(*bytes.get(4 * index..)?.first_chunk()?));
-        let image = bytes.get(12..)?.to_vec();
-        Some(Self { image, nvrtc: (word(0)?, word(1)?), spill_bytes: word(2)? })
+        let (warnings, image) = bytes.get(16..)?.split_at_checked(word(3)? as usize)?;
+        let (warnings, image) = (str::from_utf8(warnings).ok()?.to_owned(), image.to_vec());
+        Some(Self { image, nvrtc: (word(0)?, word(1)?), spill_bytes: word(2)?, warnings })
     }
 }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use crate::cuda::{EncodedMap, Function, Gpu};
 use crate::error::{Result, fail};
 use crate::kernel::{Argument, Mapping};
-use crate::queue::{EmulatedLaunch, Program, Queue, Ticket};
+use crate::queue::{Alternative, EmulatedLaunch, Program, Queue, Ticket};
 use crate::table::Lowering;
 use tile_kernel_compiler::output::MAX_TENSOR_MAPS;
 
@@ -25,6 +25,7 @@ struct Header {
     kernel: u32,
     programs: [u32; 3],
     first: [u32; 2],
+    ping_pongs: u32,
 }
 
 /// A loaded kernel with its grid.
@@ -32,6 +33,7 @@ struct Header {
 pub(crate) struct Dispatch {
     pub(crate) program: Program,
     pub(crate) programs: [u32; 3],
+    pub(crate) alternative: Option<Alternative>,
 }
 
 impl Dispatch {
@@ -45,7 +47,7 @@ impl Dispatch {
         ticket: Ticket,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
-        let Self { program, programs } = self;
+        let Self { program, programs, .. } = self;
         let is_plain =
             program.lowering.code.tensor_maps.is_empty() && program.most_blocks.is_none();
         let fits = programs[1].max(programs[2]) <= MAX_BLOCKS && arguments.len() < FEW_PARAMETERS;
@@ -53,7 +55,13 @@ impl Dispatch {
             // SAFETY: the caller's promise.
             return unsafe { self.run_in_general(queue, gpu, ticket, arguments) };
         };
-        let header = Header { ticket, kernel: program.id, programs: *programs, first: [0; 2] };
+        let header = Header {
+            ticket,
+            kernel: program.id,
+            programs: *programs,
+            first: [0; 2],
+            ping_pongs: 0,
+        };
         let mut room = [const { MaybeUninit::uninit() }; FEW_PARAMETERS];
         let parameters = pack(&mut room, &header, arguments, None);
         // SAFETY: the caller's promise, and `pack` follows the calling convention.
@@ -72,13 +80,18 @@ impl Dispatch {
         ticket: Ticket,
         arguments: &[Argument<'_>],
     ) -> Result<()> {
-        let Self { program, programs } = self;
+        let Self { program, programs, alternative } = self;
         let mut maps = None;
         if !program.lowering.code.tensor_maps.is_empty() {
             maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
         }
-        let shares =
-            program.lowering.code.can_pair && maps.as_ref().is_some_and(Maps::gain_by_sharing);
+        let shares = program.lowering.code.can_pair
+            && match alternative {
+                Some(Alternative::Multicast) => true,
+                Some(Alternative::NoMulticast) => false,
+                _ => multicasts(program.lowering, arguments),
+            };
+        let ping_pongs = u32::from(*alternative != Some(Alternative::NoPingPong));
         for_each_part(*programs, program.most_blocks, |first, [x, y, z]| {
             let in_pairs = shares && x > 1;
             let blocks = [if in_pairs { x.next_multiple_of(2) } else { x }, y, z];
@@ -86,7 +99,8 @@ impl Dispatch {
             let count = programs.iter().fold(1u32, |count, &side| count.saturating_mul(side));
             let is_queued = !in_pairs && (x.saturating_add(1)..MAX_QUEUED).contains(&count);
             let ticket = if is_queued { ticket } else { ticket.without_queue() };
-            let header = Header { ticket, kernel: program.id, programs: *programs, first };
+            let header =
+                Header { ticket, kernel: program.id, programs: *programs, first, ping_pongs };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
             let parameters = pack(&mut room, &header, arguments, maps.as_ref());
             match (program.function, gpu, queue) {
@@ -117,20 +131,12 @@ struct Maps {
     count: usize,
     /// Bit `n` says that map `n` was made.
     made: u32,
-    has_slow_load: bool,
-    has_small_load: bool,
 }
 
 impl Maps {
     fn encode(lowering: &Lowering, gpu: Option<&Gpu>, arguments: &[Argument<'_>]) -> Result<Self> {
         let encoded = [EncodedMap::ABSENT; MAX_TENSOR_MAPS];
-        let mut maps = Self {
-            encoded,
-            count: lowering.code.tensor_maps.len(),
-            made: 0,
-            has_slow_load: false,
-            has_small_load: false,
-        };
+        let mut maps = Self { encoded, count: lowering.code.tensor_maps.len(), made: 0 };
         let on_gpu = gpu.map(Gpu::handle).transpose()?.is_some();
         for (position, map) in lowering.code.tensor_maps.iter().enumerate() {
             // The lowering would not have been chosen if a map for loads could not be made.
@@ -141,17 +147,17 @@ impl Maps {
                     EncodedMap::emulated(&geometry)
                 };
                 maps.made |= 1 << position;
-                maps.has_slow_load |= map.purpose.is_needed() && geometry.straddles_lines();
-                maps.has_small_load |= map.purpose.is_needed() && !geometry.is_huge();
             }
         }
         Ok(maps)
     }
+}
 
-    /// Elsewhere, agreeing on each load costs two blocks more than they save.
-    fn gain_by_sharing(&self) -> bool {
-        self.has_slow_load || !self.has_small_load
-    }
+/// Whether blocks share loads unless the tuner says otherwise: only if a load is slow, since agreeing
+/// on each takes time too.
+pub(crate) fn multicasts(lowering: &Lowering, arguments: &[Argument<'_>]) -> bool {
+    let mut loads = lowering.code.tensor_maps.iter().filter(|map| map.purpose.is_needed());
+    loads.any(|map| matches!(map.over(arguments), Ok(Some(geometry)) if geometry.straddles_lines()))
 }
 
 /// Covers a grid with launches, each given where it starts on the last two axes, and its blocks.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use buffer::Buffer;
 use cudarc::driver::CudaStream;
-pub(crate) use dispatch::Dispatch;
+pub(crate) use dispatch::{Dispatch, multicasts};
 pub use emulated::emulated_device;
 pub use event::Event;
 pub use graph::Graph;

@@ -10,7 +10,6 @@ use crate::cuda::{DataType, Geometry};
 
 const CHUNK_BYTES: u64 = 16;
 const MAX_DIM: u64 = 1 << 30;
-const HUGE_ELEMENTS: u64 = 8192 * 8192;
 const STRIDE_LIMIT_BYTES: u64 = 1 << 40;
 
 /// Why TMA cannot see some memory.
@@ -120,13 +119,6 @@ fn data_type(purpose: Purpose, element_bytes: u64) -> DataType {
 }
 
 impl Geometry {
-    /// Whether the matrix that boxes are cut from is so large that sharing its loads pays even
-    /// when they are aligned, by about 1%.
-    pub(crate) fn is_huge(&self) -> bool {
-        let axes = self.sides.iter().zip(self.dims).filter(|&(&side, _)| side > 1);
-        axes.map(|(_, dim)| u64::from(dim)).product::<u64>() >= HUGE_ELEMENTS
-    }
-
     /// Whether some rows of a box lie across two lines of the cache, which slows TMA.
     pub(crate) fn straddles_lines(&self) -> bool {
         let axes = self.stride_bytes.iter().zip(self.dims).skip(1);

@@ -3,9 +3,9 @@
 use tile_kernel_compiler::{Need, TensorMap, Tier};
 
 use crate::cache::Cubin;
-use crate::device::Lowerings;
+use crate::device::{Lowerings, multicasts};
 use crate::kernel::{Argument, Mapping, Unmappable, VECTOR_BYTES};
-use crate::queue::Card;
+use crate::queue::{Alternative, Card};
 use crate::table::{Flags, Lowering, Variant};
 
 /// All that the choice depends on.
@@ -38,6 +38,30 @@ impl Chooser<'_> {
             self.unusual(variant)
                 .find_map(|(lowering, obstacle)| obstacle.is_none().then_some(lowering))
         })
+    }
+
+    /// The same, for an alternative of the tuner's.
+    #[inline]
+    pub(super) fn choose_for(
+        self,
+        variant: &Variant,
+        alternative: Option<Alternative>,
+    ) -> Option<&'static Lowering> {
+        let is_portable = alternative == Some(Alternative::Portable);
+        Self { allowed: if is_portable { Lowerings::Portable } else { self.allowed }, ..self }
+            .choose(variant)
+    }
+
+    /// The other ways to run a variant whose usual lowering is `lowering`.
+    pub(super) fn alternatives(self, lowering: &Lowering) -> Vec<Alternative> {
+        let (code, multicasts) = (lowering.code, multicasts(lowering, self.arguments));
+        let applies = |alternative: &Alternative| match alternative {
+            Alternative::Portable => code.arch_specific,
+            Alternative::Multicast => code.can_pair && !multicasts,
+            Alternative::NoMulticast => code.can_pair && multicasts,
+            Alternative::NoPingPong => code.can_ping_pong,
+        };
+        Alternative::ALL.into_iter().filter(applies).collect()
     }
 
     /// What is tried after the usual fast lowerings: those for these arguments, then the fallback.

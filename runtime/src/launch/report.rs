@@ -75,12 +75,21 @@ impl Request<'_> {
         let program = card.program(lowering, self.flags)?;
         if let (Some(function), Some(context)) = (program.function, &card.context) {
             let [registers, programs] = function.occupancy(context, lowering.code)?;
+            let cubin = Cubin::get(lowering, self.flags, card.arch)?;
+            report
+                .remarks
+                .extend(cubin.warnings.lines().map(|warning| format!("ptxas says: {warning}")));
+            if cubin.spill_bytes > 0 {
+                report.remarks.push(
+                    "registers spill to memory; use smaller tiles or more `warps`".to_owned(),
+                );
+            }
             let resident = f64::from(programs * lowering.code.threads);
             report.resources = Some(Resources {
                 threads: lowering.code.threads,
                 shared_bytes: lowering.code.shared_bytes,
                 registers,
-                spill_bytes: Cubin::get(lowering, self.flags, card.arch)?.spill_bytes,
+                spill_bytes: cubin.spill_bytes,
                 programs_per_multiprocessor: programs,
                 occupancy: resident / f64::from(card.threads_per_multiprocessor),
             });
@@ -88,9 +97,10 @@ impl Request<'_> {
         let unmapped = lowering.code.tensor_maps.iter().filter_map(|map| {
             Some(map.explain(self.table.arguments, map.over(self.arguments).err()?))
         });
-        // They are all about Hopper's instructions.
-        let remarks = lowering.code.remarks.iter().filter(|_| card.arch == 90);
-        report.remarks = remarks.cloned().chain(unmapped).collect();
+        let about_hopper = lowering.code.hopper_remarks.iter().filter(|_| card.arch == 90);
+        report
+            .remarks
+            .splice(..0, about_hopper.chain(&lowering.code.remarks).cloned().chain(unmapped));
         let passed_over = chooser.passed_over(variant);
         Ok(Report { variant, lowering: Some(lowering), passed_over, ..report })
     }
@@ -105,6 +115,9 @@ impl fmt::Display for Report {
         match self.lowering {
             Some(lowering) => write!(f, "\n  lowering: {}", lowering.name())?,
             None => write!(f, "\n  runs as plain Rust on the CPU")?,
+        }
+        if let Some(alternative) = self.tuning.as_ref().and_then(|tuning| tuning.alternative) {
+            write!(f, "\n  the tuner found it faster {}", alternative.name())?;
         }
         let mut said = HashSet::new();
         for (lowering, reason) in &self.passed_over {

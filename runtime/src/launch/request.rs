@@ -55,16 +55,18 @@ impl<'a> Request<'a> {
 
     pub(super) fn launch(&self, grid_of: GridOf<'_>) -> Result<()> {
         let Some(chooser) = self.chooser() else { return self.launch_on_cpu(grid_of) };
-        let mut choice = self.first_choice(chooser)?;
-        if self.is_tuned() {
-            let tuning = self.tuning(chooser, choice, grid_of)?;
-            choice = tuning.and_then(|tuning| tuning.choice(chooser)).unwrap_or(choice);
+        let (mut choice, mut alternative) = (self.first_choice(chooser)?, None);
+        if self.is_tuned()
+            && let Some(tuning) = self.tuning(chooser, choice, grid_of)?
+            && let Some(tuned) = tuning.choice(chooser)
+        {
+            (choice, alternative) = (tuned, tuning.alternative);
         }
         let (variant, lowering) = choice;
         let Some(programs) = grid::check(self.table.name, grid_of(variant))? else { return Ok(()) };
         log::trace!("launching {variant:?}, `{}`, on a grid of {programs:?}", lowering.name());
         let program = *chooser.card.program(lowering, self.flags)?;
-        let work = Work::Program(Dispatch { program, programs });
+        let work = Work::Program(Dispatch { program, programs, alternative });
         // SAFETY: the arguments are the kernel's, within the device's reach, and suit the lowering.
         unsafe { self.device.submit(&work, self.arguments) }
     }

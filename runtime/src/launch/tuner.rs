@@ -11,8 +11,9 @@ use super::request::Request;
 use crate::device::{Dispatch, Stopwatch, Timing, Work};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::Argument;
-use crate::queue::{Allocation, Candidate, Outcome, Owner, Tuning};
+use crate::queue::{Allocation, Alternative, Candidate, Outcome, Owner, Tuning};
 use crate::sync::map_on_threads;
+use crate::table::Variant;
 
 /// For each round, how many times slower than the best a candidate must be to leave the race. The
 /// first sample includes loading the code, so it decides only gross cases.
@@ -33,70 +34,102 @@ enum State {
 }
 
 struct Runner {
+    variant: &'static Variant,
+    alternative: Option<Alternative>,
     state: State,
     samples: Vec<Duration>,
 }
 
+/// What is to be run, and on which grid.
+type Entry = (&'static Variant, Option<Alternative>, Result<Option<[u32; 3]>>);
+
+/// Races the candidates, and then the best against its alternatives.
 pub(super) fn search(
     request: &Request<'_>,
     chooser: Chooser<'_>,
     grids: Vec<Result<Option<[u32; 3]>>>,
 ) -> Result<Tuning> {
     let progress = Progress::new(request.table.name);
-    let mut runners = load(request, chooser, grids, &progress)?;
-    if runners.iter().filter(|runner| runner.is_racing()).count() > 1 {
-        race(request, &mut runners, &progress)?;
-    }
+    let run = |entries: Vec<Entry>| {
+        let mut runners = load(request, chooser, &entries, &progress)?;
+        if runners.iter().filter(|runner| runner.is_racing()).count() > 1 {
+            race(request, &mut runners, &progress)?;
+        }
+        Ok::<_, Error>(runners)
+    };
+    let runners = run(request
+        .candidates
+        .iter()
+        .zip(grids)
+        .map(|(variant, grid)| (variant, None, grid))
+        .collect())?;
+    let best = winner(&runners)?;
 
-    let racing = request.candidates.iter().zip(&runners).filter(|(_, runner)| runner.is_racing());
-    let abandoned =
-        request.candidates.iter().zip(&runners).filter(|(_, runner)| runner.error().is_none());
-    let fastest = racing.min_by_key(|(_, runner)| runner.median());
-    let Some((best, _)) = fastest.or_else(|| abandoned.min_by_key(|(_, runner)| runner.fastest()))
-    else {
+    let mut rematch = Vec::new();
+    if let State::Racing(Dispatch { program, programs, .. }) = best.state {
+        let ways =
+            [None].into_iter().chain(chooser.alternatives(program.lowering).into_iter().map(Some));
+        rematch = run(ways.map(|way| (best.variant, way, Ok(Some(programs)))).collect())?;
+    }
+    let candidate =
+        |runner: &Runner| Candidate { variant: runner.variant, outcome: runner.outcome() };
+    Ok(Tuning {
+        best: best.variant,
+        candidates: runners.iter().map(candidate).collect(),
+        alternative: winner(&rematch).ok().and_then(|runner| runner.alternative),
+        alternatives: rematch
+            .iter()
+            .filter_map(|runner| Some((runner.alternative?, runner.outcome())))
+            .collect(),
+    })
+}
+
+fn winner(runners: &[Runner]) -> Result<&Runner> {
+    let fastest =
+        runners.iter().filter(|runner| runner.is_racing()).min_by_key(|runner| runner.median());
+    let abandoned = runners.iter().filter(|runner| runner.error().is_none());
+    fastest.or_else(|| abandoned.min_by_key(|runner| runner.fastest())).ok_or_else(|| {
         // That a candidate faulted or did not compile says more than that another did not fit.
         let errors = runners.iter().filter_map(Runner::error);
         let error = errors.min_by_key(|error| error.kind() == ErrorKind::Unsupported).cloned();
-        return Err(error.unwrap_or_else(|| Error::new(ErrorKind::NoVariant, "no candidates")));
-    };
-    let candidates = request.candidates.iter().zip(&runners);
-    let candidates =
-        candidates.map(|(variant, runner)| Candidate { variant, outcome: runner.outcome() });
-    Ok(Tuning { best, candidates: candidates.collect() })
+        error.unwrap_or_else(|| Error::new(ErrorKind::NoVariant, "no candidates"))
+    })
 }
 
-/// Compiles the candidates in parallel. An error that is not one candidate's ends the search.
+/// Compiles the entries in parallel. An error that is not one entry's ends the search.
 fn load(
     request: &Request<'_>,
     chooser: Chooser<'_>,
-    grids: Vec<Result<Option<[u32; 3]>>>,
+    entries: &[Entry],
     progress: &Progress,
 ) -> Result<Vec<Runner>> {
-    let candidates: Vec<_> = request.candidates.iter().zip(grids).collect();
     let loaded = AtomicUsize::new(0);
-    let dispatches = map_on_threads(&candidates, |(variant, grid)| {
+    let dispatches = map_on_threads(entries, |&(variant, alternative, ref grid)| {
         let unfit = || Error::new(ErrorKind::Unsupported, chooser.why_none(variant));
         let empty = || Error::new(ErrorKind::InvalidGrid, "its grid is empty");
-        let (lowering, programs) = (chooser.choose(variant).ok_or_else(unfit)?, grid.clone()?);
+        let (lowering, programs) =
+            (chooser.choose_for(variant, alternative).ok_or_else(unfit)?, grid.clone()?);
         let programs = programs.ok_or_else(empty)?;
         let program = *chooser.card.program(lowering, request.flags)?;
         let done = loaded.fetch_add(1, Ordering::Relaxed) + 1;
-        progress.show(format_args!("compiled {done} of {}", candidates.len()));
-        Ok(Dispatch { program, programs })
+        progress.show(format_args!("compiled {done} of {}", entries.len()));
+        Ok(Dispatch { program, programs, alternative })
     });
-    let runner = |dispatch: Result<Dispatch>| {
+    let runner = |(dispatch, &(variant, alternative, _)): (Result<Dispatch>, &Entry)| {
         let state = match dispatch {
             Ok(dispatch) => State::Racing(dispatch),
             Err(error) => match error.kind() {
                 ErrorKind::Unsupported | ErrorKind::InvalidGrid | ErrorKind::Compile => {
                     State::Dropped(error)
                 }
+                // A program that ships without NVRTC need not have every alternative.
+                ErrorKind::NoNvrtc if alternative.is_some() => State::Dropped(error),
                 _ => return Err(error),
             },
         };
-        Ok(Runner { state, samples: Vec::new() })
+        Ok(Runner { variant, alternative, state, samples: Vec::new() })
     };
-    dispatches.into_iter().map(runner).collect()
+    dispatches.into_iter().zip(entries).map(runner).collect()
 }
 
 /// Times the candidates in turns, so that a change of clocks is fair to all.
@@ -128,7 +161,7 @@ fn race(request: &Request<'_>, runners: &mut [Runner], progress: &Progress) -> R
             runner.samples.push(time);
             match device.queue.finish_trial() {
                 Err(fault) if fault.location().is_some() => {
-                    log::warn!("dropping {:?}: {fault}", request.candidates[position]);
+                    log::warn!("dropping {:?}: {fault}", runner.variant);
                     runner.state = State::Dropped(fault);
                 }
                 finished => finished?,

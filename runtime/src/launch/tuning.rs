@@ -9,21 +9,38 @@ use super::{grid, tuner};
 use crate::error::{Result, fail};
 use crate::kernel::shape_buckets;
 use crate::nvrtc::{self, Job};
-use crate::queue::{Candidate, Outcome, Tuning};
+use crate::queue::{Alternative, Candidate, Outcome, Tuning};
 use crate::store;
 use crate::sync::lock;
 use crate::table::{Lowering, Variant};
+
+/// Part of each key, so that text in another format is never read.
+const FORMAT: u32 = 2;
 
 impl Tuning {
     /// The best variant, if it can take these arguments as it could those that it was tuned on.
     #[inline]
     pub(super) fn choice(&self, chooser: Chooser<'_>) -> Option<Choice> {
-        Some((self.best, chooser.choose(self.best)?))
+        Some((self.best, chooser.choose_for(self.best, self.alternative)?))
+    }
+
+    /// Each candidate and then each alternative, with whether launches take it.
+    fn rows(&self) -> impl Iterator<Item = (bool, String, &Outcome)> {
+        let candidates = self.candidates.iter().map(|Candidate { variant, outcome }| {
+            (*variant == self.best, variant.to_string(), outcome)
+        });
+        candidates.chain(self.alternatives.iter().map(|(alternative, outcome)| {
+            (
+                Some(*alternative) == self.alternative,
+                format!("the best, {}", alternative.name()),
+                outcome,
+            )
+        }))
     }
 
     fn to_text(&self) -> String {
-        let line = |Candidate { variant, outcome }: &Candidate| {
-            let mark = if *variant == self.best { '*' } else { '-' };
+        let line = |(is_taken, _, outcome): (bool, String, &Outcome)| {
+            let mark = if is_taken { '*' } else { '-' };
             match outcome {
                 Outcome::Timed(time) => format!("{mark} timed {}\n", time.as_nanos()),
                 Outcome::Abandoned(time) => format!("{mark} abandoned {}\n", time.as_nanos()),
@@ -31,12 +48,13 @@ impl Tuning {
                 Outcome::NotTimed => format!("{mark} untimed \n"),
             }
         };
-        self.candidates.iter().map(line).collect()
+        let numbers: String =
+            self.alternatives.iter().map(|tried| format!("{} ", tried.0 as usize)).collect();
+        [numbers + "\n"].into_iter().chain(self.rows().map(line)).collect()
     }
 
     fn from_text(variants: &'static [Variant], text: &str) -> Option<Self> {
-        let (mut best, mut candidates) = (None, Vec::new());
-        for (variant, line) in variants.iter().zip(text.lines()) {
+        let row = |line: &str| {
             let mut words = line.splitn(3, ' ');
             let (mark, kind, value) = (words.next()?, words.next()?, words.next()?);
             let time = || value.parse().ok().map(Duration::from_nanos);
@@ -46,20 +64,34 @@ impl Tuning {
                 "dropped" => Outcome::Dropped(value.to_owned()),
                 _ => Outcome::NotTimed,
             };
-            best = best.or((mark == "*").then_some(variant));
+            Some((mark == "*", outcome))
+        };
+        let (numbers, rows) = text.split_once('\n')?;
+        let mut rows = rows.lines().map(row);
+        let (mut best, mut candidates, mut alternative, mut alternatives) =
+            (None, Vec::new(), None, Vec::new());
+        for variant in variants {
+            let (is_taken, outcome) = rows.next()??;
+            best = best.or(is_taken.then_some(variant));
             candidates.push(Candidate { variant, outcome });
         }
-        (candidates.len() == variants.len()).then_some(Self { best: best?, candidates })
+        for number in numbers.split_whitespace() {
+            let (tried, (is_taken, outcome)) =
+                (*Alternative::ALL.get(number.parse::<usize>().ok()?)?, rows.next()??);
+            alternative = alternative.or(is_taken.then_some(tried));
+            alternatives.push((tried, outcome));
+        }
+        Some(Self { best: best?, candidates, alternative, alternatives })
     }
 }
 
 impl fmt::Display for Tuning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self.candidates.iter().map(|each| each.variant.to_string().len()).max();
+        let width = self.rows().map(|row| row.1.len()).max();
         write!(f, "{}", self.best.kernel())?;
-        for Candidate { variant, outcome } in &self.candidates {
-            let mark = if *variant == self.best { '*' } else { ' ' };
-            write!(f, "\n{mark} {variant:0$}  ", width.unwrap_or(0))?;
+        for (is_taken, name, outcome) in self.rows() {
+            let mark = if is_taken { '*' } else { ' ' };
+            write!(f, "\n{mark} {name:0$}  ", width.unwrap_or(0))?;
             match outcome {
                 Outcome::Timed(time) => write!(f, "{time:.1?}"),
                 Outcome::Abandoned(time) => write!(f, "{time:.1?}, abandoned"),
@@ -90,7 +122,8 @@ impl<'a> Request<'a> {
             }
             None => Candidate { variant, outcome: Outcome::NotTimed },
         };
-        Ok(Tuning { best, candidates: self.candidates.iter().map(untimed).collect() })
+        let candidates = self.candidates.iter().map(untimed).collect();
+        Ok(Tuning { best, candidates, alternative: None, alternatives: Vec::new() })
     }
 
     /// The result for these arguments, searched for if it is new. An empty grid gives none.
@@ -190,7 +223,7 @@ impl<'a> Request<'a> {
         let card = (&card.name, card.multiprocessors, card.shared_memory);
         Ok(Some(store::Key::new(
             "tuning",
-            &(candidates, first, chooser.allowed, declared, card),
+            &(FORMAT, candidates, first, chooser.allowed, declared, card),
             nvrtc::identity(),
         )))
     }

@@ -34,6 +34,16 @@ impl Compiled {
         });
         counts.sum()
     }
+
+    /// What ptxas warns of, such as that it has serialised `wgmma`s.
+    pub fn warnings(&self) -> Vec<&str> {
+        let lines =
+            self.log.lines().filter_map(|line| line.strip_prefix("ptxas ")?.split_once(": "));
+        lines
+            .filter(|(level, text)| level.starts_with("warning") || text.starts_with("(C7"))
+            .map(|line| line.1)
+            .collect()
+    }
 }
 
 /// All that decides what one version of NVRTC produces.

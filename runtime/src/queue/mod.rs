@@ -22,7 +22,7 @@ use foreign::release_leftovers;
 pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
 pub(crate) use owner::Owner;
 use tunings::Tunings;
-pub use tunings::{Candidate, Outcome, Tuning};
+pub use tunings::{Alternative, Candidate, Outcome, Tuning};
 
 use crate::cuda::{Gpu, Relaxed, is_capturing, map_words};
 use crate::error::{Result, fail};

@@ -14,6 +14,38 @@ pub struct Tuning {
     pub best: &'static Variant,
     /// Every candidate, in the attribute's order.
     pub candidates: Vec<Candidate>,
+    /// How launches run the best, if not in the usual way.
+    pub alternative: Option<Alternative>,
+    /// Each other way to run the best that was tried.
+    pub alternatives: Vec<(Alternative, Outcome)>,
+}
+
+/// Another way to run a variant, of which only a trial can tell whether it is faster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Alternative {
+    /// The lowering for any card, in place of Hopper's.
+    Portable,
+    /// Two blocks share the loads that both want.
+    Multicast,
+    /// Each block makes its own loads.
+    NoMulticast,
+    /// Two warpgroups do not take turns at the tensor cores.
+    NoPingPong,
+}
+
+impl Alternative {
+    pub(crate) const ALL: [Self; 4] =
+        [Self::Portable, Self::Multicast, Self::NoMulticast, Self::NoPingPong];
+
+    pub(crate) fn name(self) -> &'static str {
+        [
+            "without Hopper's instructions",
+            "with multicast",
+            "without multicast",
+            "without ping-pong",
+        ][self as usize]
+    }
 }
 
 /// One row of a [`Tuning`].

@@ -50,7 +50,10 @@ impl Code {
 
     /// Fills in the lines of the source, and keeps the result as long as the process.
     fn adopt(table: &'static KernelTable, mut code: compiler::Lowering) -> Lowering {
-        let texts = [&mut code.cuda, &mut code.shared_users].into_iter().chain(&mut code.remarks);
+        let texts = [&mut code.cuda, &mut code.shared_users]
+            .into_iter()
+            .chain(&mut code.remarks)
+            .chain(&mut code.hopper_remarks);
         texts.for_each(|text| *text = resolve(text, |at| table.code.line(at)));
         Lowering { table, code: Box::leak(Box::new(code)) }
     }
@@ -150,8 +153,10 @@ impl Variant {
 
     fn intern(&self, code: compiler::Lowering) -> Lowering {
         let mut made = lock(&self.lowered.made);
-        let is_same =
-            |known: &&Lowering| known.code.tier == code.tier && known.code.needs == code.needs;
+        let is_same = |known: &&Lowering| {
+            (known.code.tier, known.code.arch_specific, &known.code.needs)
+                == (code.tier, code.arch_specific, &code.needs)
+        };
         if let Some(known) = self.usual_lowerings().iter().chain(&*made).find(is_same) {
             return *known;
         }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use tile_kernel::Device;
-use tile_kernel_examples::workloads::{Judge, Outcome, Solution, Work};
+use tile_kernel_examples::workloads::{Choice, Judge, Outcome, Solution, Work};
 
 use crate::child::{self, Message, Variable};
 use crate::report::{Measured, Row};
@@ -57,7 +57,7 @@ impl Judge for FirstCall<'_> {
         if !name.is_empty() {
             return Ok(());
         }
-        let config = *solution.configs()?.first().ok_or("no config fits this card")?;
+        let config = Choice::Pinned(solution.configs()?.first().ok_or("no config fits this card")?);
         solution.reset()?;
         self.device.synchronize()?;
         let began = Instant::now();

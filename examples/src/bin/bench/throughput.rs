@@ -1,9 +1,9 @@
-//! Checks and times every config of a solution, then measures the fastest twice.
+//! Checks and times every config of a solution, and the tuner's choice, then measures the fastest twice.
 
 use std::cell::RefCell;
 
-use tile_kernel::{Device, Variant};
-use tile_kernel_examples::workloads::{Judge, Outcome, Solution, Work};
+use tile_kernel::Device;
+use tile_kernel_examples::workloads::{Choice, Judge, Outcome, Solution, Work};
 
 use crate::child::{Message, send};
 use crate::report::{Row, median};
@@ -27,8 +27,8 @@ impl Judge for Throughput<'_> {
 
     fn judge(&self, name: &str, work: Work, solution: &mut dyn Solution) -> Outcome {
         let mut timer = self.timer.borrow_mut();
-        let mut tried: Vec<(&Variant, f64)> = Vec::new();
-        for config in solution.configs()? {
+        let mut tried: Vec<(Choice, f64)> = Vec::new();
+        for config in solution.configs()?.into_iter().map(Choice::Pinned).chain([Choice::Tuned]) {
             let checked = solution.run_checked(config);
             match checked.and_then(|_| timer.measure(BRIEF, || solution.run(config))) {
                 Ok(samples) => tried.push((config, median(&samples))),

@@ -3,6 +3,7 @@
 use super::AxisAnalysis;
 use crate::ir::{Access, Action, Kernel, Op};
 use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
+use crate::plan::{Plan, Vectors};
 
 /// A warp should use every byte of each sector that it touches.
 const SECTOR_BYTES: u32 = 32;
@@ -21,24 +22,64 @@ pub(crate) struct Contiguity {
 }
 
 impl Contiguity {
-    /// Without `vectors`, `axis_info` is a guess that serves only to coalesce.
-    pub(crate) fn of(
-        op: &Op,
-        access: &Access,
-        kernel: &Kernel,
-        axis_info: &AxisAnalysis,
-        vectors: bool,
-    ) -> Self {
+    /// Of an access that may move aligned vectors.
+    pub(crate) fn of(op: &Op, access: &Access, kernel: &Kernel, axis_info: &AxisAnalysis) -> Self {
         let element_bytes = kernel.arguments[access.argument].element.bytes();
         let run = axis_info.of(op.memory().offset).run();
-        let vectors = vectors && !matches!(access.action, Action::Atomic { .. });
-        let most = if vectors { (VECTOR_BYTES / element_bytes).ilog2() } else { 0 };
         Self {
-            vector_bits: most.min(run.len() as u32),
+            vector_bits: (VECTOR_BYTES / element_bytes).ilog2().min(run.len() as u32),
             run,
             element_bytes,
             least_bytes: SECTOR_BYTES,
             bits: access.shape.bits(),
+        }
+    }
+
+    /// With the vectors that `plan` allows. With none, `axis_info` is a guess that serves only to
+    /// coalesce.
+    pub(crate) fn planned(
+        op: &Op,
+        access: &Access,
+        kernel: &Kernel,
+        axis_info: &AxisAnalysis,
+        plan: &Plan,
+    ) -> Self {
+        let mut own = Self::of(op, access, kernel, axis_info);
+        let has_vectors = match (plan.vectors, access.action) {
+            (Vectors::Aligned, Action::Atomic { .. }) => {
+                plan.target.has_vector_atomics && access.only_adds
+            }
+            (Vectors::Aligned, _) => true,
+            (Vectors::Shifted, _) => {
+                let layout = own.best_layout(own.vector_bits, plan.thread_bits);
+                own.shifting_lanes(access, kernel, layout).is_some()
+            }
+            (Vectors::None, _) => false,
+        };
+        if !has_vectors {
+            own.vector_bits = 0;
+        }
+        own
+    }
+
+    /// If vectors that start off 16 bytes can be shifted: how many lanes then work together.
+    pub(crate) fn shifting_lanes(
+        &self,
+        access: &Access,
+        kernel: &Kernel,
+        layout: Layout,
+    ) -> Option<u32> {
+        let vector = self.vector(layout).len();
+        let in_order = (0..LANE_BITS).zip(&self.run[vector..]);
+        let lanes =
+            in_order.take_while(|&(lane, &bit)| layout.element_bit(lane) == Some(bit)).count();
+        match access.action {
+            _ if self.element_bytes << vector != VECTOR_BYTES => None,
+            // It also reads bytes on each side, which nothing may be writing.
+            Action::Load => (!kernel.arguments[access.argument].kind.is_writable()).then_some(1),
+            // What is left over at the ends of their run takes a lane for each element.
+            Action::Store => (lanes >= vector).then_some(1 << lanes),
+            Action::Atomic { .. } | Action::CpAsync(_) => None,
         }
     }
 

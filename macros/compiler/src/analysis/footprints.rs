@@ -19,10 +19,14 @@ pub(crate) struct Footprints {
 
 impl Footprints {
     pub(crate) fn new(kernel: &Kernel, plan: &Plan) -> Self {
+        Self::of_block(&kernel.body, kernel, plan)
+    }
+
+    pub(crate) fn of_block(body: &Block, kernel: &Kernel, plan: &Plan) -> Self {
         let (values, mut all) = (&kernel.values, Self::default());
-        let definitions = Definitions::new(&kernel.body, values);
-        let axis_info = AxisAnalysis::new(kernel, &plan.needs);
-        kernel.body.walk(&mut |op| {
+        let definitions = Definitions::new(body, values);
+        let axis_info = AxisAnalysis::of_block(body, kernel, &plan.needs);
+        body.walk(&mut |op| {
             let params = op.blocks.iter().flat_map(|block| &block.params);
             for &tile in op.results.iter().chain(params) {
                 if !values.is_tile(tile) || values.buffer(tile).is_some() {
@@ -88,16 +92,17 @@ impl Footprints {
         live
     }
 
-    /// The most registers in use just after any dot of a block, which `live` outlasts.
-    pub(crate) fn peak_at_dots(&self, block: &Block, mut live: Live) -> u32 {
+    /// The most registers in use just after any operation that `counts`, in a block that `live`
+    /// outlasts.
+    pub(crate) fn peak(&self, block: &Block, counts: fn(&Op) -> bool, mut live: Live) -> u32 {
         block.outputs.iter().for_each(|&output| self.add(&mut live, output));
         let mut peak = 0;
         for op in block.ops.iter().rev() {
-            if op.is_dot() {
+            if counts(op) {
                 peak = peak.max(self.total(&live));
             }
-            for inner in op.blocks.iter().filter(|inner| inner.any(&mut |op| op.is_dot())) {
-                peak = peak.max(self.peak_at_dots(inner, self.around(&live, op)));
+            for inner in op.blocks.iter().filter(|inner| inner.any(&mut |op| counts(op))) {
+                peak = peak.max(self.peak(inner, counts, self.around(&live, op)));
             }
             self.step_back(&mut live, op);
         }

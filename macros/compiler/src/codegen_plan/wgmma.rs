@@ -9,6 +9,10 @@ const MAX_COLUMN_BITS: u32 = 8;
 /// A promoted dot joins its `f32` accumulator after 2 to this power of terms.
 pub(crate) const PROMOTION_BITS: u32 = 7;
 
+/// What a thread needs beside its accumulators for pieces of 128 columns. Narrower ones wait on
+/// shared memory.
+const WIDE_PIECE_REGISTERS: u32 = 64 + 24;
+
 /// One factor of a dot.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Operand {
@@ -85,7 +89,8 @@ impl WgmmaTiling {
         let (mut most, mut step_bits) = (MAX_COLUMN_BITS, steps);
         if shape.is_promoted {
             // A promoted piece needs registers of its own.
-            most = 13u32.saturating_sub(registers.count_ones()).clamp(6, 7);
+            let room = kernel.occupancy.map_or(0, |occupancy| occupancy.consumer_registers);
+            most = if (1 << registers.count_ones()) + WIDE_PIECE_REGISTERS <= room { 7 } else { 6 };
             step_bits = steps.min(PROMOTION_BITS - shape.step_bits());
         }
         if let Some(occupancy) = kernel.occupancy {

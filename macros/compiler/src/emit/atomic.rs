@@ -5,13 +5,11 @@ use super::cursor::bare;
 use super::expression::literal;
 use super::registers::Sweep;
 use super::writer::emit;
-use crate::headers::Feature;
 use crate::ir::*;
+use crate::layout::Layout;
 
 impl Emitter<'_> {
-    /// `fences` says whether one goes before, and whether one goes after.
-    pub(super) fn atomic(&mut self, op: &Op, atomic: Atomic, fences: [bool; 2], sweep: &Sweep) {
-        self.require(Feature::Atomics);
+    pub(super) fn atomic(&mut self, op: &Op, atomic: Atomic, sweep: &Sweep) {
         let name =
             ["add", "min", "max", "and", "or", "xor", "swap", "compare_and_swap"][atomic as usize];
         let values: Vec<String> = op
@@ -34,14 +32,13 @@ impl Emitter<'_> {
             ),
             None => format!("if ({on}) {call};"),
         };
-        let fence = self.by_owner(op.layout, "tk::fence();");
         self.check_bounds(op, &sweep.cursor, sweep.i);
-        if fences[0] {
-            emit!(self, "{fence}");
-        }
         self.out.each(&[sweep.i], &statement);
-        if fences[1] {
-            emit!(self, "{fence}");
+    }
+
+    pub(super) fn fence_if(&mut self, is_wanted: bool, layout: Layout) {
+        if is_wanted {
+            emit!(self, "{}", self.by_owner(layout, "tk::fence();"));
         }
     }
 }

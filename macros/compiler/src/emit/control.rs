@@ -121,6 +121,7 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn strips(&mut self, op: &'a Op, bits: u32) {
         let (whole, part) = (self.declare(op.result()), op.body().outputs[0]);
+        ptxas::shared_accumulators(op).for_each(|dot| _ = self.accumulator(dot));
         // NVRTC can refuse to unroll a loop of so much, which puts the whole tile in local memory.
         for number in 0..1 << bits {
             self.out.line("{");

@@ -23,6 +23,12 @@ impl Guard {
     }
 }
 
+/// How many elements of a vector are on, if its first is.
+pub(super) fn least_length(lengths: &[String], sweep: &Sweep) -> String {
+    let all = sweep.j.count().to_string();
+    lengths.iter().fold(all, |least, length| format!("tk::min({length}, {least})"))
+}
+
 fn require(conditions: &mut Vec<String>, condition: String) {
     if !conditions.contains(&condition) {
         conditions.push(condition);
@@ -44,23 +50,34 @@ impl Emitter<'_> {
     ) {
         let (vector, offset) =
             (sweep.cursor.mask_of(WITHIN), self.axis_info.of(op.memory().offset));
-        let starts_aligned =
-            self.plan.needs.iter().any(|need| need.argument == argument && need.aligned);
-        if starts_aligned
+        if self.plan.is_aligned(argument)
             && self.axis_info.zeros(op.memory().base).min(offset.zeros_at(vector)) >= sweep.j.bits
         {
             return;
         }
-        let (conditions, address) = match offset.zeros_at(vector) >= sweep.j.bits {
-            true => (&mut guard.once, "base".to_owned()),
-            false => (&mut guard.each_vector, self.address(op, &sweep.head())),
-        };
-        conditions.push(format!("tk::is_aligned<{}>({address})", sweep.j.count()));
+        let is_aligned =
+            |address: String| format!("tk::is_aligned<{}>({address})", sweep.j.count());
+        if offset.zeros_at(vector) >= sweep.j.bits {
+            guard.once.push(is_aligned("base".to_owned()));
+        } else if self.is_linear(op.memory().offset) {
+            // Every other vector is at a sum of these.
+            let numbers = [0].into_iter().chain((0..sweep.i.bits).map(|bit| 1 << bit));
+            let heads = numbers.map(|number| sweep.head().fix(sweep.i.name, number));
+            guard.once.extend(heads.map(|head| is_aligned(self.address(op, &head))));
+        } else {
+            guard.each_vector.push(is_aligned(self.address(op, &sweep.head())));
+        }
+    }
+
+    /// Requires of an access's mask and bounds what [`guard_mask`](Self::guard_mask) does.
+    pub(super) fn guard_masks(&self, op: &Op, access: &Access, sweep: &Sweep, guard: &mut Guard) {
+        self.guard_mask(op.memory().mask, &sweep.cursor, sweep, !access.is_checked, guard);
+        self.guard_mask(op.memory().inside, &sweep.cursor, sweep, false, guard);
     }
 
     /// Requires that `mask` is the same throughout each vector. With `may_end`, it may instead
     /// turn off part-way, if the guard takes lengths.
-    pub(super) fn guard_mask(
+    fn guard_mask(
         &self,
         mask: Value,
         cursor: &Cursor,
@@ -169,20 +186,24 @@ impl Emitter<'_> {
             .is_some_and(|bits| self.axis_info.of(value).run().starts_with(&bits))
     }
 
-    /// Opens the branch on which `guard` holds.
-    pub(super) fn open_guard(&mut self, guard: &Guard, sweep: &Sweep) {
-        let once = if guard.once.is_empty() { "true".to_owned() } else { guard.once.join(" && ") };
-        if guard.each_vector.is_empty() && guard.each_element.is_empty() {
-            return self.out.line(&format!("if (TK_MOSTLY({once})) {{"));
+    /// Opens the branch on which `guard` holds: for this thread, or `by_warp` for all its warp.
+    pub(super) fn open_guard(&mut self, guard: &Guard, sweep: &Sweep, by_warp: bool) {
+        let mut holds =
+            if guard.once.is_empty() { "true".to_owned() } else { guard.once.join(" && ") };
+        if !(guard.each_vector.is_empty() && guard.each_element.is_empty()) {
+            self.out.line(&format!("bool whole = {holds};"));
+            for (conditions, vars) in
+                [(&guard.each_vector, &[sweep.i][..]), (&guard.each_element, &[sweep.i, sweep.j])]
+            {
+                conditions.iter().for_each(|condition| {
+                    self.out.each(vars, &format!("whole &= {};", bare(condition)))
+                });
+            }
+            holds = "whole".to_owned();
         }
-        self.out.line(&format!("bool whole = {once};"));
-        for (conditions, vars) in
-            [(&guard.each_vector, &[sweep.i][..]), (&guard.each_element, &[sweep.i, sweep.j])]
-        {
-            conditions.iter().for_each(|condition| {
-                self.out.each(vars, &format!("whole &= {};", bare(condition)))
-            });
+        if by_warp && !guard.always_holds() {
+            holds = format!("!tk::warp_any(!({holds}))");
         }
-        self.out.line("if (TK_MOSTLY(whole)) {");
+        self.out.line(&format!("if (TK_MOSTLY({holds})) {{"));
     }
 }

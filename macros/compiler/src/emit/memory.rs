@@ -2,17 +2,18 @@
 
 use super::Emitter;
 use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
-use super::guard::Guard;
+use super::guard::{Guard, least_length};
 use super::registers::{Form, Registers, Sweep};
 use super::writer::emit;
 use crate::analysis::Contiguity;
+use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::{Layout, MIN_COPY_BYTES};
+use crate::plan::Vectors;
 
 impl Emitter<'_> {
     pub(super) fn access(&mut self, op: &Op, access: &Access) {
-        let contiguity =
-            Contiguity::of(op, access, self.kernel, &self.axis_info, self.plan.has_vectors);
+        let contiguity = Contiguity::planned(op, access, self.kernel, &self.axis_info, self.plan);
         let vectors = self.sweep(op.layout, access.shape, contiguity.vector(op.layout));
         if let Some(&result) = op.results.first().filter(|result| self.uses[result.index()] > 0) {
             let plain = if access.shape.is_scalar() { Form::Scalar } else { Form::Array };
@@ -29,24 +30,32 @@ impl Emitter<'_> {
             "auto* const base = tk::advance({data}, {});",
             bare(&self.scalar(op.memory().base))
         );
+        let lanes = contiguity.shifting_lanes(access, self.kernel, op.layout);
         if access.is_checked {
             self.out.line("bool strays = false;");
         }
         match access.action {
             Action::Atomic { op: atomic, acquires, releases } => {
-                self.atomic(op, atomic, [releases, acquires], &vectors)
+                self.require(Feature::Atomics);
+                self.fence_if(releases, op.layout);
+                match vectors.j.bits {
+                    0 => self.atomic(op, atomic, &vectors),
+                    _ => self.transfer(op, access, &vectors, None),
+                }
+                self.has_vector_atomics |= vectors.j.bits > 0;
+                self.fence_if(acquires, op.layout);
             }
             _ => match self.whole_tile_test(op, access, &vectors) {
                 Some(is_full) => {
                     let mut unmasked = op.clone();
                     unmasked.set_memory(MemoryOperands { mask: op.memory().inside, ..op.memory() });
                     emit!(self, "if (TK_MOSTLY({is_full})) {{");
-                    self.transfer(&unmasked, access, &vectors);
+                    self.transfer(&unmasked, access, &vectors, lanes);
                     self.out.line("} else {");
-                    self.transfer(op, access, &vectors);
+                    self.transfer(op, access, &vectors, lanes);
                     self.out.close();
                 }
-                None => self.transfer(op, access, &vectors),
+                None => self.transfer(op, access, &vectors, lanes),
             },
         }
         if access.is_checked {
@@ -60,7 +69,9 @@ impl Emitter<'_> {
     fn whole_tile_test(&self, op: &Op, access: &Access, vectors: &Sweep) -> Option<String> {
         let is_dear = match access.action {
             Action::CpAsync(_) => !self.definitions.is_zero(op.value()),
-            _ => !self.plan.has_vectors && !self.plan.needs.is_empty() && vectors.i.bits >= 2,
+            _ => {
+                self.plan.vectors == Vectors::Shifted && vectors.j.bits == 0 && vectors.i.bits >= 2
+            }
         };
         let is_masked = self.kernel.values.is_tile(op.memory().mask);
         (is_dear && is_masked && !access.is_checked)
@@ -68,34 +79,34 @@ impl Emitter<'_> {
             .flatten()
     }
 
-    fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
+    /// `lanes` are those that work together, if its vectors can be shifted.
+    fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep, lanes: Option<u32>) {
         let fills_with_zeros =
             matches!(access.action, Action::CpAsync(_)) && self.definitions.is_zero(op.value());
         let mut guard = Guard { lengths: fills_with_zeros.then(Vec::new), ..Guard::default() };
         if vectors.j.bits > 0 {
             self.guard_alignment(op, access.argument, vectors, &mut guard);
-            self.guard_mask(
-                op.memory().mask,
-                &vectors.cursor,
-                vectors,
-                !access.is_checked,
-                &mut guard,
-            );
-            self.guard_mask(op.memory().inside, &vectors.cursor, vectors, false, &mut guard);
+            // An argument with little of the traffic is not worth the registers.
+            let is_major =
+                self.plan.vectors == Vectors::Shifted || self.plan.is_aligned(access.argument);
+            if let Some(lanes) = lanes.filter(|_| is_major && !guard.always_holds()) {
+                return self.transfer_shifting(op, access, vectors, lanes, guard);
+            }
+            self.guard_masks(op, access, vectors, &mut guard);
         }
         if guard.always_holds() {
             return self.move_vectors(op, access, vectors, guard.lengths);
         }
         self.has_sized_copies |=
             matches!(access.action, Action::CpAsync(_)) && !guard.once.is_empty();
-        self.open_guard(&guard, vectors);
+        self.open_guard(&guard, vectors, false);
         self.move_vectors(op, access, vectors, guard.lengths);
         self.out.line("} else {");
         self.move_elements(op, access, vectors);
         self.out.close();
     }
 
-    fn move_vectors(
+    pub(super) fn move_vectors(
         &mut self,
         op: &Op,
         access: &Access,
@@ -119,10 +130,7 @@ impl Emitter<'_> {
                         format!("tk::copy_async_if<{size}>({ends}, {on});")
                     }
                     Some(lengths) => {
-                        let length =
-                            lengths.iter().fold(sweep.j.count().to_string(), |least, length| {
-                                format!("tk::min({length}, {least})")
-                            });
+                        let length = least_length(&lengths, sweep);
                         format!("tk::copy_async<{size}>({ends}, ({on}) ? {length} * {each} : 0);")
                     }
                     None => format!(
@@ -147,10 +155,10 @@ impl Emitter<'_> {
 
     /// A kernel gets the registers of its neediest path, so this rare one takes an element of each
     /// vector at a time, in a rolled loop, wherever that needs no register to be indexed.
-    fn move_elements(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
+    pub(super) fn move_elements(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
         let (Sweep { cursor, i, j, order }, element) =
             (vectors, self.kernel.arguments[access.argument].element);
-        let is_store = access.action == Action::Store;
+        let is_store = access.action == Action::Store || access.only_adds;
         let is_known = |&value: &Value| !self.indexes_registers(value, cursor);
         let MemoryOperands { offset, mask, inside, .. } = op.memory();
         if !([offset, mask, inside].iter().all(is_known) && (is_store || is_known(&op.value())))
@@ -198,15 +206,19 @@ impl Emitter<'_> {
         }
     }
 
-    fn result_of(&self, op: &Op) -> Option<Registers> {
+    pub(super) fn result_of(&self, op: &Op) -> Option<Registers> {
         self.registers.get(*op.results.first()?).cloned()
     }
 
-    /// The store of `value` at `cursor`, or else the load that gives `value` where it is masked.
+    /// The store or addition of `value` at `cursor`, or else the load that gives `value` where it is masked.
     fn call(&self, op: &Op, access: &Access, cursor: &Cursor, value: &str) -> String {
         let can_change = self.kernel.arguments[access.argument].kind.is_writable();
         let on = self.is_on(op, cursor, self.is_owner(op.layout).filter(|_| can_change).as_deref());
-        let function = if access.action == Action::Store { "store" } else { "load" };
+        let function = match access.action {
+            Action::Load | Action::CpAsync(_) => "load",
+            Action::Store => "store",
+            Action::Atomic { .. } => "add",
+        };
         let hint = ["", "<tk::evict_first>", "<tk::evict_last>"][access.eviction as usize];
         format!("tk::{function}{hint}({}, {on}, {value})", self.address(op, cursor))
     }
@@ -266,7 +278,7 @@ impl Emitter<'_> {
     }
 
     /// Whether each bit of an element's number adds its own amount to `value`, starting from zero.
-    fn is_linear(&self, value: Value) -> bool {
+    pub(super) fn is_linear(&self, value: Value) -> bool {
         let Some(op) = self.definitions.op(value).filter(|_| self.definitions.is_formula(value))
         else {
             return false;

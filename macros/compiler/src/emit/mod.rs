@@ -19,6 +19,7 @@ mod registers;
 mod roles;
 mod scan;
 mod shared;
+mod shifts;
 mod tma;
 mod wgmma;
 mod writer;
@@ -44,6 +45,7 @@ pub(crate) struct Emitted {
     pub(crate) has_copies: bool,
     /// Whether some `cp.async` takes a size, which costs five more instructions than a predicate.
     pub(crate) has_sized_copies: bool,
+    pub(crate) has_vector_atomics: bool,
 }
 
 struct Emitter<'a> {
@@ -71,6 +73,7 @@ struct Emitter<'a> {
     faults: Vec<(Fault, Location)>,
     features: Vec<Feature>,
     has_sized_copies: bool,
+    has_vector_atomics: bool,
     /// Whether a loop looks for a fault of its launch.
     polls: bool,
 }
@@ -101,6 +104,7 @@ pub(crate) fn emit(
         faults: Vec::new(),
         features: Vec::new(),
         has_sized_copies: false,
+        has_vector_atomics: false,
         polls: false,
     };
     let (entry, target) = (format!("{}_kernel", identifier(&kernel.name)), plan.target);
@@ -125,9 +129,6 @@ pub(crate) fn emit(
     emitter.out.close();
     let definitions: String =
         emitter.widths.iter().map(|width| format!("TK_WGMMA({width})\n")).collect();
-    let mut remarks = kernel.remarks.clone();
-    remarks.sort_unstable();
-    remarks.dedup();
 
     let has_fp8_dot =
         kernel.body.any(&mut |op| op.is_dot() && kernel.values.ty(op.dot().a).element.is_fp8());
@@ -143,15 +144,22 @@ pub(crate) fn emit(
         tensor_maps: kernel.tensor_maps.clone(),
         is_persistent: kernel.has_producer(),
         can_pair: kernel.mailboxes.is_some(),
+        can_ping_pong: kernel.body.any(&mut |op| op.kind == OpKind::PingPongWait),
         can_stop: emitter.polls,
-        remarks,
+        remarks: kernel.remarks.clone(),
+        hopper_remarks: Vec::new(),
         threads,
         shared_bytes,
         shared_users,
         faults: emitter.faults,
     };
     let has_copies = kernel.body.any(&mut |op| op.is_cp_async());
-    Emitted { lowering, has_copies, has_sized_copies: emitter.has_sized_copies }
+    Emitted {
+        lowering,
+        has_copies,
+        has_sized_copies: emitter.has_sized_copies,
+        has_vector_atomics: emitter.has_vector_atomics,
+    }
 }
 
 /// The letters, digits and single underscores of a Rust name. C reserves the rest.
@@ -326,8 +334,8 @@ impl<'a> Emitter<'a> {
             TmaStoreStaged { staging, map, axes } => self.tma_store(op, *staging, *map, axes),
             Wgmma { .. } => self.wgmma(op),
             &WgmmaWait { pending, .. } => self.wgmma_wait(op, pending),
-            PingPongWait => self.out.line("tk::ping_pong_wait(warp);"),
-            PingPongArrive => self.out.line("tk::ping_pong_arrive(warp);"),
+            PingPongWait => self.out.line("tk::ping_pong_wait(launch, warp);"),
+            PingPongArrive => self.out.line("tk::ping_pong_arrive(launch, warp);"),
             &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, joined),
             FmaDot => self.fma_dot(op),
             Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } | Upcoming { .. } => {

@@ -12,7 +12,7 @@ use crate::layout::LANE_BITS;
 use crate::plan::Plan;
 use crate::target::WARP_THREADS;
 
-/// The named barriers. 0 is the whole block's, and `hopper.cuh` takes 2 and 3 for ping-pong.
+/// The named barriers. 0 is the whole block's, and `hopper.cuh` takes 2, 3, 5 and 6 for ping-pong.
 pub(super) const CONSUMER_BARRIER: u32 = 1;
 const START_BARRIER: u32 = 4;
 
@@ -89,9 +89,9 @@ impl<'a> Emitter<'a> {
             .registers
             .inspect(|split| emit!(self, "tk::grow_registers<{}>();", split.consumer));
         if kernel.body.any(&mut |op| op.kind == OpKind::PingPongWait) {
-            self.out.line("if (warp >= 4) tk::ping_pong_arrive(warp);");
+            self.out.line("if (warp >= 4) tk::ping_pong_arrive(launch, warp);");
         }
-        self.out.line("TK_ROLLED while (programs.next()) {");
+        self.out.line("TK_EACH_PROGRAM(programs.next()) {");
         self.program(&kernel.body);
         self.finish();
         self.out.close();
@@ -126,7 +126,7 @@ impl<'a> Emitter<'a> {
             }
             emit!(
                 self,
-                "TK_ROLLED while (programs.next({})) {{",
+                "TK_EACH_PROGRAM(programs.next({})) {{",
                 if leads { "launch, is_first_warp" } else { "" }
             );
         }
@@ -215,7 +215,10 @@ impl<'a> Emitter<'a> {
         let duties = [
             (has(|kind| *kind == OpKind::CpAsyncCommit), "tk::copy_wait<0>(); "),
             (has(|kind| matches!(kind, OpKind::WgmmaWait { .. })), "tk::wgmma_wait<0>(); "),
-            (has(|kind| *kind == OpKind::PingPongWait), "if (warp < 4) tk::ping_pong_wait(warp); "),
+            (
+                has(|kind| *kind == OpKind::PingPongWait),
+                "if (warp < 4) tk::ping_pong_wait(launch, warp); ",
+            ),
             (
                 has(|kind| matches!(kind, OpKind::TmaStoreStaged { .. })),
                 "tk::wait_for_staging<0>(); ",

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::cursor::{Bit, Cursor, Var, WITHIN, bare};
 use super::dot::{Axes, WORD};
-use super::registers::{Form, Registers};
+use super::registers::{Form, Registers, Sweep};
 use super::writer::emit;
 use crate::codegen_plan::{MatrixDescriptor, Operand, WgmmaTiling};
 use crate::ir::*;
@@ -11,17 +11,14 @@ use crate::layout::{DotShape, GROUP_BITS, LANE_BITS};
 
 impl Emitter<'_> {
     pub(super) fn wgmma(&mut self, op: &Op) {
-        let (result, ty, shape) =
-            (op.result(), self.ty(op.result()), op.dot_shape(&self.kernel.values));
+        let (ty, shape) = (self.ty(op.result()), op.dot_shape(&self.kernel.values));
         let WgmmaTiling { width: together, columns, rows, step_bits, piece_bits } =
             WgmmaTiling::of(op, self.kernel);
         let promotes = shape.is_promoted;
         let mut cursor = Cursor::first(op.layout, ty.shape.bits(), self.thread);
         let (n, m) = (cursor.count("n", &columns), cursor.count("m", &rows));
 
-        let sweep =
-            self.sweep(op.layout, ty.shape, &[&[0, shape.n + 3], &together[..], &columns].concat());
-        let accumulator = self.declare_as(result, &sweep.order, Form::Array);
+        let (accumulator, sweep) = self.accumulator(op);
         let starts_empty = self.definitions.is_zero(op.dot().accumulator) && !promotes;
         let start = self.element(op.dot().accumulator, &sweep.cursor);
         if !starts_empty {
@@ -59,8 +56,9 @@ impl Emitter<'_> {
         );
         if promotes {
             let i = Var::new("i", 2 + together.len());
-            self.out.each(&[piece, m, n], "{");
+            // One variable serves every piece, for the reason of `ptxas::shared_accumulators`.
             emit!(self, "f32 part[{}];", i.count());
+            self.out.each(&[piece, m, n], "{");
             self.out.line("tk::wgmma_fence();");
             self.out.each(&[k], &instruction("part", &later_step));
             self.out.line("tk::wgmma_commit();");
@@ -79,6 +77,20 @@ impl Emitter<'_> {
             self.out.line("tk::wgmma_commit();");
         }
         self.out.close();
+    }
+
+    /// The variable for a dot's result, which is declared if it is new, and a loop over it.
+    pub(super) fn accumulator(&mut self, op: &Op) -> (Registers, Sweep) {
+        let (WgmmaTiling { width, columns, .. }, result) =
+            (WgmmaTiling::of(op, self.kernel), op.result());
+        let paired_rows = op.dot_shape(&self.kernel.values).n + 3;
+        let sweep = self.sweep(
+            op.layout,
+            self.ty(result).shape,
+            &[&[0, paired_rows], &width[..], &columns].concat(),
+        );
+        let known = self.registers.get(result).cloned();
+        (known.unwrap_or_else(|| self.declare_as(result, &sweep.order, Form::Array)), sweep)
     }
 
     /// The first element that this thread's warpgroup has, by way of its warp's number.

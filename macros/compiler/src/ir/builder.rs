@@ -309,6 +309,7 @@ impl Builder {
             shape,
             is_checked,
             is_injective: false,
+            only_adds: false,
             sweeps: None,
         };
         let kind = OpKind::Place(access, place.indices.iter().map(|index| index.bounds).collect());

@@ -144,6 +144,8 @@ pub(crate) struct Access {
     pub(crate) is_checked: bool,
     /// No two elements share an address.
     pub(crate) is_injective: bool,
+    /// It is an atomic addition of floats whose old values nobody reads, and so can go by vectors.
+    pub(crate) only_adds: bool,
     /// A loop of which no two iterations share an address.
     pub(crate) sweeps: Option<Label>,
 }

@@ -298,7 +298,7 @@ macro_rules! enums {
 structs! {
     Options { warps, stages, fast_math, min_arch }
     Argument { name, element, kind, optional }
-    Access { argument, action, eviction, shape, is_checked, is_injective, sweeps }
+    Access { argument, action, eviction, shape, is_checked, is_injective, only_adds, sweeps }
     Buffer { holds, slots, swizzle, kind, is_tf32, offset, mbarriers }
     Occupancy {
         resident_blocks, producer_threads, registers, max_accumulators, consumer_registers,

@@ -6,7 +6,10 @@ pub(crate) mod gpu;
 mod hoist;
 pub(crate) mod memory;
 pub(crate) mod schedule;
+mod slow_spots;
 pub(crate) mod tile;
+
+pub(crate) use slow_spots::slow_spots;
 
 use crate::ir::{Kernel, Op};
 use crate::source::line_number;

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::passes::*;
+use super::plans::row_major;
 use crate::ir::{Block, Kernel, Op, OpKind};
 use crate::output::{Need, Tier};
-use crate::plan::{Plan, row_major};
+use crate::plan::{Plan, Vectors};
 use crate::source::{SourceLine, resolve};
 use crate::target::Target;
 use crate::verify::{verify, verify_structure};
@@ -105,7 +106,7 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
         tier: Tier::Fast,
         guess: needs.clone(),
         needs,
-        has_vectors: true,
+        vectors: Vectors::Aligned,
         thread_bits,
         target,
         producer_copies: target.has_tma,
@@ -147,7 +148,9 @@ fn compile(kernel: &Kernel, wanted: &str) -> Result<String, String> {
     };
     let compiled = super::compile(kernel, Some(&mut observe)).map_err(|error| error.message)?;
     let lowering = compiled.lowerings.iter().find(|lowering| lowering.tier.name() == wanted);
-    let cuda = lowering.map(|lowering| with_remarks(&lowering.cuda, &lowering.remarks));
+    let cuda = lowering.map(|lowering| {
+        with_remarks(&lowering.cuda, &[&lowering.remarks[..], &lowering.hopper_remarks].concat())
+    });
     cuda.or(found).ok_or(format!("nothing is called `{wanted}`"))
 }
 

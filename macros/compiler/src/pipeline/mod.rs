@@ -3,14 +3,17 @@
 #[cfg(test)]
 mod filetests;
 mod passes;
+mod plans;
 
 use passes::*;
+use plans::{Plans, operand_arguments, plans, row_major};
 
 use crate::emit::{Emitted, emit};
-use crate::ir::{Kernel, OpKind};
+use crate::ir::{Access, Kernel, OpKind};
 use crate::output::{Compiled, Error, Lowering};
 use crate::passes::memory::check_limits;
-use crate::plan::{Plan, Plans, operand_arguments, plans, row_major};
+use crate::passes::slow_spots;
+use crate::plan::{Plan, Vectors};
 use crate::target::{Target, WARP_THREADS};
 
 pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Error> {
@@ -55,7 +58,8 @@ pub(crate) fn compile_for(
         };
         for emitted in hopper.into_iter().chain(portable) {
             // One for even rows goes before its twin, which needs less, unless that is as good.
-            match lowerings.iter().position(|twin| twin.lowering.tier == emitted.lowering.tier) {
+            let kind = |each: &Emitted| (each.lowering.tier, each.lowering.arch_specific);
+            match lowerings.iter().position(|twin| kind(twin) == kind(&emitted)) {
                 Some(twin) if lowerer.gains_by_even_rows(&lowerings[twin]) => {
                     lowerings.insert(twin, emitted)
                 }
@@ -74,7 +78,9 @@ struct Lowerer<'a> {
     runner: Runner<'a>,
     /// With its places lowered.
     kernel: Kernel,
-    /// Before that, if Hopper has anything to offer it.
+    /// Whether Hopper may have anything to offer it.
+    suits_hopper: bool,
+    /// Before its places were lowered, if TMA may serve it.
     unlowered: Option<Kernel>,
     /// After each of [`LOWER_PLACES_WITH_TMA`], once that is needed.
     with_tma: [Option<Kernel>; 2],
@@ -92,23 +98,39 @@ impl<'a> Lowerer<'a> {
         }
         runner.run(&MERGE_BRANCHES, &mut kernel)?;
         let (options, hopper) = (kernel.options, &Target::HOPPER);
-        let suits_hopper = options.min_arch.is_none_or(|arch| arch <= hopper.arch)
-            && options.warps.is_none_or(|warps| warps * WARP_THREADS < hopper.max_block_threads)
-            && kernel.body.any(&mut |op| op.is_dot());
-        let unlowered = suits_hopper.then(|| kernel.clone());
+        let allows_hopper = options.min_arch.is_none_or(|arch| arch <= hopper.arch);
+        let has_room =
+            options.warps.is_none_or(|warps| warps * WARP_THREADS < hopper.max_block_threads);
+        let has_dots = kernel.body.any(&mut |op| op.is_dot());
+        let unlowered = (has_room && has_dots).then(|| kernel.clone());
         runner.run(&LOWER_PLACES, &mut kernel)?;
         runner.run(&HOIST_ASSERTIONS, &mut kernel)?;
-        Ok(Self { runner, kernel, unlowered, with_tma: [None, None], remarks: Vec::new() })
+        let adds_tile = |access: &Access| access.only_adds && !access.shape.is_scalar();
+        let suits_hopper = allows_hopper
+            && if has_dots {
+                has_room
+            } else {
+                kernel.body.any(&mut |op| op.access().is_some_and(adds_tile))
+            };
+        Ok(Self {
+            runner,
+            kernel,
+            suits_hopper,
+            unlowered,
+            with_tma: [None, None],
+            remarks: Vec::new(),
+        })
     }
 
     /// Hopper's counterpart of a portable plan. If the producer's copies lead to none, it does
     /// without them.
     fn for_hopper(&mut self, portable: &Plan) -> Result<Option<Emitted>, Error> {
         self.remarks.clear();
-        if self.unlowered.is_none() {
+        if !self.suits_hopper {
             return Ok(None);
         }
-        let mut plan = Plan { producer_copies: portable.has_vectors, ..portable.for_hopper() };
+        let mut plan =
+            Plan { producer_copies: portable.vectors == Vectors::Aligned, ..portable.for_hopper() };
         loop {
             let (emitted, has_copied) = self.with_most_tma(&plan)?;
             if emitted.is_some() || !has_copied {
@@ -124,7 +146,7 @@ impl<'a> Lowerer<'a> {
         let (mut remarks, mut has_copied) = (Vec::new(), false);
         let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma);
         for ((pass, form), unlowered) in
-            forms.zip(self.unlowered.iter().cycle()).filter(|_| plan.has_vectors)
+            forms.zip(self.unlowered.iter().cycle()).filter(|_| plan.vectors == Vectors::Aligned)
         {
             let mut kernel = match form {
                 Some(kernel) => kernel.clone(),
@@ -147,17 +169,23 @@ impl<'a> Lowerer<'a> {
         }
         let mut kernel = Kernel { remarks, ..self.kernel.clone() };
         let emitted = attempt(&mut self.runner, &mut kernel, plan)?;
-        let emitted = emitted.filter(|_| kernel.body.any(&mut |op| op.is_wgmma()));
+        let emitted = emitted.filter(|emitted| {
+            emitted.has_vector_atomics || kernel.body.any(&mut |op| op.is_wgmma())
+        });
         has_copied |= kernel.has_copier();
         self.remarks = if emitted.is_none() { kernel.remarks } else { Vec::new() };
+        self.remarks.sort_unstable();
+        self.remarks.dedup();
         Ok((emitted, has_copied))
     }
 
     fn portable(&mut self, plan: &Plan) -> Result<Emitted, Error> {
-        let mut kernel = Kernel { remarks: self.remarks.clone(), ..self.kernel.clone() };
+        let mut kernel = self.kernel.clone();
         let outcome = self.runner.run_all(LOWERING, &mut kernel, plan)?;
         assert!(outcome.is_ok(), "only the passes for TMA can refuse");
-        finish(&kernel, plan)
+        let mut emitted = finish(&kernel, plan)?;
+        emitted.lowering.hopper_remarks = self.remarks.clone();
+        Ok(emitted)
     }
 
     /// In a kernel with dots, only the copies of `cp.async` differ by much.
@@ -187,5 +215,10 @@ fn attempt(
 
 fn finish(kernel: &Kernel, plan: &Plan) -> Result<Emitted, Error> {
     let (shared_bytes, shared_users) = check_limits(kernel, plan)?;
-    Ok(emit(kernel, plan, shared_bytes, shared_users))
+    let mut emitted = emit(kernel, plan, shared_bytes, shared_users);
+    let remarks = &mut emitted.lowering.remarks;
+    remarks.extend(slow_spots(kernel, plan));
+    remarks.sort_unstable();
+    remarks.dedup();
+    Ok(emitted)
 }

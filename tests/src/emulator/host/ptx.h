@@ -116,6 +116,7 @@ template <class F> F float_minimum(F a, F b) { return a != a ? a : b != b ? b : 
 template <class F> F float_maximum(F a, F b) { return a != a ? a : b != b ? b : float_max(a, b); }
 
 inline u32 and_or(u32 x, u32 mask, u32 bits) { return (x & mask) | bits; }
+inline u32 funnel_right(u32 low, u32 high, u32 bits) { return ((u64)high << 32 | low) >> bits % 32; }
 inline u32 count_ones_64(u64 x) { return __builtin_popcountll(x); }
 inline u32 leading_zeros_64(u64 x) { return x ? __builtin_clzll(x) : 64; }
 inline u64 reverse_bits_64(u64 x) {

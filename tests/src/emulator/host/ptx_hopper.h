@@ -19,6 +19,14 @@ template <int COUNT> void shrink_registers() { machine::set_registers(COUNT); }
 template <int COUNT> void grow_registers() { machine::set_registers(COUNT); }
 inline void async_fence() { machine::async_fence(); }
 
+template <class T> void add_atomically(T* at, T value);
+template <int BYTES, class T> void add_global(T* to, const u32* from) {
+  if ((u64)to % BYTES != 0) machine::fail("misaligned access: an addition of %d bytes", BYTES);
+  T values[BYTES / sizeof(T)];
+  __builtin_memcpy(values, from, BYTES);
+  for (const T& value : values) add_atomically(to++, value);
+}
+
 // ---- Barriers in shared memory.
 
 inline void mbarrier_publish() {}

@@ -58,12 +58,12 @@ impl Merger<'_> {
         if map == Mul && inner.is_none() {
             return is_scalar.then_some([tile, by]);
         }
-        if !is_scalar && !self.definitions.is_repeated(by) {
-            return None;
+        if !is_scalar {
+            return self.definitions.is_repeated(by).then(|| by_reciprocal(maker, tile, by));
         }
         let one = maker.float(1.0);
         let [source, first] = inner.unwrap_or([tile, one]);
-        let factor = maker.map(if is_scalar { map } else { FastDiv }, &[first, by]);
+        let factor = maker.map(map, &[first, by]);
         let is_extreme = maker.is_extreme(factor);
         let scaled = inner.map_or(tile, |factors| maker.map(Mul, &factors));
         // `FastDiv` has no branch, and is within rounding for any operands.
@@ -73,4 +73,15 @@ impl Merger<'_> {
             maker.map(Select, &[is_extreme, one, factor]),
         ])
     }
+}
+
+/// The factors of `tile / by`. An extreme divisor is first scaled into range, and `tile` with it.
+fn by_reciprocal(maker: &mut Maker, tile: Value, by: Value) -> [Value; 2] {
+    let [one, up, down] = [1.0, 16_777_216.0, 0.25].map(|number| maker.float(number));
+    let (is_extreme, size) = (maker.is_extreme(by), maker.map(Abs, &[by]));
+    let is_small = maker.map(Lt, &[size, one]);
+    let scale = maker.map(Select, &[is_small, up, down]);
+    let [scaled_tile, scaled_divisor] = [tile, by].map(|side| maker.map(Mul, &[side, scale]));
+    let divisor = maker.map(Select, &[is_extreme, scaled_divisor, by]);
+    [maker.map(RareSelect, &[is_extreme, scaled_tile, tile]), maker.map(FastRecip, &[divisor])]
 }

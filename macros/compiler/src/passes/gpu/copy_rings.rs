@@ -19,7 +19,7 @@ const SMALL_BYTES: u32 = 2048;
 /// Whether the producer can copy the tile that `load` gives quickly enough.
 pub(super) fn is_worth_copying(load: &Op, kernel: &Kernel, axis_info: &AxisAnalysis) -> bool {
     let Some(access) = load.access() else { return false };
-    let contiguity = Contiguity::of(load, access, kernel, axis_info, true);
+    let contiguity = Contiguity::of(load, access, kernel, axis_info);
     contiguity.element_bytes << contiguity.vector_bits >= MIN_COPY_BYTES
         || access.shape.elements() <= MAX_NARROW_ELEMENTS
 }
@@ -37,7 +37,7 @@ pub(super) fn assign(
             && tiles.contains(&tile)
         {
             let cost = if definitions.is_formula(op.memory().offset) { 1 } else { GATHER_COST };
-            loads.push((tile, cost, Contiguity::of(op, access, kernel, &axis_info, true)));
+            loads.push((tile, cost, Contiguity::of(op, access, kernel, &axis_info)));
         }
     });
     let (mut rings, mut copies) = (Vec::new(), 0);

@@ -79,8 +79,7 @@ fn solve(
                 }
             }
             OpKind::Memory(access) => {
-                let mut contiguity =
-                    Contiguity::of(op, access, kernel, &axis_info, plan.has_vectors);
+                let mut contiguity = Contiguity::planned(op, access, kernel, &axis_info, plan);
                 // An epilogue has no room to convert a tile as large as its accumulator, and the
                 // other half of a sector that it loads waits in L1.
                 if access.action == Action::Load && weight == 1 && follows_dot {

@@ -11,6 +11,7 @@ mod strips;
 mod tensor_maps;
 mod tma_rings;
 mod tma_stores;
+mod unflatten;
 mod warp_specialise;
 
 pub(crate) use layouts::{assign_layouts, assign_producer_layouts};

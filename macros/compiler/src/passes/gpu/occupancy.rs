@@ -12,8 +12,7 @@ pub(super) const MAX_RESIDENT_BLOCKS: u32 = 3;
 /// The registers that the producer would like, and those that it can live with.
 const ROOMY_PRODUCER: u32 = 40;
 const TIGHT_PRODUCER: u32 = 24;
-/// The same for a warpgroup that copies, which holds the addresses of its rows.
-const ROOMY_COPIER: u32 = 168;
+/// The least for a warpgroup that copies. It would like that many beside the indices of its rows.
 const TIGHT_COPIER: u32 = 56;
 const MAX_CONSUMER_REGISTERS: u32 = 240;
 /// A guess at what a consumer needs beside its dots.
@@ -38,6 +37,8 @@ struct Demand {
     /// An A in registers replaces the accumulator that it is made of, unless dots overlap.
     registers_to_overlap: u32,
     largest_accumulator: u32,
+    /// What the tiles of one thread that copies take.
+    copier_registers: u32,
 }
 
 impl Demand {
@@ -71,11 +72,18 @@ impl Demand {
             }
         });
         // Other tiles count too. Any that would not fit are made in strips.
-        let live = Footprints::new(kernel, plan).peak_at_dots(&kernel.body, Live::default());
+        let live = Footprints::new(kernel, plan).peak(&kernel.body, Op::is_dot, Live::default());
         demand.registers_to_overlap += demand.registers;
         demand.registers =
             demand.registers.max((live + MIN_SPARE_REGISTERS).min(MAX_CONSUMER_REGISTERS - 8));
         demand.registers_to_overlap = demand.registers_to_overlap.max(demand.registers);
+        for Producer { threads, program } in kernel.producers.iter().filter(|each| each.threads > 1)
+        {
+            let footprints =
+                Footprints::of_block(program, kernel, &plan.for_role(WarpRole::Producer(*threads)));
+            demand.copier_registers =
+                footprints.peak(program, Op::is_cp_async, Live::default()).next_multiple_of(16);
+        }
         demand
     }
 
@@ -129,7 +137,7 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
     // The producer gets the most that leaves the consumers enough.
     let (most, enough) = match copies_much {
         true => (
-            ROOMY_COPIER,
+            (TIGHT_COPIER + demand.copier_registers).min(at_launch),
             demand.registers_to_overlap + (demand.registers_to_overlap - demand.registers) / 2,
         ),
         false => (ROOMY_PRODUCER, demand.registers_to_overlap),

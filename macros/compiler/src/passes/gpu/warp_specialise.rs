@@ -13,6 +13,7 @@
 //!
 //! `docs/internals/mbarriers.md` shows why those rules exclude deadlock.
 
+use super::unflatten::unflatten_loops;
 use super::{copy_rings, tma_rings};
 use crate::analysis::{AxisAnalysis, consumer_only, suits_producer};
 use crate::ir::*;
@@ -277,6 +278,7 @@ fn slice(kernel: &mut Kernel, shares: &[Share]) -> Result<(), Option<String>> {
     for copier in producers.iter_mut().filter(|producer| producer.threads > 1) {
         // Its tiles will have layouts of their own.
         copier.program.refresh(&mut kernel.values, &mut ValueMap::default());
+        unflatten_loops(&mut copier.program, &mut kernel.values);
     }
     kernel.producers = producers;
     Ok(())

@@ -57,8 +57,9 @@ enum Threads {
         layout: Layout,
         sweeps: Option<Label>,
     },
-    /// It does not matter: these are additions whose results nobody sees.
-    Adding,
+    /// It does not matter: these are additions whose results nobody sees, or stores by TMA, of which
+    /// no two overlap.
+    Unordered,
 }
 
 impl Touch {
@@ -101,13 +102,17 @@ fn touches_of(op: &Op, kernel: &Kernel, uses: &[u32]) -> Vec<Touch> {
     if !op.scratch.is_empty() {
         touches.push(Touch::Shared { bytes: op.scratch.clone(), writes: true, ring: None });
     }
+    if let OpKind::TmaStoreStaged { map, .. } = op.kind {
+        let argument = kernel.tensor_maps[map].argument;
+        touches.push(Touch::Global { argument, writes: true, threads: Threads::Unordered });
+    }
     if let Some(access) =
         op.access().filter(|access| kernel.arguments[access.argument].kind.is_writable())
     {
         let is_seen = op.results.iter().any(|result| uses[result.index()] > 0);
         let threads = match access.action {
             _ if access.shape.bits() == 0 => Threads::First,
-            Action::Atomic { op: Atomic::Add, .. } if !is_seen => Threads::Adding,
+            Action::Atomic { op: Atomic::Add, .. } if !is_seen => Threads::Unordered,
             _ if access.is_injective => Threads::Fixed {
                 address: [op.memory().base, op.memory().offset],
                 layout: op.layout,

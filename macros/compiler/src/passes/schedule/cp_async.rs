@@ -5,18 +5,18 @@ use crate::analysis::{AxisAnalysis, Contiguity};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
 use crate::layout::{Swizzle, VECTOR_BYTES};
-use crate::plan::Plan;
+use crate::plan::{Plan, Vectors};
 use crate::target::Target;
 
 pub(crate) fn pipeline_loops(kernel: &mut Kernel, plan: &Plan) {
     let is_wanted = kernel.options.stages.map_or(!kernel.buffers.is_empty(), |stages| stages > 1);
-    if !is_wanted || !plan.has_vectors {
+    if !is_wanted || plan.vectors != Vectors::Aligned {
         return;
     }
     let (axis_info, mut contiguous) = (AxisAnalysis::new(kernel, &plan.needs), ValueMap::default());
     kernel.body.walk(&mut |op| {
         if let (Some(access), &[tile]) = (op.access(), &op.results[..]) {
-            contiguous.insert(tile, Contiguity::of(op, access, kernel, &axis_info, true));
+            contiguous.insert(tile, Contiguity::of(op, access, kernel, &axis_info));
         }
     });
     let uses = kernel.body.count_uses(&kernel.values);

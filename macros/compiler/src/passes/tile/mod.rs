@@ -1,6 +1,7 @@
 //! Passes on whole tiles, which know nothing of threads.
 
 mod branches;
+mod counting;
 mod fold;
 mod indices;
 mod induction;

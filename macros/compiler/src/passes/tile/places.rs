@@ -25,6 +25,7 @@ pub(super) struct TmaBox {
 /// The places among `boxes` become operations of TMA.
 pub(super) fn lower_with_boxes(kernel: &mut Kernel, mut boxes: OpMap<TmaBox>) {
     mark_injective(kernel);
+    mark_additions(kernel);
     let kinds: Vec<ArgumentKind> = kernel.arguments.iter().map(|argument| argument.kind).collect();
     let (mut indices, mut refusals) = (Indices::default(), Vec::new());
     rewrite(kernel, &mut |r, op| match (&op.kind, &op.operands[..]) {
@@ -224,6 +225,19 @@ fn mark_injective(kernel: &mut Kernel) {
         let is_injective = injective.contains(op.id());
         if let OpKind::Place(access, _) = &mut op.kind {
             access.is_injective = is_injective;
+        }
+    });
+}
+
+fn mark_additions(kernel: &mut Kernel) {
+    let (uses, arguments) = (kernel.body.count_uses(&kernel.values), &kernel.arguments);
+    kernel.body.walk_mut(&mut |op| {
+        if let OpKind::Place(access, _) = &mut op.kind
+            && let Action::Atomic { op: Atomic::Add, .. } = access.action
+        {
+            let element = arguments[access.argument].element;
+            access.only_adds =
+                uses[op.results[0].index()] == 0 && (element == Element::F32 || element.is_half());
         }
     });
 }

@@ -1,5 +1,6 @@
 //! Folds constants, merges equal expressions, and makes a dot's addend its accumulator.
 
+use super::counting::count_loops;
 use super::induction::expose_inductions;
 use super::rewriter::{Rewriter, rewrite};
 use crate::ir::*;
@@ -8,7 +9,7 @@ use crate::passes::tidy;
 pub(crate) fn simplify(kernel: &mut Kernel) {
     fold_and_merge(kernel);
     tidy(kernel);
-    if expose_inductions(kernel) {
+    if count_loops(kernel) | expose_inductions(kernel) {
         fold_and_merge(kernel);
         tidy(kernel);
     }

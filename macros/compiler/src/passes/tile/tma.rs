@@ -106,8 +106,13 @@ impl Finder<'_> {
 
     /// Nothing waits for a box to be written, so nothing may depend on that.
     fn store(&self, op: &Op, access: &Access) -> Verdict {
-        let is_rival = |other: &Op| other.argument() == Some(access.argument);
-        require(!self.has_other(op, is_rival), "the kernel has other accesses to that argument")?;
+        let is_rival = |other: &Op| {
+            other.argument() == Some(access.argument) && !self.is_earlier_load(other, op)
+        };
+        require(
+            !self.has_other(op, is_rival),
+            "the kernel also writes that argument elsewhere, or may read it later",
+        )?;
         let orders = |other: &Op| {
             matches!(
                 other.access(),
@@ -140,6 +145,15 @@ impl Finder<'_> {
             "it orders other accesses; `relaxed()` says that it need not",
         )?;
         self.store(op, access)
+    }
+
+    /// Whether `load` can only run before `store`.
+    fn is_earlier_load(&self, load: &Op, store: &Op) -> bool {
+        let holds = |outer: &Op, inner: &Op| outer.any(&mut |op| op.id() == inner.id());
+        let repeats_both = |op: &Op| op.is_loop() && holds(op, load) && holds(op, store);
+        load.access().is_some_and(|access| access.action == Action::Load)
+            && load.id() < store.id()
+            && !self.has_other(store, repeats_both)
     }
 
     fn has_other(&self, op: &Op, test: impl Fn(&Op) -> bool) -> bool {
