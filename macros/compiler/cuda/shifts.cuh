@@ -20,49 +20,104 @@ struct Interior {
   TK_FN bool has(const void* at) const { return (u64)at - first < count; }
 };
 
-// The 16 bytes from byte `by` on, of `low` and then `high`. `by` is below 16.
-template <class T, int N> TK_FN Packed<T, N> shifted(const Packed<T, N>& low, const Packed<T, N>& high, u32 by) {
+// Calls `work` with the whole words in `by` bytes, as a constant. Where a warp's vectors are all ALIKE in
+// that, this branch costs less than choosing among registers.
+template <bool ALIKE, class Work> TK_FN void with_words(u32 by, Work work) {
+  if (!ALIKE || by < 8) !ALIKE || by < 4 ? work(0) : work(1);
+  else by < 12 ? work(2) : work(3);
+}
+
+// The 16 bytes from byte `by` on, of `low` and then `high`. `by` is below 16, and has `count` whole words.
+template <class T, int N> TK_FN Packed<T, N> shifted(const Packed<T, N>& low, const Packed<T, N>& high, u32 by, u32 count) {
   u32 words[8];
   TK_UNROLL for (int w = 0; w < 4; w++) words[w] = low.words[w], words[w + 4] = high.words[w];
-  TK_UNROLL for (int w = 0; w < 6; w++) words[w] = select(by & 8, words[w + 2], words[w]);
-  TK_UNROLL for (int w = 0; w < 5; w++) words[w] = select(sizeof(T) < 8 && by & 4, words[w + 1], words[w]);
+  TK_UNROLL for (int w = 0; w < 6; w++) words[w] = select(count & 2, words[w + 2], words[w]);
+  TK_UNROLL for (int w = 0; w < 5; w++) words[w] = select(count & 1, words[w + 1], words[w]);
   Packed<T, N> result;
   TK_UNROLL for (int w = 0; w < 4; w++) result.words[w] = sizeof(T) < 4 ? funnel_right(words[w], words[w + 1], 8 * by) : words[w];
   return result;
 }
 
-template <Eviction EVICT, class T, int N> TK_FN Packed<T, N> load_shifted(const T* from, i32 length, const Packed<T, N>& masked) {
-  const u32 by = (u64)from % 16;
-  const T* const aligned = (const T*)((u64)from & ~15ull);
-  const Packed<T, N> low = load<EVICT>(aligned, length > 0, masked);
-  Packed<T, N> value = shifted(low, load<EVICT>(advance(aligned, N), length > 0, masked), by);
-  if (TK_RARELY(length < N)) {
-    TK_UNROLL for (int w = 0; w < 4; w++) {
-      const u32 kept = (1ull << 8 * tk::clamp(length * (i32)sizeof(T) - 4 * w, 0, 4)) - 1;
-      value.words[w] = (value.words[w] & kept) | (masked.words[w] & ~kept);
+// A thread's COUNT vectors, in groups. Each takes twice its registers while it is in flight.
+template <class T, int COUNT, bool ALIKE, Eviction EVICT> struct Shifts {
+  static constexpr int N = 16 / sizeof(T), GROUP = COUNT < 4 ? COUNT : 4;
+  using Vector = Packed<T, N>;
+
+  // Whether `load` keeps to the argument. `address`, `length` and the like are functions of a vector's
+  // number. If the tile is known to lie in `reach` elements from `base`, one test serves most tiles.
+  template <class Address, class Length> static TK_FN bool can_load(Interior interior, const T* base, u32 reach, Address address, Length length) {
+    if (reach > 0 && TK_MOSTLY(interior.has(base) && interior.has(advance(base, reach)))) return true;
+    bool can = true;
+    TK_UNROLL for (i32 i = 0; i < COUNT; i++) can &= length(i) <= 0 || interior.has(address(i));
+    return can;
+  }
+
+  template <class Address, class Length, class Masked> static TK_FN Packed<T, COUNT * N> load(Address address, Length length, Masked masked) {
+    Packed<T, COUNT * N> tile;
+    TK_UNROLL for (i32 first = 0; first < COUNT; first += GROUP) {
+      const auto by = [&](i32 i) { return (u32)(u64)address(ALIKE ? 0 : i) % 16; };
+      Vector low[GROUP], high[GROUP];
+      bool is_short = false;
+      TK_UNROLL for (i32 n = 0; n < GROUP; n++) {
+        const T* const aligned = (const T*)((u64)address(first + n) - by(first + n));
+        low[n] = tk::load<EVICT>(aligned, length(first + n) > 0, Vector{});
+        high[n] = tk::load<EVICT>(advance(aligned, N), length(first + n) > 0, Vector{});
+        is_short |= length(first + n) < N;
+      }
+      with_words<ALIKE>(by(0), [&](i32 words) {
+        TK_UNROLL for (i32 n = 0; n < GROUP; n++) tile.set((first + n) * N, shifted(low[n], high[n], by(first + n), ALIKE ? words : by(first + n) / 4));
+      });
+      if (TK_RARELY(is_short)) {
+        TK_UNROLL for (i32 i = first; i < first + GROUP; i++) tile.set(i * N, cut(tile.template get<N>(i * N), length(i), masked(i)));
+      }
+    }
+    return tile;
+  }
+
+  // For a whole warp, in which each run of LANES lanes has vectors that lie end to end.
+  template <int LANES, class Address, class Length, class Value> static TK_FN void store(Address address, Length length, Value value) {
+    TK_UNROLL for (i32 first = 0; first < COUNT; first += GROUP) {
+      const auto head = [&](i32 i) { return -(u32)(u64)address(ALIKE ? 0 : i) % 16; };
+      bool is_short = false;
+      TK_UNROLL for (i32 i = first; i < first + GROUP; i++) is_short |= length(i) < N;
+      if (TK_MOSTLY(!warp_any(is_short))) {
+        with_words<ALIKE>(head(0), [&](i32 words) {
+          TK_UNROLL for (i32 i = first; i < first + GROUP; i++) store_whole<LANES>(address(i), value(i), head(i), ALIKE ? words : -1);
+        });
+        continue;
+      }
+      TK_UNROLL for (i32 i = first; i < first + GROUP; i++) {
+        if (!warp_any(length(i) < N)) {
+          store_whole<LANES>(address(i), value(i), head(i), -1);
+        } else if (length(i) > 0) {
+          TK_UNROLL for (int j = 0; j < N; j++) tk::store<EVICT>(advance(address(i), j), j < length(i), value(i).template get<1>(j));
+        }
+      }
     }
   }
-  return value;
-}
 
-// For a whole warp, in which each run of LANES lanes has vectors that lie end to end. A lane stores
-// the aligned vector in which its own ends. The last lane's holds the two ends of the run, of which
-// the first N lanes store an element each.
-template <int LANES, Eviction EVICT, class T, int N> TK_FN void store_shifted(T* to, i32 length, const Packed<T, N>& value) {
-  if (TK_RARELY(warp_any(length < N))) {
-    TK_UNROLL for (int j = 0; j < N; j++) store<EVICT>(advance(to, j), j < length, value.template get<1>(j));
-    return;
+  static TK_FN Vector cut(Vector vector, i32 length, const Vector& masked) {
+    TK_UNROLL for (int w = 0; w < 4; w++) {
+      const u32 kept = (1ull << 8 * tk::clamp(length * (i32)sizeof(T) - 4 * w, 0, 4)) - 1;
+      vector.words[w] = (vector.words[w] & kept) | (masked.words[w] & ~kept);
+    }
+    return vector;
   }
-  const i32 lane = thread_id() % LANES, first = thread_id() % 32 - lane;
-  const u32 head = -(u64)to % 16;
-  Packed<T, N> next, ends;
-  TK_UNROLL for (int w = 0; w < 4; w++) next.words[w] = shuffle_word(value.words[w], first + (lane + 1) % LANES);
-  const Packed<T, N> whole = shifted(value, next, head);
-  store<EVICT>((T*)((u64)to + head), lane < LANES - 1, whole);
 
-  TK_UNROLL for (int w = 0; w < 4; w++) ends.words[w] = shuffle_word(whole.words[w], first + LANES - 1);
-  const i32 byte = lane % N * sizeof(T), at = head + byte + (head + byte < 16 ? 16 * (LANES - 1) : -16);
-  store<EVICT>((T*)((u64)to + (at - 16 * lane)), lane < N, shifted(ends, ends, byte).template get<1>(0));
-}
+  // A lane stores the aligned vector in which its own ends, `head` bytes on. The last lane's holds
+  // the two ends of the run, of which the first N lanes store an element each. `words` is from
+  // `with_words`, or negative.
+  template <int LANES> static TK_FN void store_whole(T* to, const Vector& value, u32 head, i32 words) {
+    const i32 lane = thread_id() % LANES, first = thread_id() % 32 - lane;
+    Vector next = value, ends;
+    TK_UNROLL for (int w = 0; w < 4; w++) if (words < 0 || w <= words) next.words[w] = shuffle_word(value.words[w], first + (lane + 1) % LANES);
+    const Vector whole = shifted(value, next, head, words < 0 ? head / 4 : words);
+    tk::store<EVICT>((T*)((u64)to + head), lane < LANES - 1, whole);
+
+    TK_UNROLL for (int w = 0; w < 4; w++) ends.words[w] = shuffle_word(whole.words[w], first + LANES - 1);
+    const i32 byte = lane % N * sizeof(T), at = head + byte + (head + byte < 16 ? 16 * (LANES - 1) : -16);
+    tk::store<EVICT>((T*)((u64)to + (at - 16 * lane)), lane < N, shifted(ends, ends, byte, byte / 4).template get<1>(0));
+  }
+};
 
 }  // namespace tk

@@ -127,3 +127,14 @@ pub(crate) fn pins_first_accumulator(
 pub(crate) fn shared_accumulators(strips: &Op) -> impl Iterator<Item = &Op> {
     strips.body().ops.iter().filter(|op| op.is_wgmma())
 }
+
+/// Whether a dot adds to one that is still in flight from the same iteration. It then takes over that
+/// one's variable, and no wait between them gives another accumulator back. A copy or such a wait
+/// has ptxas serialise every `wgmma` (C7514).
+///
+/// Test: `schedule.ir`.
+pub(crate) fn continues_chain(dot: &Op, definitions: &Definitions) -> bool {
+    let start = dot.dot().accumulator;
+    definitions.values[start].space == Space::InFlight
+        && definitions.op(start).is_some_and(Op::is_wgmma)
+}

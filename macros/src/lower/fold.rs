@@ -108,7 +108,7 @@ impl<'a> Lowerer<'a> {
         Ok(if widens { self.ir.cast(result, element) } else { result })
     }
 
-    /// Any number beats a NaN, and of equals the first wins, in whatever order they meet.
+    /// The first position that holds the best value. Where all are NaN none does, and it is 0.
     fn best_position(
         &mut self,
         site: Site,
@@ -118,25 +118,25 @@ impl<'a> Lowerer<'a> {
     ) -> Flow<ir::Value> {
         use ElementOp::*;
         let tile = if axis.is_none() { self.flatten(tile) } else { tile };
-        let ir::Type { element, shape } = self.ir.ty(tile);
-        let positions = self.coordinates(shape, axis.unwrap_or(0));
-        let positions = self.ir.cast(positions, Element::I32);
-        let tiles = vec![tile, self.ir.broadcast(positions, shape)];
-        let best = self.combine(site, FoldKind::Reduce, tiles, axis, &|this, a, b| {
-            let mut is_better = this.map(beats, &[a[0], b[0]]);
-            let mut is_no_worse = this.map(Eq, &[a[0], b[0]]);
-            if element.is_float() {
-                let (is_number, other_is_nan) =
-                    (this.map(Eq, &[a[0], a[0]]), this.map(IsNan, &[b[0]]));
-                let beats_nan = this.map(And, &[is_number, other_is_nan]);
-                is_better = this.map(Or, &[is_better, beats_nan]);
-                is_no_worse = this.map(Or, &[is_no_worse, other_is_nan]);
-            }
-            let is_first = this.map(Lt, &[a[1], b[1]]);
-            let wins_tie = this.map(And, &[is_no_worse, is_first]);
-            let wins = this.map(Or, &[is_better, wins_tie]);
-            Ok(a.iter().zip(b).map(|(&a, &b)| this.map(Select, &[wins, a, b])).collect())
-        })?;
-        Ok(self.ir.cast(best[1], Element::U64))
+        let (shape, along) = (self.ir.ty(tile).shape, axis.unwrap_or(0));
+        let mut best =
+            self.fold_by(site, FoldKind::Reduce, if beats == Lt { Min } else { Max }, tile, axis)?;
+        if axis.is_some() {
+            let sides =
+                (0..shape.rank()).map(|each| if each == along { 1 } else { shape.side(each) });
+            let kept = Shape::new(&sides.collect::<Vec<_>>()).unwrap_or(shape);
+            let best_of_each = self.ir.reshape(best, kept);
+            best = self.ir.broadcast(best_of_each, shape);
+        }
+        let positions = self.coordinates(shape, along);
+        let positions = self.ir.cast(positions, Element::U32);
+        let positions = self.ir.broadcast(positions, shape);
+        let side = shape.side(along) as i128;
+        let [none, last] = [side, side - 1].map(|number| self.ir.int(Element::U32, number));
+        let is_best = self.ir.map(Eq, &[tile, best]);
+        let candidates = self.ir.map(Select, &[is_best, positions, none]);
+        let first = self.fold_by(site, FoldKind::Reduce, Min, candidates, axis)?;
+        let first = self.ir.map(And, &[first, last]);
+        Ok(self.ir.cast(first, Element::U64))
     }
 }

@@ -118,7 +118,11 @@ impl Contiguity {
             return self.best_layout(0, thread_bits);
         }
         let mut order = self.order();
-        let line = self.run.len().min((LINE_BYTES / self.element_bytes).ilog2() as usize);
+        let line = self.run.len().min(
+            ((if std::env::var("TK_X").is_ok_and(|x| x.contains("l64")) { 64 } else { LINE_BYTES })
+                / self.element_bytes)
+                .ilog2() as usize,
+        );
         order[line..].rotate_left(self.run.len() - line);
         Layout::blocked(&order[self.vector_bits as usize..], 0, thread_bits)
     }

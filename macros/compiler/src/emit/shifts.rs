@@ -1,6 +1,7 @@
 //! Loads and stores whose vectors may start off 16 bytes.
 
 use super::Emitter;
+use super::cursor::WITHIN;
 use super::guard::{Guard, least_length};
 use super::registers::Sweep;
 use super::writer::emit;
@@ -19,7 +20,10 @@ impl Emitter<'_> {
     ) {
         self.require(Feature::Shifts);
         self.guard_masks(op, access, vectors, &mut aligned);
-        self.open_guard(&aligned, vectors, true);
+        let is_uniform = self.are_alike(op, vectors)
+            && aligned.each_vector.is_empty()
+            && aligned.each_element.is_empty();
+        self.open_guard(&aligned, vectors, !is_uniform);
         self.move_vectors(op, access, vectors, None);
         self.out.line("} else {");
 
@@ -30,27 +34,50 @@ impl Emitter<'_> {
         let (address, on) = (self.address(op, &head), self.is_on(op, &head, owner.as_deref()));
         let length = least_length(&guard.lengths.take().unwrap_or_default(), vectors);
         let value = self.vector(op.value(), &vectors.cursor, vectors.j);
-        let arguments = format!("{address}, ({on}) ? {length} : 0, {value}");
-        let hint = ["normal", "first", "last"][access.eviction as usize];
+        let function = |part: String| format!("[&](i32 {}) {{ return {part}; }}", vectors.i.name);
+        emit!(self, "const auto address = {};", function(address));
+        emit!(self, "const auto length = {};", function(format!("({on}) ? {length} : 0")));
+        let arguments = format!("address, length, {}", function(value));
+        emit!(
+            self,
+            "using Shifts = tk::Shifts<{}, {}, {}, tk::evict_{}>;",
+            self.kernel.arguments[access.argument].element.name(),
+            vectors.i.count(),
+            self.are_alike(op, vectors),
+            ["normal", "first", "last"][access.eviction as usize]
+        );
         let statement = if is_store {
-            format!("tk::store_shifted<{lanes}, tk::evict_{hint}>({arguments});")
+            format!("Shifts::store<{lanes}>({arguments});")
         } else {
-            emit!(self, "const tk::Interior interior({});", self.argument(access.argument));
-            guard.each_vector.push(format!("!({on}) | interior.has({address})"));
-            let load = format!("tk::load_shifted<tk::evict_{hint}>({arguments})");
-            match self.result_of(op) {
-                Some(result) => format!("{}.set({}, {load});", result.name, result.index(&head)),
-                None => format!("{load};"),
-            }
+            let (argument, reach) = (self.argument(access.argument), self.reach(op).unwrap_or(0));
+            guard
+                .once
+                .push(format!("Shifts::can_load({argument}, base, {reach}, address, length)"));
+            let target =
+                self.result_of(op).map_or(String::new(), |result| format!("{} = ", result.name));
+            format!("{target}Shifts::load({arguments});")
         };
         self.open_guard(&guard, vectors, is_store);
         self.check_bounds(op, &head, vectors.i);
-        self.out.each(&[vectors.i], &statement);
+        self.out.line(&statement);
         if !guard.always_holds() {
             self.out.line("} else {");
             self.move_elements(op, access, vectors);
         }
         self.out.close();
         self.out.close();
+    }
+
+    /// The greatest offset of an access's elements, if that is known and none is negative.
+    fn reach(&self, op: &Op) -> Option<u32> {
+        let offset = Some(op.memory().offset).filter(|&offset| self.is_linear(offset))?;
+        let info = self.axis_info.of(offset);
+        info.steps.iter().try_fold(0u32, |sum, &step| sum.checked_add(step?.try_into().ok()?))
+    }
+
+    /// Whether all vectors of an access are equally far off 16 bytes.
+    fn are_alike(&self, op: &Op, vectors: &Sweep) -> bool {
+        self.axis_info.of(op.memory().offset).zeros_at(vectors.cursor.mask_of(WITHIN))
+            >= vectors.j.bits
     }
 }

@@ -8,6 +8,7 @@ use super::writer::emit;
 use crate::codegen_plan::{MatrixDescriptor, Operand, WgmmaTiling};
 use crate::ir::*;
 use crate::layout::{DotShape, GROUP_BITS, LANE_BITS};
+use crate::ptxas;
 
 impl Emitter<'_> {
     pub(super) fn wgmma(&mut self, op: &Op) {
@@ -21,7 +22,7 @@ impl Emitter<'_> {
         let (accumulator, sweep) = self.accumulator(op);
         let starts_empty = self.definitions.is_zero(op.dot().accumulator) && !promotes;
         let start = self.element(op.dot().accumulator, &sweep.cursor);
-        if !starts_empty {
+        if !starts_empty && accumulator.at(&sweep.cursor) != start {
             self.out.each(
                 &[sweep.i, sweep.j],
                 &format!("{} = {};", accumulator.at(&sweep.cursor), bare(&start)),
@@ -89,6 +90,15 @@ impl Emitter<'_> {
             self.ty(result).shape,
             &[&[0, paired_rows], &width[..], &columns].concat(),
         );
+        let start = op.dot().accumulator;
+        if ptxas::continues_chain(op, &self.definitions)
+            && let Some(earlier) = self
+                .registers
+                .get(start)
+                .filter(|earlier| earlier.order.iter().flatten().eq(&sweep.order))
+        {
+            self.registers.insert(result, earlier.clone());
+        }
         let known = self.registers.get(result).cloned();
         (known.unwrap_or_else(|| self.declare_as(result, &sweep.order, Form::Array)), sweep)
     }

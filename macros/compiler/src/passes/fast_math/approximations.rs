@@ -2,10 +2,13 @@
 //!
 //! Each approximation has a small relative error for operands of any size, subnormals included.
 
-use super::Maker;
+use super::{FLOAT, Maker};
 use crate::analysis::{Exact, Fate, Sensitivities};
 use crate::ir::ElementOp::*;
 use crate::ir::*;
+
+/// How far back the makers of an exponent are looked for, so that the pass stays linear.
+const MAX_DISTANCE: usize = 32;
 
 pub(super) fn approximate(kernel: &mut Kernel, sensitivities: &Sensitivities) {
     let (uses, values) = (kernel.body.count_uses(&kernel.values), &mut kernel.values);
@@ -85,6 +88,10 @@ fn replace(maker: &mut Maker, op: &mut Op, map: ElementOp, sensitivities: &Sensi
         }
         Exp | Exp2 | Ln | Log2 if !can_approximate(result, sensitivities) => map,
         Exp => FastExp,
+        Exp2 if let Some(half) = half_exponent(maker, op.operands[0]) => {
+            op.operands = vec![maker.map(FlushedExp2, &[half]); 2];
+            Mul
+        }
         Exp2 => FastExp2,
         _ if exact >= Exact::Reductions => map,
         Ln => FastLn,
@@ -95,6 +102,25 @@ fn replace(maker: &mut Maker, op: &mut Op, map: ElementOp, sensitivities: &Sensi
         Tanh if fate < Fate::Amplified => FastTanh,
         _ => map,
     });
+}
+
+/// Half of `dot(..) * scale - shift`, with the same roundings and no more instructions. The root of a
+/// subnormal power is normal, so squaring it is the cheapest way not to flush.
+fn half_exponent(maker: &mut Maker, exponent: Value) -> Option<Value> {
+    let made =
+        |value: Value| maker.ops.iter().rev().take(MAX_DISTANCE).find(|op| op.results == [value]);
+    let parts = |value: Value, map: ElementOp| {
+        made(value)
+            .filter(|op| op.kind == OpKind::Map(map))
+            .map(|op| [op.operands[0], op.operands[1]])
+    };
+    let [product, shift] = parts(exponent, Sub)?;
+    let [scores, scale] = parts(product, Mul)?;
+    made(scores).filter(|op| op.is_dot() && maker.values.ty(scale) == FLOAT)?;
+    let [half, minus_half] = [0.5, -0.5].map(|number| maker.float(number));
+    let scale = maker.map(Mul, &[scale, half]);
+    let product = maker.map(Mul, &[scores, scale]);
+    Some(maker.map(MulAdd, &[shift, minus_half, product]))
 }
 
 /// Whether a power or a logarithm may be approximated.

@@ -33,6 +33,7 @@ struct Demand {
     /// Those that are filled once in a program.
     singles: Vec<BufferId>,
     stagings: Vec<BufferId>,
+    stores_in_loop: bool,
     registers: u32,
     /// An A in registers replaces the accumulator that it is made of, unless dots overlap.
     registers_to_overlap: u32,
@@ -56,7 +57,10 @@ impl Demand {
                     demand.streams.extend(ids.filter(|&id| kernel.buffers[id].channel(id) == ring))
                 }
                 OpKind::ConsumerWait(ring) => demand.singles.push(ring),
-                OpKind::TmaStoreStaged { staging, .. } => demand.stagings.push(staging),
+                OpKind::TmaStoreStaged { staging, .. } => {
+                    demand.stagings.push(staging);
+                    demand.stores_in_loop |= weight > 1;
+                }
                 OpKind::Dot { .. } => {
                     let (a, accumulator) = (op.dot().a, registers(op.result()));
                     demand.registers += accumulator;
@@ -181,6 +185,18 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
             ids.iter().for_each(|&id| buffers[id].slots /= 2);
         }
     }
+    if demand.stores_in_loop && !knob("nodeep") {
+        demand.stagings.iter().for_each(|&id| buffers[id].slots *= 2);
+        if demand.shared_bytes(buffers) > room {
+            demand.stagings.iter().for_each(|&id| buffers[id].slots /= 2);
+        }
+    }
+    if knob("more") {
+        demand.streams.iter().for_each(|&id| buffers[id].slots += 1);
+        if demand.shared_bytes(buffers) > room {
+            demand.streams.iter().for_each(|&id| buffers[id].slots -= 1);
+        }
+    }
 }
 
 /// Each role's registers, if the producer keeps `producer`. A block can only move about the
@@ -190,4 +206,8 @@ fn traded(plan: &Plan, blocks: u32, producer: u32) -> RegisterSplit {
     let pool = plan.target.launch_registers(threads, blocks) * threads;
     let consumer = pool.saturating_sub(producer * WARPGROUP_THREADS) / plan.threads() / 8 * 8;
     RegisterSplit { producer, consumer: consumer.min(MAX_CONSUMER_REGISTERS) }
+}
+
+fn knob(name: &str) -> bool {
+    std::env::var("TK_X").is_ok_and(|x| x.contains(name))
 }

@@ -38,12 +38,18 @@ pub(super) fn expand(
     ops.iter()
         .chain(&closing)
         .for_each(|op| op.each_use(&mut |value| _ = is_used.insert(value, ())));
+    body.outputs.iter().for_each(|&output| _ = is_used.insert(output, ()));
+    let mut starts = ValueMap::default();
     for op in &early {
+        if op.is_dot() {
+            starts.insert(op.result(), starts.resolve(op.dot().accumulator));
+        }
         match op.kind {
-            OpKind::Dot { .. } => absent.push(op.dot().accumulator),
-            OpKind::ConsumerWait(_) if is_used.contains(op.result()) => {
-                absent.push(no_slot(values, out, at))
+            OpKind::Dot { .. } | OpKind::ConsumerWait(_) if !is_used.contains(op.result()) => {
+                continue;
             }
+            OpKind::Dot { .. } => absent.push(starts.resolve(op.result())),
+            OpKind::ConsumerWait(_) => absent.push(no_slot(values, out, at)),
             _ => continue,
         }
         handed.push(op.result());

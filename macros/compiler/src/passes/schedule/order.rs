@@ -151,9 +151,18 @@ impl<'a> Orderer<'a> {
         Some(Staged { early, maths, late: first_late, closing: self.order })
     }
 
-    /// Whether a dot needs nothing of its iteration but the counter, and the producer's tiles.
+    /// Whether a dot needs nothing of its iteration but the counter, the producer's tiles, and a
+    /// dot of this kind that it alone adds to.
     fn is_free(&self, dot: usize, body: &Block, values: &Values) -> bool {
         let needed = self.ancestors(&[dot]);
+        let is_link = |link: &Op| {
+            let mut uses = body.outputs.iter().filter(|&&output| output == link.result()).count();
+            self.ops.iter().for_each(|op| {
+                op.each_use(&mut |value| uses += usize::from(value == link.result()))
+            });
+            uses == 1
+                && self.dots.iter().any(|&next| self.ops[next].dot().accumulator == link.result())
+        };
         self.ops.iter().enumerate().filter(|&(node, _)| needed[node] || node == dot).all(
             |(node, op)| {
                 let is_light =
@@ -165,6 +174,7 @@ impl<'a> Orderer<'a> {
                     );
                 op.operands.iter().all(|operand| !body.params[1..].contains(operand))
                     && (node == dot
+                        || op.is_wgmma() && is_link(op)
                         || is_allowed && op.operands.iter().chain(&op.results).all(is_light))
             },
         )

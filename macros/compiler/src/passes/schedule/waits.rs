@@ -84,7 +84,10 @@ fn survey(kernel: &Kernel) -> (ValueMap<Flight>, ValueMap<Slot>, ValueMap<Value>
                 fragments: (!is_shared).then(|| roots.resolve(op.dot().a)),
                 element: shape.element,
                 is_promoted: shape.is_promoted,
-                starts_from_zero: definitions.is_zero(op.dot().accumulator),
+                starts_from_zero: definitions.is_zero(op.dot().accumulator)
+                    || dots
+                        .get(op.dot().accumulator)
+                        .is_some_and(|earlier: &Flight| earlier.starts_from_zero),
             };
             dots.insert(op.result(), flight);
         }
@@ -133,7 +136,11 @@ impl Placer<'_> {
         block.outputs.iter().for_each(|&output| count(output));
 
         let (inherited, mut flights, mut landed) = (inherited.len(), inherited, Vec::new());
-        let mut due = 0;
+        // The results that a dot which has yet to start will add to.
+        let (mut due, mut continued) = (0, ValueMap::default());
+        for dot in block.ops.iter().filter(|op| op.is_wgmma()) {
+            continued.insert(self.roots.resolve(dot.dot().accumulator), ());
+        }
         for op in &block.ops {
             let own = op.results.first().and_then(|&result| self.dots.get(result));
             let adds_to = |flight: &Flight| {
@@ -151,8 +158,19 @@ impl Placer<'_> {
                     || self.disturbs(op, flight, index < inherited)
             };
             due = (due..flights.len()).rfind(must_land).map_or(due, |index| index + 1);
+            // See `ptxas::continues_chain`.
+            if flights[landed.last().map_or(0, |&before| before)..due]
+                .iter()
+                .any(|flight| flight.result.is_some())
+            {
+                let is_continued = |&index: &usize| continued.contains(flights[index].dot);
+                due = (due.max(inherited)..flights.len())
+                    .rfind(is_continued)
+                    .map_or(due, |index| index + 1);
+            }
             landed.push(due);
             if let Some(own) = own {
+                continued.remove(self.roots.resolve(op.dot().accumulator));
                 let taken = flights[due..].iter_mut().find(|flight| adds_to(flight));
                 taken.into_iter().for_each(|flight| flight.result = None);
                 flights.push(own.clone());

@@ -95,7 +95,12 @@ impl Scheduler<'_> {
             (pick(&staged.early), pick(&[&staged.maths[..], &staged.closing].concat()));
 
         let mut live = around.clone();
-        let heads = early.iter().filter(|op| op.is_wgmma()).map(|head| head.result());
+        let is_continued = |head: &Value| early.iter().any(|op| op.operands.contains(head));
+        let heads = early
+            .iter()
+            .filter(|op| op.is_wgmma())
+            .map(|head| head.result())
+            .filter(|head| !is_continued(head));
         let operands = later.iter().filter(|op| op.is_wgmma()).map(|tail| tail.dot().a);
         for tile in body.params.iter().copied().chain(heads).chain(operands) {
             self.footprints.add(&mut live, tile);

@@ -224,7 +224,7 @@ pub(super) fn offset(r: &mut Rewriter, parts: Parts) -> Option<Value> {
     sum(r, parts.wide, narrow)
 }
 
-pub(super) fn sum(r: &mut Rewriter, a: Option<Value>, b: Option<Value>) -> Option<Value> {
+fn sum(r: &mut Rewriter, a: Option<Value>, b: Option<Value>) -> Option<Value> {
     match (a, b) {
         (Some(a), Some(b)) => Some(r.map(Add, &[a, b])),
         _ => a.or(b),

@@ -1,6 +1,6 @@
 //! Lowers places to addresses and masks. Bounds are tested on each axis, before its stride.
 
-use super::indices::{self, Indices, Parts};
+use super::indices::{Indices, Parts};
 use super::rewriter::{Counter, Rewriter, rewrite};
 use crate::analysis::AxisAnalysis;
 use crate::ir::ElementOp::*;
@@ -70,9 +70,12 @@ fn lower(
     let argument = access.argument;
     let (axes, mut mask) = op.place();
     let (zero, mut inside) = (r.int(Element::U64, 0), r.int(Element::Bool, 1));
-    let (mut base, mut terms) = (zero, Vec::new());
+    let (mut base, mut terms, mut row_tests) = (zero, Vec::new(), Vec::new());
     for (axis, Index { position, start, len, bounds }) in axes.into_iter().enumerate() {
-        if bounds != Bounds::Proven {
+        let (parts, rows) = (indices.parts(r, position), r.unbroadcast(position));
+        if bounds == Bounds::Clip && parts.wide.is_some() && rows != position {
+            row_tests.push(r.map(Lt, &[rows, len]));
+        } else if bounds != Bounds::Proven {
             let is_inside = indices.is_inside(r, position, len);
             let conjunction = if bounds == Bounds::Clip { &mut mask } else { &mut inside };
             *conjunction = r.map(And, &[*conjunction, is_inside]);
@@ -83,7 +86,6 @@ fn lower(
             }
             _ => r.int(Element::U64, 1),
         };
-        let parts = indices.parts(r, position);
         let innermost = r.counters.last().filter(|counter| sweeps(r, parts, start, counter));
         access.sweeps = access.sweeps.or(innermost.map(|counter| counter.label));
         let first = r.map(Add, &[parts.base, start]);
@@ -94,7 +96,10 @@ fn lower(
             terms.push(r.map(Mul, &[further, stride]));
         }
     }
-    let offset = sum_by_shape(r, terms, access.shape);
+    let offset = join_by_shape(r, Add, terms, access.shape);
+    if let Some(rows) = join_by_shape(r, And, row_tests, access.shape) {
+        mask = r.map(And, &[mask, rows]);
+    }
     if access.shape.is_scalar() {
         let unmasked = r.map(Not, &[mask]);
         let is_valid = r.map(Or, &[unmasked, inside]);
@@ -119,19 +124,24 @@ fn lower(
     Op::new(OpKind::Memory(access), operands, op.results.clone(), op.at)
 }
 
-/// The sum of `terms`, broadcast to `shape`. Those of one shape are added first, so that a gathered
-/// row has one offset, however many axes it is indexed on.
-fn sum_by_shape(r: &mut Rewriter, terms: Vec<Value>, shape: Shape) -> Option<Value> {
-    let mut sums: Vec<Value> = Vec::new();
+/// `terms` joined by `op`, and broadcast to `shape`. Those of one shape are joined first, so that a
+/// gathered row has one offset and one mask, however many axes it is indexed on.
+fn join_by_shape(
+    r: &mut Rewriter,
+    op: ElementOp,
+    terms: Vec<Value>,
+    shape: Shape,
+) -> Option<Value> {
+    let mut groups: Vec<Value> = Vec::new();
     for term in terms {
-        match sums.iter().position(|&sum| r.ty(sum) == r.ty(term)) {
-            Some(same) => sums[same] = r.map(Add, &[sums[same], term]),
-            None => sums.push(term),
+        match groups.iter().position(|&group| r.ty(group) == r.ty(term)) {
+            Some(same) => groups[same] = r.map(op, &[groups[same], term]),
+            None => groups.push(term),
         }
     }
-    sums.into_iter().fold(None, |total, sum| {
-        let sum = r.broadcast(sum, shape);
-        indices::sum(r, total, Some(sum))
+    groups.into_iter().fold(None, |total, group| {
+        let group = r.broadcast(group, shape);
+        Some(total.map_or(group, |total| r.map(op, &[total, group])))
     })
 }
 

@@ -153,6 +153,17 @@ impl Rewriter<'_> {
                     self.replace(result, value);
                 }
             }
+            [result] if let (OpKind::Reduce { .. }, Some(combiner)) = (&op.kind, op.combiner()) => {
+                let operands = vec![op.source(), self.int(Element::U32, combiner as i128)];
+                let key =
+                    Rc::new(Expression { kind: op.kind.clone(), operands, ty: self.ty(result) });
+                if let Some(&equal) = self.available.get(&key) {
+                    return self.replace(result, equal);
+                }
+                self.available.insert(key.clone(), result);
+                self.made.push(key);
+                self.ops.push(op);
+            }
             _ => {
                 if !self.fold_statement(&op) {
                     self.ops.push(op);
