@@ -11,16 +11,19 @@ use super::values::{Value, len};
 impl Generator {
     pub(super) fn chain(&mut self, nest: &mut Nest) {
         let links = if self.is_wide { 1 } else { self.dice.pick(&[1, 1, 2, 2, 2, 3, 3, 4]) };
+        let links = links.max(1 + usize::from(nest.overlaps));
         let mut last: Option<Value> = None;
         for left in (0..links).rev() {
             if let Some(other) = last.take_if(|_| self.dice.percent(15)) {
                 self.consume(nest, &other.name, &other);
             }
+            let is_fed = last.is_some();
             let (text, like) = match self.has_products {
                 true => self.link(nest, last.take()),
                 false => self.row(nest, last.take()),
             };
-            if left == 0 || self.dice.percent(35) {
+            let ends = if nest.overlaps { is_fed } else { self.dice.percent(35) };
+            if left == 0 || ends {
                 self.consume(nest, &text, &like);
                 continue;
             }
@@ -61,7 +64,7 @@ impl Generator {
     fn link(&mut self, nest: &mut Nest, last: Option<Value>) -> (String, Value) {
         let [rows, depth, columns] = nest.sides;
         let state = nest.sums.iter().find(|sum| sum.shape.len() == 2 && !self.is_wide).cloned();
-        let made = last.or(state.filter(|_| self.dice.percent(20)));
+        let made = last.or(state.filter(|_| !nest.overlaps && self.dice.percent(25)));
         let made = made.map(|made| self.as_operand(nest, made));
         let (a, b) = match made {
             Some(b) if self.dice.percent(15) => (self.loaded(nest, [rows, b.shape[0]], true), b),
@@ -178,7 +181,8 @@ impl Generator {
 
     /// Adds `text`, of the type and shape of `like`, to a sum or to memory, or stores it.
     fn consume(&mut self, nest: &mut Nest, text: &str, like: &Value) {
-        let choice = self.dice.below(20);
+        let is_plain = nest.overlaps && self.dice.percent(85);
+        let choice = if is_plain { 19 } else { self.dice.below(20) };
         if choice < 4 {
             let value = self.bind(text.to_owned(), like.ty, &like.shape);
             let row = if self.dice.percent(85) { nest.position(like.shape[0]) } else { "0".into() };

@@ -29,11 +29,14 @@ pub(super) struct Nest {
     pub(super) operands: Vec<Value>,
     /// Doubling a sum, or feeding a product with large numbers, is exact only once.
     pub(super) has_grown: bool,
+    /// It has several products and little that keeps the first from starting an iteration early.
+    pub(super) overlaps: bool,
 }
 
 impl Generator {
     pub(super) fn loops(&mut self) {
-        let mut nest = Nest { sides: self.loop_sides(), ..Nest::default() };
+        let overlaps = self.has_products && !self.is_wide && self.dice.percent(35);
+        let mut nest = Nest { sides: self.loop_sides(), overlaps, ..Nest::default() };
         if self.dice.percent(20) {
             let condition = self.dice.pick(&["id % 3 == 1", "id > n", "T == 1"]);
             let condition = self.with_table(condition, "id");
@@ -101,7 +104,7 @@ impl Generator {
         let step = nest.sides[if self.has_products { 1 + self.dice.below(2) } else { 0 }];
         let (mut round, mut elements) = (i.clone(), None);
         let head = match self.dice.below(16) {
-            0 | 1 => {
+            0 | 1 if !nest.overlaps => {
                 let next = self.fresh_name();
                 self.program.push(format!("let mut {next} = 0usize;"));
                 format!("while {next} < {count} {{ let {i} = {next}; {next} += 1;")
@@ -137,7 +140,7 @@ impl Generator {
         if levels == 1 || self.dice.percent(30) {
             self.chain(nest);
         }
-        if self.dice.percent(15) {
+        if !nest.overlaps && self.dice.percent(20) {
             let condition = self.round_condition(nest);
             let exit = self.dice.pick(&["break", "continue", "break 'l0", "return"]);
             self.program.push(format!("if {condition} {{ {exit}; }}"));
