@@ -125,6 +125,9 @@ impl Generator {
             }
             _ => self.stream(nest, ty, shape, is_transposed),
         };
+        if self.dice.percent(5) {
+            self.add_along(nest, operand.clone());
+        }
         nest.operands.push(operand.clone());
         operand
     }
@@ -140,7 +143,7 @@ impl Generator {
     /// The maths between two products.
     fn adjust(&mut self, nest: &mut Nest, value: Value) -> Value {
         let Value { ty, ref shape, .. } = value;
-        let text = match self.dice.below(8) {
+        let text = match self.dice.below(9) {
             0 => format!("{value} * {}", self.factor_for(nest, &value)),
             1 | 2 => format!("{value} - {}", self.factor_for(nest, &value)),
             3 => {
@@ -153,14 +156,8 @@ impl Generator {
                     format!("({across} + {} <= {down}).select({value}, 1{ty})", nest.round);
                 format!("if {} {{ {masked} }} else {{ {value} }}", self.round_condition(nest))
             }
-            5 => {
-                let axis = usize::from(self.dice.percent(80));
-                let total =
-                    self.sum_for(nest, &Value { shape: vec![shape[1 - axis]], ..value.clone() });
-                let small = self.tame(value.clone(), ty);
-                self.program.push(format!("{total} += {small}.sum_axis({axis});"));
-                return small;
-            }
+            5 => return self.add_along(nest, value),
+            6 => return self.delayed(nest, value),
             _ => {
                 let peak = self.fresh_name();
                 let start = format!("let mut {peak} = full([{}], -9{ty});", shape[0]);
@@ -180,8 +177,8 @@ impl Generator {
     }
 
     /// Adds `text`, of the type and shape of `like`, to a sum or to memory, or stores it.
-    fn consume(&mut self, nest: &mut Nest, text: &str, like: &Value) {
-        let is_plain = nest.overlaps && self.dice.percent(85);
+    pub(super) fn consume(&mut self, nest: &mut Nest, text: &str, like: &Value) {
+        let is_plain = like.shape.len() != 2 || nest.overlaps && self.dice.percent(85);
         let choice = if is_plain { 19 } else { self.dice.below(20) };
         if choice < 4 {
             let value = self.bind(text.to_owned(), like.ty, &like.shape);
@@ -203,12 +200,26 @@ impl Generator {
                 let factor = self.factor_for(nest, like);
                 format!("{sum} = {sum} * ({factor}.max(1{0}).min(2{0})) + {text};", like.ty)
             }
+            11 if self.dice.percent(50) => {
+                let place = self.own_tile(like);
+                format!("{place}.store({place}.load() + {text});")
+            }
             _ => format!("{sum} += {text};"),
         };
         self.program.push(line);
-        if self.dice.percent(6) && len(&like.shape) <= 8192 {
+        if self.dice.percent(6) && like.shape.len() == 2 && len(&like.shape) <= 8192 {
             self.store_block(sum, &nest.position(like.shape[0]));
         }
+    }
+
+    /// Adds the rows or the columns of `value` to a sum, and gives it as small numbers.
+    fn add_along(&mut self, nest: &mut Nest, value: Value) -> Value {
+        let (ty, axis) = (sum_type(self.operand_type), usize::from(self.dice.percent(80)));
+        let small = self.tame(value, ty);
+        let like = Value { shape: vec![small.shape[1 - axis]], ..small.clone() };
+        let total = self.sum_for(nest, &like);
+        self.program.push(format!("{total} += {small}.sum_axis({axis});"));
+        small
     }
 
     fn sum_for(&mut self, nest: &mut Nest, like: &Value) -> Value {

@@ -19,7 +19,7 @@ pub(super) struct Nest {
     pub(super) sides: [usize; 3],
     /// How many rounds the innermost loop has.
     pub(super) count: String,
-    /// A number below 10 that stands for the iteration.
+    /// A number below 16 that stands for the iteration.
     pub(super) round: String,
     /// The counter and its step, if it counts elements.
     pub(super) elements: Option<(String, usize)>,
@@ -42,10 +42,18 @@ impl Generator {
             let condition = self.with_table(condition, "id");
             self.program.push(format!("if {condition} {{ return; }}"));
         }
-        for _ in 0..if self.dice.percent(12) { 2 } else { 1 } {
-            let levels = if self.dice.percent(20) { 2 } else { 1 };
+        let mut depths = vec![if self.dice.percent(25) { 2 } else { 1 }];
+        if self.dice.percent(25) {
+            depths.insert(self.dice.below(2), self.dice.below(2));
+        }
+        for levels in depths {
             (nest.head, nest.round) = (self.program.lines.len(), String::new());
-            self.level(&mut nest, levels);
+            if levels == 0 {
+                (nest.count, nest.round, nest.elements) = ("n".into(), "(id % 3)".into(), None);
+                self.chain(&mut nest);
+            } else {
+                self.level(&mut nest, levels);
+            }
         }
         for sum in nest.sums {
             self.epilogue(sum);
@@ -79,6 +87,16 @@ impl Generator {
         written
     }
 
+    /// What `value` was in the last round.
+    pub(super) fn delayed(&mut self, nest: &mut Nest, value: Value) -> Value {
+        let (Value { ty, shape, .. }, last) = (&value, self.fresh_name());
+        let start = format!("let mut {last} = zeros::<{ty}>({shape:?});");
+        self.hoist(nest, |this| this.program.push(start));
+        let old = self.bind(last.clone(), ty, shape);
+        self.program.push(format!("{last} = {value};"));
+        Value { is_small: value.is_small, ..old }
+    }
+
     /// Replaces `T` with a number below 4, loaded from `position` of a table.
     pub(super) fn with_table(&mut self, text: &str, position: &str) -> String {
         if !text.contains('T') {
@@ -104,10 +122,18 @@ impl Generator {
         let step = nest.sides[if self.has_products { 1 + self.dice.below(2) } else { 0 }];
         let (mut round, mut elements) = (i.clone(), None);
         let head = match self.dice.below(16) {
-            0 | 1 if !nest.overlaps => {
+            0 | 1 | 10 => {
                 let next = self.fresh_name();
                 self.program.push(format!("let mut {next} = 0usize;"));
-                format!("while {next} < {count} {{ let {i} = {next}; {next} += 1;")
+                let stride = self.dice.pick(&["1", "1", "1 + id % 2", "1 + T % 2"]);
+                let stride = self.with_table(stride, &next);
+                let head = self.dice.pick(&["while N < C", "while N < C", "for _ in 0..C"]);
+                let head = head.replace('N', &next).replace('C', &count);
+                format!("{head} {{ let {i} = {next}; {next} += {stride};")
+            }
+            11 | 12 => {
+                round = format!("({i} / (m % 3 + 1) * 2 + {i} % (m % 3 + 1))");
+                format!("for {i} in 0..{count} {{")
             }
             2 => format!("for {i} in (0..{count}).rev() {{"),
             3 => format!("for {i} in (id % 2..{count} + 1).step_by(programs.min(2)) {{"),
@@ -134,10 +160,28 @@ impl Generator {
             if self.dice.percent(40) {
                 self.outer_work(nest);
             }
-            self.level(nest, levels - 1);
-            enter(nest);
+            if self.dice.percent(50) {
+                // The inner loop has sums of its own.
+                let (head, sums) = (nest.head, std::mem::take(&mut nest.sums));
+                nest.head = self.program.lines.len();
+                self.level(nest, levels - 1);
+                nest.head = head;
+                enter(nest);
+                for sum in std::mem::replace(&mut nest.sums, sums) {
+                    self.consume(nest, &sum.name, &sum);
+                }
+            } else {
+                self.level(nest, levels - 1);
+                enter(nest);
+            }
         }
-        if levels == 1 || self.dice.percent(30) {
+        if !nest.overlaps && self.dice.percent(10) {
+            let (condition, known) = (self.round_condition(nest), nest.operands.len());
+            self.program.push(format!("if {condition} {{"));
+            self.chain(nest);
+            self.program.push("}".to_owned());
+            nest.operands.truncate(known);
+        } else if levels == 1 || self.dice.percent(30) {
             self.chain(nest);
         }
         if !nest.overlaps && self.dice.percent(20) {

@@ -33,8 +33,13 @@ impl Generator {
             6..=8 => self.gather(nest, ty, stored),
             _ => self.plain_block(nest, ty, stored),
         };
-        let text = format!("{place}.load(){}", if is_transposed { ".t()" } else { "" });
-        Value { is_small: true, ..self.bind(text, ty, &shape) }
+        let mut text = format!("{place}.load(){}", if is_transposed { ".t()" } else { "" });
+        if self.dice.percent(3) {
+            let condition = self.round_condition(nest);
+            text = format!("if {condition} {{ zeros::<{ty}>({shape:?}) }} else {{ {text} }}");
+        }
+        let block = Value { is_small: true, ..self.bind(text, ty, &shape) };
+        if self.dice.percent(3) { self.delayed(nest, block) } else { block }
     }
 
     fn plain_block(&mut self, nest: &Nest, ty: Type, shape: [usize; 2]) -> String {
