@@ -7,6 +7,7 @@ use tile_kernel::prelude::*;
 /// Each token's log-sum-exp over one split of the vocabulary: every `num_programs(1)`th block.
 #[tile_kernel(BK = 64, fast_math, min_arch = 90, configs = [
     (BM = 128, BN = 256, warps = 8, stages = 3),
+    (BM = 128, BN = 256, warps = 8, stages = 4),
     (BM = 128, BN = 128, warps = 8, stages = 4),
     (BM = 128, BN = 128, warps = 4, stages = 3),
     (BM = 64, BN = 128, warps = 4, stages = 4),

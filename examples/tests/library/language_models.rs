@@ -14,10 +14,14 @@ fn fastest(variants: &[Variant]) -> impl Iterator<Item = &str> {
 }
 
 #[test]
-fn gathered_rows_keep_a_product_in_flight_and_no_masks_in_registers() {
+fn gathered_rows_keep_a_product_in_flight_and_one_mask_for_each_row() {
     for cuda in fastest(kernels::expert_linear::VARIANTS) {
         assert!(cuda.contains("tma_load") && cuda.contains("tk::copy_async"), "{cuda}");
-        assert!(cuda.contains("tk::wgmma_wait<1>") && !cuda.contains("  bool v"), "{cuda}");
+        assert!(cuda.contains("tk::wgmma_wait<1>"), "{cuda}");
+        let masks =
+            cuda.lines().filter_map(|line| line.trim().strip_prefix("bool v")?.split_once('['));
+        let mut counts = masks.map(|(_, rest)| rest.trim_end_matches("];").parse::<u32>().unwrap());
+        assert!(counts.all(|count| count <= 16), "{cuda}");
     }
 }
 

@@ -9,12 +9,12 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
 #line 21 "ops/src/kernels/rms_norm.rs"
   const bool v7 = u64(tk::block_id<0>()) < x_a0.dim[0];
   if (TK_RARELY(!v7)) { tk::report(launch, 1); return; }
-  const u64 v112 = u64(tk::block_id<0>()) * x_a0.stride[0];
-  const i32 room_118 = i32(tk::min(i64(x_a0.dim[1]), 4096ll));
+  const u64 v113 = u64(tk::block_id<0>()) * x_a0.stride[0];
+  const i32 room_119 = i32(tk::min(i64(x_a0.dim[1]), 4096ll));
   tk::Packed<bf16, 32> v15;
   {
-    auto* const base = tk::advance(x_a0.data, v112);
-    TK_UNROLL for (i32 i = 0; i < 4; i++) v15.set(i * 8, tk::load(tk::advance(tk::advance(base, u64(tid * 8)), i * 1024), (i * 1024) < room_118 - (tid * 8), tk::repeat<8>(tk::from_bits<bf16>(0x0))));
+    auto* const base = tk::advance(x_a0.data, v113);
+    TK_UNROLL for (i32 i = 0; i < 4; i++) v15.set(i * 8, tk::load(tk::advance(tk::advance(base, u64(tid * 8)), i * 1024), (i * 1024) < room_119 - (tid * 8), tk::repeat<8>(tk::from_bits<bf16>(0x0))));
   }
   f32 v_16[32];
   TK_UNROLL for (i32 i = 0; i < 32; i++) v_16[i] = tk::cast<f32>(v15[i]);
@@ -110,21 +110,21 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
 #line 28
   const f32 scale_80 = ::rsqrt(square_79);
 #line 29
-  const i32 room_125 = i32(tk::min(i64(weight_a1.dim[0]), 4096ll));
+  const i32 room_127 = i32(tk::min(i64(weight_a1.dim[0]), 4096ll));
   tk::Packed<bf16, 32> v87;
   {
     auto* const base = tk::advance(weight_a1.data, 0ull);
-    TK_UNROLL for (i32 i = 0; i < 4; i++) v87.set(i * 8, tk::load<tk::evict_last>(tk::advance(tk::advance(base, u64(tid * 8)), i * 1024), (i * 1024) < room_125 - (tid * 8), tk::repeat<8>(tk::from_bits<bf16>(0x0))));
+    TK_UNROLL for (i32 i = 0; i < 4; i++) v87.set(i * 8, tk::load<tk::evict_last>(tk::advance(tk::advance(base, u64(tid * 8)), i * 1024), (i * 1024) < room_127 - (tid * 8), tk::repeat<8>(tk::from_bits<bf16>(0x0))));
   }
   f32 weight_88[32];
   TK_UNROLL for (i32 i = 0; i < 32; i++) weight_88[i] = tk::cast<f32>(v87[i]);
 #line 30
   tk::Packed<bf16, 32> v95;
   TK_UNROLL for (i32 i = 0; i < 16; i++) v95.words[i] = tk::narrow_pair<bf16>((v_78[i * 2] * scale_80) * weight_88[i * 2], (v_78[i * 2 + 1] * scale_80) * weight_88[i * 2 + 1]);
-  const u64 v129 = u64(tk::block_id<0>()) * out_a2.stride[0];
-  const i32 room_132 = i32(tk::min(i64(out_a2.dim[1]), 4096ll));
+  const u64 v131 = u64(tk::block_id<0>()) * out_a2.stride[0];
+  const i32 room_134 = i32(tk::min(i64(out_a2.dim[1]), 4096ll));
   {
-    auto* const base = tk::advance(out_a2.data, v129);
-    TK_UNROLL for (i32 i = 0; i < 4; i++) tk::store(tk::advance(tk::advance(base, u64(tid * 8)), i * 1024), (i * 1024) < room_132 - (tid * 8), v95.get<8>(i * 8));
+    auto* const base = tk::advance(out_a2.data, v131);
+    TK_UNROLL for (i32 i = 0; i < 4; i++) tk::store(tk::advance(tk::advance(base, u64(tid * 8)), i * 1024), (i * 1024) < room_134 - (tid * 8), v95.get<8>(i * 8));
   }
 }

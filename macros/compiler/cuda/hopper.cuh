@@ -6,6 +6,7 @@ namespace tk {
 // `full` ends a phase when the slot's tile has landed, and `empty` when every warp has read it.
 template <int SLOTS, int MBARRIERS> struct Ring {
   u32 position = 0;  // in two laps
+  bool is_known_full = false;
 
   static TK_FN i32 full(i32 slot) { return MBARRIERS + 16 * slot; }
   static TK_FN i32 empty(i32 slot) { return full(slot) + 8; }
@@ -36,9 +37,12 @@ template <int SLOTS, int MBARRIERS> struct Ring {
     if (thread_id() % 32 == 0) mbarrier_arrive(full(slot));
   }
 
+  TK_FN void consumer_peek() { is_known_full = mbarrier_test(full(slot()), phase()); }
+
   TK_FN i32 consumer_wait() {
     const i32 taken = uniform(slot());
-    mbarrier_wait(full(slot()), phase());
+    if (!is_known_full) mbarrier_wait(full(slot()), phase());
+    is_known_full = false;
     step();
     return taken;
   }
@@ -192,11 +196,8 @@ template <int PENDING> TK_FN void wait_for_staging() {
 }
 
 // Two warpgroups alternate at the end of their maths, so that each one's dots run under the other's
-// maths. Named barriers 2 and 3 let the first and the second go on. In a launch that does without, each
-// waits only for itself, and arrives at a barrier for which nobody waits.
-TK_FN void ping_pong_wait(const Launch& launch, i32 warp) { named_barrier(2 + warp / 4, 128 << launch.ping_pongs); }
-TK_FN void ping_pong_arrive(const Launch& launch, i32 warp) {
-  named_arrive(launch.ping_pongs ? 3 - warp / 4 : 5 + warp / 4, 128 << launch.ping_pongs);
-}
+// maths. Named barriers 2 and 3 let the first and the second go on.
+TK_FN void ping_pong_wait(const Launch& launch, i32 warp) { named_barrier_if<256>(launch.ping_pongs, 2 + warp / 4); }
+TK_FN void ping_pong_arrive(const Launch& launch, i32 warp) { named_arrive_if<256>(launch.ping_pongs, 3 - warp / 4); }
 
 }  // namespace tk

@@ -27,6 +27,13 @@ TK_FN void sync_warp() { __syncwarp(); }
 // `threads` counts those that wait and those that only arrive.
 TK_FN void named_barrier(i32 id, i32 threads) { asm volatile("bar.sync %0, %1;" :: "r"(id), "r"(threads) : "memory"); }
 TK_FN void named_arrive(i32 id, i32 threads) { asm volatile("bar.arrive %0, %1;" :: "r"(id), "r"(threads) : "memory"); }
+// The same under a predicate, since a branch or a count in a register would slow a loop.
+template <int THREADS> TK_FN void named_barrier_if(u32 on, i32 id) {
+  asm volatile(TK_IF("%0") "@p bar.sync %1, %2; }" :: "r"(on), "r"(id), "n"(THREADS) : "memory");
+}
+template <int THREADS> TK_FN void named_arrive_if(u32 on, i32 id) {
+  asm volatile(TK_IF("%0") "@p bar.arrive %1, %2; }" :: "r"(on), "r"(id), "n"(THREADS) : "memory");
+}
 
 // A whole warpgroup gives up registers, or waits to take them.
 template <int COUNT> TK_FN void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(COUNT)); }
@@ -75,6 +82,13 @@ TK_FN void mbarrier_wait(i32 at, u32 parity) {
     asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
                  : "=r"(done) : "r"(shared_address(at)), "r"(parity) : "memory");
   } while (!done);
+}
+// Whether that wait would end at once. If so, this does all that it would.
+TK_FN bool mbarrier_test(i32 at, u32 parity) {
+  u32 done;
+  asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+               : "=r"(done) : "r"(shared_address(at)), "r"(parity) : "memory");
+  return done;
 }
 
 // ---- TMA. One thread starts each copy. Coordinates are in the order of the map's axes.
@@ -125,7 +139,8 @@ template <int PENDING> TK_FN void tma_store_wait() { asm volatile("cp.async.bulk
 // 8 ROW bytes further. If rows run along M or N, the next ROW bytes of a row are PANEL bytes further.
 template <int ROW, int PANEL> TK_FN u64 describe(i32 offset) {
   constexpr u64 MODE = ROW == 128 ? 1 : ROW == 64 ? 2 : 3;
-  return (shared_address(offset) & 0x3ffff) >> 4 | PANEL >> 4 << 16 | (u64)(8 * ROW >> 4) << 32 | MODE << 62;
+  const u32 start = (shared_address(0) & 0x3ffff) >> 4 | PANEL >> 4 << 16;
+  return (start + ((u32)offset >> 4)) | (u64)(8 * ROW >> 4) << 32 | MODE << 62;
 }
 TK_FN u64 displace(u64 descriptor, i32 bytes) { return descriptor >> 32 << 32 | ((u32)descriptor + (bytes >> 4)); }
 

@@ -38,7 +38,7 @@ template <class T, int N> TK_FN Packed<T, N> shifted(const Packed<T, N>& low, co
   return result;
 }
 
-// A thread's COUNT vectors, in groups. Each takes twice its registers while it is in flight.
+// A thread's COUNT vectors.
 template <class T, int COUNT, bool ALIKE, Eviction EVICT> struct Shifts {
   static constexpr int N = 16 / sizeof(T), GROUP = COUNT < 4 ? COUNT : 4;
   using Vector = Packed<T, N>;
@@ -52,24 +52,26 @@ template <class T, int COUNT, bool ALIKE, Eviction EVICT> struct Shifts {
     return can;
   }
 
+  // The first aligned vector of each is asked for at once. The second is a neighbour's first, so it can
+  // wait, and take few registers.
   template <class Address, class Length, class Masked> static TK_FN Packed<T, COUNT * N> load(Address address, Length length, Masked masked) {
+    const auto by = [&](i32 i) { return (u32)(u64)address(ALIKE ? 0 : i) % 16; };
+    const auto aligned = [&](i32 i, i32 further) {
+      return tk::load<EVICT>(advance((const T*)((u64)address(i) - by(i)), further), length(i) > 0, Vector{});
+    };
     Packed<T, COUNT * N> tile;
-    TK_UNROLL for (i32 first = 0; first < COUNT; first += GROUP) {
-      const auto by = [&](i32 i) { return (u32)(u64)address(ALIKE ? 0 : i) % 16; };
-      Vector low[GROUP], high[GROUP];
-      bool is_short = false;
-      TK_UNROLL for (i32 n = 0; n < GROUP; n++) {
-        const T* const aligned = (const T*)((u64)address(first + n) - by(first + n));
-        low[n] = tk::load<EVICT>(aligned, length(first + n) > 0, Vector{});
-        high[n] = tk::load<EVICT>(advance(aligned, N), length(first + n) > 0, Vector{});
-        is_short |= length(first + n) < N;
-      }
+    bool is_short = false;
+    TK_UNROLL for (i32 i = 0; i < COUNT; i++) tile.set(i * N, aligned(i, 0)), is_short |= length(i) < N;
+    constexpr int STEP = COUNT > GROUP ? 2 : COUNT;
+    TK_UNROLL for (i32 first = 0; first < COUNT; first += STEP) {
+      Vector high[STEP];
+      TK_UNROLL for (i32 n = 0; n < STEP; n++) high[n] = aligned(first + n, N);
       with_words<ALIKE>(by(0), [&](i32 words) {
-        TK_UNROLL for (i32 n = 0; n < GROUP; n++) tile.set((first + n) * N, shifted(low[n], high[n], by(first + n), ALIKE ? words : by(first + n) / 4));
+        TK_UNROLL for (i32 i = first; i < first + STEP; i++) tile.set(i * N, shifted(tile.template get<N>(i * N), high[i - first], by(i), ALIKE ? words : by(i) / 4));
       });
-      if (TK_RARELY(is_short)) {
-        TK_UNROLL for (i32 i = first; i < first + GROUP; i++) tile.set(i * N, cut(tile.template get<N>(i * N), length(i), masked(i)));
-      }
+    }
+    if (TK_RARELY(is_short)) {
+      TK_UNROLL for (i32 i = 0; i < COUNT; i++) tile.set(i * N, cut(tile.template get<N>(i * N), length(i), masked(i)));
     }
     return tile;
   }

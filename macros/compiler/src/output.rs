@@ -123,6 +123,8 @@ pub struct Lowering {
     pub can_pair: bool,
     /// Whether it has a loop in which two warpgroups may take turns.
     pub can_ping_pong: bool,
+    /// Whether the accumulators of its `mma.sync`s take most of the registers.
+    pub is_register_bound: bool,
     /// Whether it has a loop that a fault of its launch, or the host, can end.
     pub can_stop: bool,
     /// What it could not use, and why, for the launch report.

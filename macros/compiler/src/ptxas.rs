@@ -79,7 +79,7 @@ pub(crate) fn hoist_assertions(kernel: &mut Kernel) {
 /// Puts the dots of a loop's early stage after all its waits. With the branch of an mbarrier wait
 /// between two of them, ptxas serialises every `wgmma` (C7511).
 ///
-/// Test: `schedule.ir`.
+/// Test: `dot::schedules`.
 pub(crate) fn start_heads_together(early: &mut [Op]) {
     early.sort_by_key(Op::is_wgmma);
 }
@@ -123,7 +123,7 @@ pub(crate) fn pins_first_accumulator(
 /// The dots of a `Strips` whose accumulators are declared once, for every strip. Given a variable for
 /// each, ptxas starts one strip's `wgmma` before the last one's product is used up, and spills.
 ///
-/// Test: `schedule.ir`.
+/// Test: `dot::schedules`.
 pub(crate) fn shared_accumulators(strips: &Op) -> impl Iterator<Item = &Op> {
     strips.body().ops.iter().filter(|op| op.is_wgmma())
 }
@@ -132,7 +132,7 @@ pub(crate) fn shared_accumulators(strips: &Op) -> impl Iterator<Item = &Op> {
 /// one's variable, and no wait between them gives another accumulator back. A copy or such a wait
 /// has ptxas serialise every `wgmma` (C7514).
 ///
-/// Test: `schedule.ir`.
+/// Test: `dot::schedules`.
 pub(crate) fn continues_chain(dot: &Op, definitions: &Definitions) -> bool {
     let start = dot.dot().accumulator;
     definitions.values[start].space == Space::InFlight

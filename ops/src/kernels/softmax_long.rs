@@ -3,7 +3,12 @@ use tile_kernel::prelude::*;
 /// The softmax of each row, however long, in two passes.
 #[tile_kernel(
     T = [f32, f16, bf16],
-    configs = [(BLOCK = 4096, warps = 8), (BLOCK = 8192, warps = 16), (BLOCK = 32768, warps = 32), (BLOCK = 8192, warps = 8), (BLOCK = 16384, warps = 16), (BLOCK = 16384, warps = 32), (BLOCK = 4096, warps = 4), (BLOCK = 65536, warps = 32)],
+    configs = [
+        (BLOCK = 4096, warps = 8),
+        (BLOCK = 8192, warps = 8),
+        (BLOCK = 8192, warps = 16),
+        (BLOCK = 32768, warps = 32),
+    ],
     fast_math,
     grid = (rows,),
 )]

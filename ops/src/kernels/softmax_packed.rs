@@ -6,7 +6,13 @@ use super::running_softmax::{absorb, begin, finish};
 /// end.
 #[tile_kernel(
     T = [f16, bf16],
-    configs = [(BLOCK = 16384, warps = 32), (BLOCK = 32768, warps = 16), (BLOCK = 65536, warps = 32), (BLOCK = 8192, warps = 16), (BLOCK = 8192, warps = 8), (BLOCK = 4096, warps = 8), (BLOCK = 16384, warps = 16), (BLOCK = 4096, warps = 16)],
+    configs = [
+        (BLOCK = 16384, warps = 32),
+        (BLOCK = 8192, warps = 16),
+        (BLOCK = 32768, warps = 16),
+        (BLOCK = 32768, warps = 32),
+        (BLOCK = 65536, warps = 32),
+    ],
     fast_math,
     requires = len.is_multiple_of(cols),
     grid = (len / cols.max(1),),

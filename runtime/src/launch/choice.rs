@@ -52,11 +52,19 @@ impl Chooser<'_> {
             .choose(variant)
     }
 
+    /// The portable lowering of a variant that takes Hopper's, if it could be faster. With tiles that
+    /// fill the registers it could not, and it takes long to compile.
+    pub(super) fn portable_rival(self, variant: &Variant) -> Option<&'static Lowering> {
+        self.choose(variant).filter(|usual| usual.code.arch_specific)?;
+        let portable = self.choose_for(variant, Some(Alternative::Portable));
+        portable.filter(|portable| !portable.code.is_register_bound)
+    }
+
     /// The other ways to run a variant whose usual lowering is `lowering`.
-    pub(super) fn alternatives(self, lowering: &Lowering) -> Vec<Alternative> {
+    pub(super) fn alternatives(self, variant: &Variant, lowering: &Lowering) -> Vec<Alternative> {
         let (code, multicasts) = (lowering.code, multicasts(lowering, self.arguments));
         let applies = |alternative: &Alternative| match alternative {
-            Alternative::Portable => code.arch_specific,
+            Alternative::Portable => self.portable_rival(variant).is_some(),
             Alternative::Multicast => code.can_pair && !multicasts,
             Alternative::NoMulticast => code.can_pair && multicasts,
             Alternative::NoPingPong => code.can_ping_pong,

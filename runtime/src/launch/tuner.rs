@@ -12,7 +12,7 @@ use crate::device::{Dispatch, Stopwatch, Timing, Work};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::Argument;
 use crate::queue::{Allocation, Alternative, Candidate, Outcome, Owner, Tuning};
-use crate::sync::map_on_threads;
+use crate::sync::{cores, map_on_threads};
 use crate::table::Variant;
 
 /// For each round, how many times slower than the best a candidate must be to leave the race. The
@@ -57,18 +57,15 @@ pub(super) fn search(
         }
         Ok::<_, Error>(runners)
     };
-    let runners = run(request
-        .candidates
-        .iter()
-        .zip(grids)
-        .map(|(variant, grid)| (variant, None, grid))
-        .collect())?;
+    let entries = request.candidates.iter().zip(grids).map(|(variant, grid)| (variant, None, grid));
+    let runners = run(entries.collect())?;
     let best = winner(&runners)?;
 
     let mut rematch = Vec::new();
     if let State::Racing(Dispatch { program, programs, .. }) = best.state {
-        let ways =
-            [None].into_iter().chain(chooser.alternatives(program.lowering).into_iter().map(Some));
+        let ways = [None]
+            .into_iter()
+            .chain(chooser.alternatives(best.variant, program.lowering).into_iter().map(Some));
         rematch = run(ways.map(|way| (best.variant, way, Ok(Some(programs)))).collect())?;
     }
     let candidate =
@@ -104,7 +101,7 @@ fn load(
     progress: &Progress,
 ) -> Result<Vec<Runner>> {
     let loaded = AtomicUsize::new(0);
-    let dispatches = map_on_threads(entries, |&(variant, alternative, ref grid)| {
+    let load_one = |&(variant, alternative, ref grid): &Entry| {
         let unfit = || Error::new(ErrorKind::Unsupported, chooser.why_none(variant));
         let empty = || Error::new(ErrorKind::InvalidGrid, "its grid is empty");
         let (lowering, programs) =
@@ -114,6 +111,17 @@ fn load(
         let done = loaded.fetch_add(1, Ordering::Relaxed) + 1;
         progress.show(format_args!("compiled {done} of {}", entries.len()));
         Ok(Dispatch { program, programs, alternative })
+    };
+    // Idle cores compile what a rematch may want, which reports any error.
+    let rivals = entries.iter().filter_map(|entry| chooser.portable_rival(entry.0));
+    let rivals = rivals.take(cores().saturating_sub(entries.len())).map(Err);
+    let jobs: Vec<_> = entries.iter().map(Ok).chain(rivals).collect();
+    let dispatches = map_on_threads(&jobs, |job| match job {
+        Ok(entry) => Some(load_one(entry)),
+        Err(rival) => {
+            _ = chooser.card.program(rival, request.flags);
+            None
+        }
     });
     let runner = |(dispatch, &(variant, alternative, _)): (Result<Dispatch>, &Entry)| {
         let state = match dispatch {
@@ -129,7 +137,7 @@ fn load(
         };
         Ok(Runner { variant, alternative, state, samples: Vec::new() })
     };
-    dispatches.into_iter().zip(entries).map(runner).collect()
+    dispatches.into_iter().flatten().zip(entries).map(runner).collect()
 }
 
 /// Times the candidates in turns, so that a change of clocks is fair to all.

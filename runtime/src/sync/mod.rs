@@ -6,7 +6,7 @@ mod parallel;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use once_map::OnceMap;
-pub(crate) use parallel::map_on_threads;
+pub(crate) use parallel::{cores, map_on_threads};
 
 /// Locks a mutex whose data stays valid whatever panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -4,6 +4,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// `items.iter().map(work)`, on as many threads as there are cores.
 pub(crate) fn map_on_threads<T: Sync, R: Send + Sync>(
     items: &[T],
@@ -21,7 +25,7 @@ pub(crate) fn map_on_threads<T: Sync, R: Send + Sync>(
             results[index].get_or_init(|| work(item));
         }
     };
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    let threads = cores().min(items.len());
     thread::scope(|scope| {
         for _ in 1..threads {
             // This thread does the work of any that cannot start.

@@ -7,4 +7,7 @@ mod operands;
 mod pairs;
 mod pipelines;
 mod precision;
+mod remarks;
+mod schedules;
 mod shapes;
+mod spellings;

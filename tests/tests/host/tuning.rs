@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use tile_kernel::prelude::*;
-use tile_kernel::{Error, ErrorKind::*, Outcome, Tuning};
+use tile_kernel::{Alternative, Error, ErrorKind::*, Outcome, Tuning};
 use tile_kernel_tests::on_every_device;
 
 use crate::kernels::{double, double_grid, poke};
@@ -210,4 +210,31 @@ fn a_config_that_does_not_fit_is_skipped() {
     assert_eq!(sandbox.step("one fits").run().compiles(), 1);
     sandbox.step("none fits").env("MOCK_SHARED_KIB", "16").run();
     sandbox.step("both fit").env("MOCK_SHARED_KIB", "227").run();
+}
+
+#[tile_kernel(stages = tune([4, 5]), warps = 8, min_arch = 90)]
+fn product(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
+    let (row, mut acc) = (program_id(0) * 128, zeros::<f32>([128, 128]));
+    for k in (0..a.dim(1)).step_by(64) {
+        acc += dot(a.tile([row, k], [128, 64]).load(), b.tile([k, 0], [64, 128]).load());
+    }
+    out.tile([row, 0], [128, 128]).store(acc);
+}
+
+/// Rows that straddle cache lines are multicast by default, which makes four blocks of three.
+#[test]
+fn a_faster_alternative_is_taken_and_kept() {
+    let sandbox = Sandbox::mocked(|_| {
+        let device = Device::cuda(0)?;
+        let (x, mut out) = (device.zeros(72 * 72)?, device.zeros(72 * 72)?);
+        let call = product(x.view([72, 72])?, x.view([72, 72])?, out.view_mut([72, 72])?);
+        let tuning = call.tune(&device, |_| (3,))?;
+        let tried: Vec<_> = tuning.alternatives.iter().map(|each| each.0).collect();
+        assert_eq!(tried, [Alternative::Portable, Alternative::NoMulticast], "{tuning}");
+        assert_eq!(tuning.alternative, Some(Alternative::Portable), "{tuning}");
+        assert_eq!(call.report(&device)?.lowering.unwrap().name(), "fast");
+        Ok(())
+    });
+    let step = || sandbox.step("").env("MOCK_ARCH", "90").env("MOCK_SHARED_KIB", "227").run();
+    assert_eq!([step().searches(), step().searches()], [1, 0]);
 }

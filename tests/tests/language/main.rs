@@ -28,6 +28,7 @@ mod random;
 mod safety;
 mod scans;
 mod shapes;
+mod shifts;
 mod sort;
 mod spreads;
 mod views;

@@ -7,7 +7,8 @@ use crate::plan::{Plan, Vectors};
 
 /// A warp should use every byte of each sector that it touches.
 const SECTOR_BYTES: u32 = 32;
-const LINE_BYTES: u32 = 128;
+/// What neighbouring threads of a producer copy of one row.
+const PRODUCER_RUN_BYTES: u32 = 64;
 
 #[derive(Clone)]
 pub(crate) struct Contiguity {
@@ -118,11 +119,7 @@ impl Contiguity {
             return self.best_layout(0, thread_bits);
         }
         let mut order = self.order();
-        let line = self.run.len().min(
-            ((if std::env::var("TK_X").is_ok_and(|x| x.contains("l64")) { 64 } else { LINE_BYTES })
-                / self.element_bytes)
-                .ilog2() as usize,
-        );
+        let line = self.run.len().min((PRODUCER_RUN_BYTES / self.element_bytes).ilog2() as usize);
         order[line..].rotate_left(self.run.len() - line);
         Layout::blocked(&order[self.vector_bits as usize..], 0, thread_bits)
     }

@@ -31,7 +31,9 @@ pub(crate) fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
         }
         Upcoming { .. } | TmaPrefetch { .. } | ProducerDone | Strips { .. } => return None,
         ProducerAcquire(_) | ProducerCommit(_) => return None,
-        ConsumerWait(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => return None,
+        ConsumerWait(_) | ConsumerPeek(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => {
+            return None;
+        }
     };
     (!site.is_scalar()).then_some(site)
 }

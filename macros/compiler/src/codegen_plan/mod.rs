@@ -37,6 +37,6 @@ pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32
         TmaLoad { .. } | TmaStore { .. } | TmaIssue { .. } | TmaStoreStaged { .. } => 0,
         Upcoming { .. } | TmaPrefetch { .. } | Strips { .. } => 0,
         ProducerAcquire(_) | ProducerCommit(_) | ProducerDone => 0,
-        ConsumerWait(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => 0,
+        ConsumerWait(_) | ConsumerPeek(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => 0,
     }
 }

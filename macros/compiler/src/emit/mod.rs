@@ -145,6 +145,7 @@ pub(crate) fn emit(
         is_persistent: kernel.has_producer(),
         can_pair: kernel.mailboxes.is_some(),
         can_ping_pong: kernel.body.any(&mut |op| op.kind == OpKind::PingPongWait),
+        is_register_bound: kernel.is_register_bound,
         can_stop: emitter.polls,
         remarks: kernel.remarks.clone(),
         hopper_remarks: Vec::new(),
@@ -328,6 +329,7 @@ impl<'a> Emitter<'a> {
             }
             ProducerDone => self.is_producer_done = true,
             ConsumerWait(ring) => _ = self.take_slot(op, &format!("ring{ring}.consumer_wait()")),
+            ConsumerPeek(ring) => emit!(self, "ring{ring}.consumer_peek();"),
             ConsumerRelease(ring) => {
                 emit!(self, "ring{ring}.consumer_release({});", self.scalar(op.slot()))
             }

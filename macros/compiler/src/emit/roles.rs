@@ -12,7 +12,7 @@ use crate::layout::LANE_BITS;
 use crate::plan::Plan;
 use crate::target::WARP_THREADS;
 
-/// The named barriers. 0 is the whole block's, and `hopper.cuh` takes 2, 3, 5 and 6 for ping-pong.
+/// The named barriers. 0 is the whole block's, and `hopper.cuh` takes 2 and 3 for ping-pong.
 pub(super) const CONSUMER_BARRIER: u32 = 1;
 const START_BARRIER: u32 = 4;
 

@@ -88,7 +88,7 @@ impl Op {
             Barrier => Effects::BARRIER,
             CpAsyncCommit | CpAsyncWait(_) | ConsumerWait(_) | ConsumerRelease(_) => Effects::ASYNC,
             ProducerAcquire(_) | ProducerCommit(_) | ProducerDone => Effects::ASYNC,
-            ProxyFence | PingPongWait | PingPongArrive => Effects::ASYNC,
+            ConsumerPeek(_) | ProxyFence | PingPongWait | PingPongArrive => Effects::ASYNC,
             Wgmma { .. } | WgmmaWait { .. } | MmaSync { .. } => Effects::ASYNC,
         }
     }
@@ -105,6 +105,7 @@ impl Op {
             SharedTile(id)
             | StoreShared(id)
             | ConsumerWait(id)
+            | ConsumerPeek(id)
             | ConsumerRelease(id)
             | ProducerAcquire(id)
             | ProducerCommit(id)

@@ -286,6 +286,8 @@ pub(crate) enum OpKind {
     ProducerDone,
     /// Waits until a ring's next slot is full, and gives the slot.
     ConsumerWait(BufferId),
+    /// Notes whether a ring's next slot is full, which spares its `ConsumerWait` the test.
+    ConsumerPeek(BufferId),
     /// `(slot)`: this warp has read the slot. Does nothing if it is negative.
     ConsumerRelease(BufferId),
     /// A `TmaStore` by way of a buffer in which each warp has slots of its own.

@@ -49,7 +49,9 @@ impl OpKind {
             // The producer's layouts come first.
             Convert { .. } => (Pipelined, Final),
             Reduce { .. } | Strips { .. } | TmaStoreStaged { .. } => (Distributed, Final),
-            Wgmma { .. } | WgmmaWait { .. } | ConsumerRelease(_) => (Scheduled, Final),
+            Wgmma { .. } | WgmmaWait { .. } | ConsumerRelease(_) | ConsumerPeek(_) => {
+                (Scheduled, Final)
+            }
             PingPongWait | PingPongArrive | ProxyFence => (Scheduled, Final),
             MmaSync { .. } | FmaDot => (Final, Final),
         }
@@ -129,6 +131,7 @@ impl OpKind {
             | TmaStoreStaged { .. }
             | ProducerDone
             | ConsumerWait(_)
+            | ConsumerPeek(_)
             | ConsumerRelease(_)
             | ProxyFence => Requirement::Tma,
             Dot { uses_wgmma: true, .. }

@@ -445,6 +445,7 @@ enums! {
         "producer_commit" ProducerCommit(ring),
         "producer_done" ProducerDone,
         "consumer_wait" ConsumerWait(ring),
+        "consumer_peek" ConsumerPeek(ring),
         "consumer_release" ConsumerRelease(ring),
         "tma_store_staged" TmaStoreStaged { staging, map, axes },
         "proxy_fence" ProxyFence,

@@ -198,6 +198,9 @@ impl<'a> Lowerer<'a> {
     }
 }
 
+const NO_ROOM: &str = "with all of Hopper's instructions the kernel would not fit the card; use smaller \
+    tiles or fewer `stages`";
+
 /// `None` if a pass refuses, or the kernel does not fit.
 fn attempt(
     runner: &mut Runner,
@@ -208,7 +211,10 @@ fn attempt(
         return Ok(None);
     }
     match finish(kernel, plan) {
-        Err(error) if error.does_not_fit => Ok(None),
+        Err(error) if error.does_not_fit => {
+            kernel.remarks.push(NO_ROOM.to_owned());
+            Ok(None)
+        }
         outcome => outcome.map(Some),
     }
 }

@@ -126,6 +126,7 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
             is_a(channel, BufferKind::CopyRing { channel }) && rule!([Type::SLOT] => [])
         }
         &ConsumerWait(ring) => is_channel(ring) && rule!([] => [Type::SLOT]),
+        &ConsumerPeek(ring) => is_channel(ring) && rule!([] => []),
         &ConsumerRelease(ring) => is_channel(ring) && rule!([Type::SLOT] => []),
         WgmmaWait { reads, .. } => {
             operands == results && reads.iter().all(|&id| tile_of(id).is_some())

@@ -15,6 +15,8 @@ inline u64 add_to_queue(u64* queue, u64 step) { return __atomic_fetch_add(queue,
 inline void sync_warp() { machine::sync_warp(); }
 inline void named_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }
 inline void named_arrive(i32 id, i32 threads) { machine::arrive_named(id, threads); }
+template <int THREADS> void named_barrier_if(u32 on, i32 id) { if (on) named_barrier(id, THREADS); }
+template <int THREADS> void named_arrive_if(u32 on, i32 id) { if (on) named_arrive(id, THREADS); }
 template <int COUNT> void shrink_registers() { machine::set_registers(COUNT); }
 template <int COUNT> void grow_registers() { machine::set_registers(COUNT); }
 inline void async_fence() { machine::async_fence(); }
@@ -35,6 +37,7 @@ inline void mbarrier_arrive(i32 at) { machine::mbarrier_arrive(at, 0); }
 inline void mbarrier_expect(i32 at, u32 bytes) { machine::mbarrier_arrive(at, bytes); }
 inline void mbarrier_expect_copies(i32 at) { machine::mbarrier_expect_copies(at); }
 inline void mbarrier_wait(i32 at, u32 parity) { machine::mbarrier_wait(at, parity); }
+inline bool mbarrier_test(i32 at, u32 parity) { return machine::mbarrier_test(at, parity); }
 
 // ---- TMA.
 

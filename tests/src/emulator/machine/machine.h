@@ -56,6 +56,7 @@ void mbarrier_arrive(u32 at, u32 expected_bytes);
 // The phase does not end until this thread's copies so far have landed.
 void mbarrier_expect_copies(u32 at);
 void mbarrier_wait(u32 at, u32 parity);
+bool mbarrier_test(u32 at, u32 parity);
 
 // ---- tma.cpp: TMA ------------------------------------------------------------------------------
 

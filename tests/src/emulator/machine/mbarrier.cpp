@@ -113,4 +113,12 @@ void mbarrier_wait(u32 at, u32 parity) {
   running_warp().clock.join(mbarrier.released);
 }
 
+// It lands nothing, so it succeeds only where another thread has waited.
+bool mbarrier_test(u32 at, u32 parity) {
+  const Mbarrier& mbarrier = block->mbarriers[number_at(at)];
+  if (mbarrier.parity == parity) return false;
+  running_warp().clock.join(mbarrier.released);
+  return true;
+}
+
 }  // namespace machine

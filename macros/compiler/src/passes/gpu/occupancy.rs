@@ -185,16 +185,10 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
             ids.iter().for_each(|&id| buffers[id].slots /= 2);
         }
     }
-    if demand.stores_in_loop && !knob("nodeep") {
+    if demand.stores_in_loop {
         demand.stagings.iter().for_each(|&id| buffers[id].slots *= 2);
         if demand.shared_bytes(buffers) > room {
             demand.stagings.iter().for_each(|&id| buffers[id].slots /= 2);
-        }
-    }
-    if knob("more") {
-        demand.streams.iter().for_each(|&id| buffers[id].slots += 1);
-        if demand.shared_bytes(buffers) > room {
-            demand.streams.iter().for_each(|&id| buffers[id].slots -= 1);
         }
     }
 }
@@ -206,8 +200,4 @@ fn traded(plan: &Plan, blocks: u32, producer: u32) -> RegisterSplit {
     let pool = plan.target.launch_registers(threads, blocks) * threads;
     let consumer = pool.saturating_sub(producer * WARPGROUP_THREADS) / plan.threads() / 8 * 8;
     RegisterSplit { producer, consumer: consumer.min(MAX_CONSUMER_REGISTERS) }
-}
-
-fn knob(name: &str) -> bool {
-    std::env::var("TK_X").is_ok_and(|x| x.contains(name))
 }

@@ -11,8 +11,13 @@ const MAX_ROW_BYTES: u32 = 128;
 /// A swizzle repeats after 8 rows.
 const MIN_ROW_BITS: usize = 3;
 
-pub(super) const MISSHAPEN: &str = "its tile is not at least 8 rows of 16 contiguous bytes";
-pub(super) const CLIPPED_ACROSS: &str = "`slice_axis` clips its contiguous axis";
+pub(super) const MISSHAPEN: &str =
+    "its tile is not at least 8 rows of 16 contiguous bytes; use a larger one";
+pub(super) const CLIPPED_ACROSS: &str =
+    "`slice_axis` clips its contiguous axis; slice that on the host";
+
+const MISALIGNED: &str = "its origin on the contiguous axis is not known to be a multiple of 16 bytes; \
+    `n / 8 * 8` makes that known";
 
 /// A map whose copies have that many bits along the contiguous axis and one other.
 pub(super) fn tensor_map(
@@ -54,7 +59,7 @@ pub(super) fn copy_shape(
         return Err(MISSHAPEN);
     }
     if axis_info.zeros(op.origin(unit)) < (VECTOR_BYTES / bytes).ilog2() {
-        return Err("its origin on the contiguous axis is not known to be a multiple of 16 bytes");
+        return Err(MISALIGNED);
     }
     Ok([(unit, across), (down, rows)])
 }

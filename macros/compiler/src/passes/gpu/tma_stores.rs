@@ -13,7 +13,8 @@ const SMALL_PIECE_BYTES: u32 = 512;
 const MIN_ROWS: u32 = 8;
 const ROW_BYTES: u32 = 128;
 
-const MISSHAPEN: &str = "a warp does not hold 8 rows of 16 contiguous bytes of it";
+const MISSHAPEN: &str =
+    "a warp does not hold 8 rows of 16 contiguous bytes of it; use a larger tile or fewer `warps`";
 
 pub(crate) fn stage_tma_stores(kernel: &mut Kernel, plan: &Plan) -> Result<(), Refused> {
     let has_most_blocks = |kernel: &Kernel| {

@@ -24,7 +24,8 @@ use crate::plan::Plan;
 use crate::target::WARP_THREADS;
 
 const NEEDS_CONSUMERS: &str = "no warp loads ahead for the others: before the last load, a branch, \
-    bound, assertion or origin depends on a tile, on a `&mut` argument, or on a `while` or `loop`";
+    bound, assertion or origin depends on a tile, on a `&mut` argument, or on a `while` or `loop`; \
+    compute it from scalars of `&` arguments, or move it after the loads";
 
 pub(crate) fn specialise_warps(kernel: &mut Kernel, plan: &Plan) -> Result<(), Refused> {
     split(kernel, plan).map_err(|remark| {

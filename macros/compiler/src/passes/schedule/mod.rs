@@ -6,6 +6,7 @@ mod expand;
 mod lookahead;
 mod mma_sync;
 mod order;
+mod peek;
 mod ping_pong;
 mod prefetch;
 mod waits;

@@ -10,6 +10,7 @@
 use super::dependences::is_fence;
 use super::expand::expand;
 use super::order::{Orderer, Staged};
+use super::peek::peek_at_next_slots;
 use super::waits::place_waits;
 use crate::analysis::{Footprints, Live};
 use crate::ir::*;
@@ -34,6 +35,7 @@ pub(crate) fn schedule_wgmma(kernel: &mut Kernel, plan: &Plan) {
     let crowded = scheduler.crowded;
     kernel.body = body;
     place_waits(kernel, &crowded);
+    peek_at_next_slots(kernel);
 }
 
 struct Scheduler<'a> {

@@ -2,6 +2,7 @@
 
 mod branches;
 mod counting;
+mod exits;
 mod fold;
 mod indices;
 mod induction;

@@ -1,12 +1,14 @@
 //! Folds constants, merges equal expressions, and makes a dot's addend its accumulator.
 
 use super::counting::count_loops;
+use super::exits::flatten_exits;
 use super::induction::expose_inductions;
 use super::rewriter::{Rewriter, rewrite};
 use crate::ir::*;
 use crate::passes::tidy;
 
 pub(crate) fn simplify(kernel: &mut Kernel) {
+    flatten_exits(kernel);
     fold_and_merge(kernel);
     tidy(kernel);
     if count_loops(kernel) | expose_inductions(kernel) {

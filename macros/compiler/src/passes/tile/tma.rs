@@ -17,6 +17,8 @@ const MAX_MAP_RANK: usize = 5;
 /// A smaller tile arrives soon enough without a prefetch.
 const MIN_PREFETCH_BYTES: u32 = 16 << 10;
 
+const GATHERED: &str = "its indices do not step by 1; where rows are consecutive, use `tile`";
+
 /// The accesses that may use TMA.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum TmaUse {
@@ -70,7 +72,8 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
             }
             _ => return,
         };
-        let has_room = require(count < MAX_TENSOR_MAPS, "the kernel has too many others that do");
+        let has_room =
+            require(count < MAX_TENSOR_MAPS, "eight others do; make it in another kernel");
         match verdict.and_then(|found| has_room.map(|()| found)) {
             Ok(found) => {
                 boxes.insert(op.id(), found);
@@ -98,9 +101,12 @@ impl Finder<'_> {
     fn load(&self, op: &Op, access: &Access) -> Verdict {
         require(
             !self.kernel.arguments[access.argument].kind.is_writable(),
-            "the argument is `&mut`",
+            "the argument is `&mut`; take it as `&`",
         )?;
-        require(self.definitions.is_zero(op.value()), "its masked elements are not zero")?;
+        require(
+            self.definitions.is_zero(op.value()),
+            "its masked elements are not zero; use `load()`",
+        )?;
         self.shape(op, access)
     }
 
@@ -111,7 +117,7 @@ impl Finder<'_> {
         };
         require(
             !self.has_other(op, is_rival),
-            "the kernel also writes that argument elsewhere, or may read it later",
+            "the kernel also writes that argument elsewhere, or may read it later; pass its parts apart",
         )?;
         let orders = |other: &Op| {
             matches!(
@@ -127,14 +133,17 @@ impl Finder<'_> {
             other.effects().any_of(Effects::DIVERGES)
                 && other.any(&mut |inner| inner.id() == op.id())
         };
-        require(!self.has_other(op, is_unbounded), "it is in a `while` or a `loop`")?;
+        require(!self.has_other(op, is_unbounded), "it is in a `while` or a `loop`; use a `for`")?;
         self.shape(op, access)
     }
 
     fn addition(&self, op: &Op, access: &Access, releases: bool, is_repeated: bool) -> Verdict {
         use Element::*;
         let element = self.kernel.arguments[access.argument].element;
-        require(matches!(element, F32 | F16 | BF16 | I32 | U32), "TMA does not add that type")?;
+        require(
+            matches!(element, F32 | F16 | BF16 | I32 | U32),
+            "it adds no float or integer of 32 bits, nor halves; use one",
+        )?;
         // A release orders nothing if the program touches no other memory that can change.
         let can_change = |other: &Op| {
             other.argument().is_some_and(|id| self.kernel.arguments[id].kind.is_writable())
@@ -164,28 +173,43 @@ impl Finder<'_> {
         let (argument, (indices, mask)) = (access.argument, op.place());
         require(
             (2..=MAX_MAP_RANK).contains(&indices.len()),
-            "the argument is not a tensor of 2 to 5 axes",
+            "the argument is not a tensor of 2 to 5 axes; pass it as one",
         )?;
-        require(self.kernel.values[mask].interval.only() == Some(1), "it has a mask")?;
-        require(indices.iter().all(|index| index.bounds != Bounds::Check), "it is not clipped")?;
+        require(
+            self.kernel.values[mask].interval.only() == Some(1),
+            "it has a mask; clip with `slice_axis` instead",
+        )?;
+        require(
+            indices.iter().all(|index| index.bounds != Bounds::Check),
+            "it is not clipped; use `tile`, or `clip()`",
+        )?;
         let (mut axes, mut clipped) = (Vec::new(), None);
         for (axis, index) in indices.iter().enumerate() {
             let position = self.axis_info.of(index.position);
-            let bits = position.only_run().ok_or("its indices do not step by 1")?;
+            let bits = position.only_run().ok_or(GATHERED)?;
             let len = self.definitions.op(index.len).map(|len| &len.kind);
             if len != Some(&OpKind::Dim { argument, axis }) && index.bounds != Bounds::Proven {
-                require(clipped.replace(axis).is_none(), "`slice_axis` clips it on two axes")?;
-                require(indices.len() < MAX_MAP_RANK, "`slice_axis` clips it, and it has 5 axes")?;
+                require(
+                    clipped.replace(axis).is_none(),
+                    "`slice_axis` clips it on two axes; slice one on the host",
+                )?;
+                require(
+                    indices.len() < MAX_MAP_RANK,
+                    "`slice_axis` clips it, and it has 5 axes; slice it on the host",
+                )?;
                 let interval = self.kernel.values[index.position].interval;
                 let starts_inside =
                     interval != Interval::of(Element::U64) || position.splits_at(bits.len() as u32);
-                require(starts_inside, "it may start before its slice does")?;
+                require(
+                    starts_inside,
+                    "it may start before its slice does; start it at a multiple of its side",
+                )?;
             }
             axes.push(bits);
         }
         let mut bits = axes.concat();
         bits.sort_unstable();
-        require(bits.into_iter().eq(0..access.shape.bits()), "its indices do not step by 1")?;
+        require(bits.into_iter().eq(0..access.shape.bits()), GATHERED)?;
         Ok(TmaBox { axes, clipped, is_upcoming: false })
     }
 }
