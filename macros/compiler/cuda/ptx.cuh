@@ -30,6 +30,7 @@ template <int BARRIER, int THREADS> TK_FN bool barrier_any(bool vote) {
                : "=r"(any) : "r"((u32)vote), "n"(BARRIER), "n"(THREADS) : "memory");
   return any;
 }
+TK_FN void sync_warp() { __syncwarp(); }
 TK_FN i32 warp_any(i32 vote) { return __any_sync(~0u, vote); }
 TK_FN u32 shuffle_word(u32 word, i32 lane) { return __shfl_sync(~0u, word, lane); }
 TK_FN u32 shuffle_word_xor(u32 word, i32 mask) { return __shfl_xor_sync(~0u, word, mask); }

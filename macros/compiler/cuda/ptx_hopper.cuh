@@ -22,8 +22,6 @@ TK_FN bool elect() {
 // Gives the old value of a launch's queue.
 TK_FN u64 add_to_queue(u64* queue, u64 step) { return atomicAdd(queue, step); }
 
-TK_FN void sync_warp() { __syncwarp(); }
-
 // `threads` counts those that wait and those that only arrive.
 TK_FN void named_barrier(i32 id, i32 threads) { asm volatile("bar.sync %0, %1;" :: "r"(id), "r"(threads) : "memory"); }
 TK_FN void named_arrive(i32 id, i32 threads) { asm volatile("bar.arrive %0, %1;" :: "r"(id), "r"(threads) : "memory"); }

@@ -76,8 +76,10 @@ template <class T, int COUNT, bool ALIKE, Eviction EVICT> struct Shifts {
     return tile;
   }
 
-  // For a whole warp, in which each run of LANES lanes has vectors that lie end to end.
+  // For a whole warp, in which each run of LANES lanes has vectors that lie end to end. A lane stores
+  // some of its neighbours' elements, so the warp is synchronised on both sides.
   template <int LANES, class Address, class Length, class Value> static TK_FN void store(Address address, Length length, Value value) {
+    sync_warp();
     TK_UNROLL for (i32 first = 0; first < COUNT; first += GROUP) {
       const auto head = [&](i32 i) { return -(u32)(u64)address(ALIKE ? 0 : i) % 16; };
       bool is_short = false;
@@ -96,6 +98,7 @@ template <class T, int COUNT, bool ALIKE, Eviction EVICT> struct Shifts {
         }
       }
     }
+    sync_warp();
   }
 
   static TK_FN Vector cut(Vector vector, i32 length, const Vector& masked) {

@@ -13,6 +13,14 @@ fn pad_rows<T: Int>(x: &Tensor<T, 2>, out: &mut Tensor<T, 2>) {
     }
 }
 
+/// Each thread reads what its neighbour's shifted store writes, before and after.
+#[tile_kernel(warps = 1)]
+fn count_up_twice(x: &mut [u32]) {
+    let place = x.tile([0], [128]);
+    place.store(place.load() + 1);
+    place.store(place.load() + 1);
+}
+
 #[tile_kernel(T = [f32, f16], warps = 1)]
 fn add_rows<T: Float>(x: &Tensor<T, 2>, sums: &mut [T]) {
     sums.tile([0], [256])
@@ -61,6 +69,13 @@ fn hopper_adds_by_vectors() {
 on_every_device! {
     fn any_start_and_length_of_any_element(device: &Device) -> Result<(), Error> {
         check_rows!(device, u8, u16, u32, u64);
+        Ok(())
+    }
+
+    fn a_shifted_store_keeps_its_place_in_the_order(device: &Device) -> Result<(), Error> {
+        let mut x = device.zeros(130)?;
+        count_up_twice(x.slice_mut(1..)?).launch(device, (1,))?;
+        assert_eq!(x.to_vec()?, [&[0][..], &[2; 128], &[0]].concat());
         Ok(())
     }
 

@@ -33,6 +33,7 @@ inline void barrier() { machine::sync_block(); }
 template <int BARRIER, int THREADS> bool barrier_any(bool vote) {
   return (BARRIER == 0 ? machine::sync_block(vote) : machine::sync_named(BARRIER, THREADS, vote)) != 0;
 }
+inline void sync_warp() { machine::sync_warp(); }
 inline i32 warp_any(i32 vote) {
   for (u32 mask = 1; mask < 32; mask *= 2) vote |= machine::shuffle(vote, thread_id() ^ mask);
   return vote;
