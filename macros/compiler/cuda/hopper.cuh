@@ -60,7 +60,7 @@ template <int SLOTS, int MBARRIERS> struct Ring {
 
 // The programs of this block. One thread takes each from the launch's queue, and posts its id in a
 // ring at AT for the other warps.
-template <int AT> struct Programs {
+template <int AT, bool HAS_UNEVEN_ROWS> struct Programs {
   static constexpr u32 NONE = ~0u;
   Ring<2, AT + 32> posted, read;
   u64 round = 0;
@@ -106,13 +106,13 @@ template <int AT> struct Programs {
     if (launch.queue && add_to_queue(launch.queue, 1ull << 32) >> 32 == block_count() - 1) *launch.queue = 0;
   }
 
-  // The last rows of the grid go column by column. If a row starts with its longest programs, the
-  // launch then ends with short ones, and the blocks finish together.
+  // The last uneven rows of the grid go column by column. If a row starts with its longest programs, the
+  // launch then ends with short ones, and the blocks finish together. Rows in order share more in L2.
   TK_FN void from_queue(u32 number, const u32* grid) {
     const u32 columns = grid[0], rows = grid[1] * grid[2];
     if (number >= columns * rows) return;
     const u32 last_rows = tk::min(2 * block_count() / columns + 1, rows), late = number - (rows - last_rows) * columns;
-    const bool is_late = (i32)late >= 0;
+    const bool is_late = HAS_UNEVEN_ROWS && (i32)late >= 0;
     const u32 position = is_late ? late : number, side = is_late ? last_rows : columns;
     const u32 slow = position / side, fast = position % side;
     locate(is_late ? slow : fast, is_late ? rows - last_rows + fast : slow, grid);

@@ -84,7 +84,7 @@ pub(crate) fn start_heads_together(early: &mut [Op]) {
     early.sort_by_key(Op::is_wgmma);
 }
 
-/// Where among the `maths` of a rotated loop its tail's `ConsumerWait`s go. ptxas lifts a
+/// Where among the `maths` of a loop in two stages its tail's `ConsumerWait`s go. ptxas lifts a
 /// `wgmma.wait_group` to the last branch before it, and an mbarrier wait is a branch. After the
 /// first reduction, and the rare path that its result may choose, they leave that under the tail
 /// and the rest of the maths free to mingle.

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind};
 /// | --- | --- |
 /// | `hopper` | `sm_90` and contiguous, aligned memory: `wgmma` and TMA |
 /// | `fast` | contiguous, aligned memory: vector accesses and pipelined loads |
-/// | `unaligned` | contiguous rows at any address |
+/// | `unaligned` | contiguous rows at any address: shifted vector accesses |
 /// | `hopper general` | `sm_90` and any view: `wgmma` |
 /// | `general` | any view |
 #[derive(Clone, Copy)]

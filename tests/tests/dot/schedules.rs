@@ -83,13 +83,32 @@ fn chained(q: &Tensor<f16, 2>, k: &Tensor<f16, 2>, v: &Tensor<f16, 2>, out: &mut
     out.tile([0, 0], [64, 32]).store(first + second);
 }
 
+/// `(a · diag(scales[.., 0])) · b`, by two loops, of which the outer is as long as the program's id.
+#[tile_kernel(warps = 4)]
+fn nested(
+    a: &Tensor<f16, 2>,
+    b: &Tensor<f16, 2>,
+    scales: &Tensor<f32, 2>,
+    out: &mut Tensor<f32, 2>,
+) {
+    let mut acc = zeros::<f32>([64, 32]);
+    for outer in 0..program_id(0) {
+        for k in (outer * 64..outer * 64 + 64).step_by(32) {
+            let scale = scales.index_axis(1, 0).tile([k], [32]).load().cast::<f16>();
+            acc += dot(a.tile([0, k], [64, 32]).load() * scale, b.tile([k, 0], [32, 32]).load());
+        }
+    }
+    out.tile([program_id(0) * 64, 0], [64, 32]).store(acc);
+}
+
 /// Each kernel, with what its CUDA C for Hopper has.
-const EXPECTED: [(&[Variant], &[&str]); 6] = [
+const EXPECTED: [(&[Variant], &[&str]); 7] = [
     (sliced::VARIANTS, &["tma_load", "store_staged"]),
-    (paged::VARIANTS, &["tma_load", "producer_commit", "wgmma_wait<1>"]),
+    (paged::VARIANTS, &["false> programs", "tma_load", "producer_commit", "wgmma_wait<1>"]),
     (adds_each_step::VARIANTS, &["tma_load", "true>(out_a2_map"]),
     (adds_to_memory::VARIANTS, &["strip = 1", "store_staged"]),
     (scaled_steps::VARIANTS, &["strip = 1", "producer_commit", "consumer_peek"]),
+    (nested::VARIANTS, &["true> programs", "tma_load", "producer_commit", "::registers<"]),
     (chained::VARIANTS, &["wgmma_wait<2>", "::registers<"]),
 ];
 
@@ -168,6 +187,19 @@ on_every_device! {
             out.assert_is(&added, "added");
             scaled_steps(a.view(), b.view(), scales.view(), out.view_mut()).launch(&device, (1,))?;
             out.assert_is(&scaled, "scaled");
+        }
+        Ok(())
+    }
+
+    fn uneven_programs_of_nested_loops(device: &Device) -> Result<(), Error> {
+        let [a, b, scales] = [([64, 300], 1), ([300, 32], 2), ([300, 3], 3)].map(|(shape, seed)| Matrix::random(shape, seed));
+        let term = |i, j, k| a.at(i % 64, k) * scales.at(k, 0) * b.at(k, j);
+        let expected = Matrix::from_fn([6 * 64, 32], |i, j| (0..300.min(i / 64 * 64)).map(|k| term(i, j, k)).sum());
+        let (a, b, scales) = (a.on(device, Rows)?, b.on(device, Rows)?, scales.on(device, Rows)?);
+        for device in each_lowering(device) {
+            let mut out = Stored::blank(&device, [6 * 64, 32], Rows)?;
+            nested(a.view(), b.view(), scales.view(), out.view_mut()).launch(&device, (6,))?;
+            out.assert_is(&expected, "nested");
         }
         Ok(())
     }

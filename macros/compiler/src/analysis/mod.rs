@@ -16,6 +16,7 @@ pub(crate) use consumer_only::{consumer_only, suits_producer};
 pub(crate) use contiguity::Contiguity;
 pub(crate) use definitions::Definitions;
 pub(crate) use dots::{computed_operands, derived_from_dots, needs_whole_rows, unpacked_tiles};
+pub(crate) use flows::has_uneven_rows;
 pub(crate) use footprints::{Footprints, Live};
 pub(crate) use sensitivity::{Exact, Fate, Sensitivities};
 pub(crate) use signs::may_be_negative;

@@ -5,7 +5,7 @@ use std::mem::replace;
 use super::Emitter;
 use super::cursor::{THREAD, Var};
 use super::writer::emit;
-use crate::analysis::{AxisAnalysis, Definitions};
+use crate::analysis::{AxisAnalysis, Definitions, has_uneven_rows};
 use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::LANE_BITS;
@@ -37,7 +37,7 @@ impl<'a> Emitter<'a> {
             }
         }
         let queue = kernel.queue.expect("a kernel with a producer has a queue");
-        emit!(self, "tk::Programs<{queue}> programs;");
+        emit!(self, "tk::Programs<{queue}, {}> programs;", has_uneven_rows(kernel));
         inits.push(format!("programs.init({});", warps + copying_warps));
         if let Some(offset) = kernel.mailboxes {
             self.require(Feature::Multicast);

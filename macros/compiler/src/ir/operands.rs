@@ -92,6 +92,11 @@ impl Op {
         }
     }
 
+    /// The operands but for the starts of what it carries.
+    pub(crate) fn own_operands(&self) -> &[Value] {
+        &self.operands[..self.operands.len() - self.carried().0.len()]
+    }
+
     /// A place's index on each axis, and its mask.
     pub(crate) fn place(&self) -> (Vec<Index>, Value) {
         let OpKind::Place(_, bounds) = &self.kind else {

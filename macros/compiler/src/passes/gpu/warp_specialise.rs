@@ -87,8 +87,8 @@ fn offers(kernel: &Kernel, plan: &Plan) -> Offers {
     let (mut offers, mut blocks) = (Offers::default(), vec![(&kernel.body, false, true)]);
     while let Some((block, is_repeated, is_reached)) = blocks.pop() {
         for op in &block.ops {
-            let own = &op.operands[..op.operands.len() - op.carried().0.len()];
-            let is_known = is_reached && !own.iter().any(|&operand| beyond.contains(operand));
+            let is_known =
+                is_reached && !op.own_operands().iter().any(|&operand| beyond.contains(operand));
             let can_run = is_known && suits_producer(op, kernel);
             blocks.extend(
                 op.blocks.iter().map(|inner| (inner, is_repeated || op.is_loop(), can_run)),

@@ -153,7 +153,7 @@ fn lower_box(
     access: &Access,
     TmaBox { axes, clipped, is_upcoming }: TmaBox,
 ) -> Result<Op, &'static str> {
-    const SCATTERED: &str = "its indices do not step by 1 from a scalar";
+    const SCATTERED: &str = "its indices do not step by 1 from a scalar; use `tile`";
     let (mut operands, mut room, mut positions) = (Vec::new(), None, Vec::new());
     for (axis, (index, bits)) in op.place().0.into_iter().zip(&axes).enumerate() {
         let parts = indices.parts(r, index.position);
@@ -181,7 +181,9 @@ fn lower_box(
     let moves_on =
         |counter| positions.iter().any(|&(parts, start)| sweeps(r, parts, start, counter));
     if !adds && !r.counters.iter().all(moves_on) {
-        return Err("two iterations may store to the same elements");
+        return Err(
+            "two iterations may store to the same elements; let the loop's counter move the tile past itself",
+        );
     }
     operands.push(op.value());
     Ok(Op::new(OpKind::TmaStore { argument, axes, clipped, adds }, operands, Vec::new(), op.at))
