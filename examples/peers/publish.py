@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Rewrites the tables of docs/benchmarks.md and the chart from the reports in docs/results."""
 
+import json
 import re
+import statistics
 from pathlib import Path
 
 from compare import OURS, Row, best_rival, job, read
@@ -47,6 +49,26 @@ def table(ours: list[Row], peers: list[Row]) -> str:
     return "\n".join(lines)
 
 
+def field_table(rows: list[Row]) -> str:
+    lines = [
+        "| id | µs | Triton µs | ratio | other µs | ratio |",
+        "| --- | ---: | ---: | ---: | ---: | ---: |",
+    ]
+    ratios = []
+    for ours in (row for row in rows if row["peer"] == OURS):
+        peers = [row for row in rows if row["id"] == ours["id"] and row is not ours]
+        peers.sort(key=lambda row: row["median_us"])
+        triton = next(row for row in peers if row["peer"].startswith("triton"))
+        other = next((row for row in peers if not row["peer"].startswith("triton")), None)
+        ratios.append(ratio(ours, triton))
+        cells = [f"`{ours['id']}`", microseconds(ours), microseconds(triton), f"{ratios[-1]:.2f}"]
+        cells.append(f"{microseconds(other)} ({other['peer']})" if other else "")
+        cells.append(f"{ratio(ours, other):.2f}" if other else "")
+        lines.append(f"| {' | '.join(cells)} |")
+    lines.append(f"| geometric mean | | | {statistics.geometric_mean(ratios):.2f} | | |")
+    return "\n".join(lines)
+
+
 def chart(card: str, ours: list[Row], peers: list[Row]) -> str:
     """A bar for each throughput workload that has a peer, from our best solution of it."""
     ratios: dict[str, float] = {}
@@ -82,7 +104,12 @@ def main() -> None:
     # cuDNN's attention uses instructions that the portable lowering lacks; PyTorch's does not.
     alike = [row for row in peers if "attention" not in row["id"] or "flash" in row["peer"]]
     page = (DOCS / "benchmarks.md").read_text()
-    for name, text in [("all", table(ours, peers)), ("portable", table(portable, alike))]:
+    tables = {
+        "all": table(ours, peers),
+        "field": field_table(json.loads((DOCS / "results/field.json").read_text())["rows"]),
+        "portable": table(portable, alike),
+    }
+    for name, text in tables.items():
         page = re.sub(rf"(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1{text}\n\2", page, flags=re.S)
     (DOCS / "benchmarks.md").write_text(page)
     (DOCS / "results/chart.svg").write_text(chart(card, ours, peers))

@@ -13,7 +13,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
   const i32 warp = tk::warp_id();
   tk::Ring<3, 114688> ring0;
   tk::Ring<3, 114736> ring1;
-  tk::Programs<114784> programs;
+  tk::Programs<114784, false> programs;
   if (warp >= 4) {
     if (warp == 4) {
       if (tk::elect()) {
