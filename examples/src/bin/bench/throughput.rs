@@ -28,7 +28,9 @@ impl Judge for Throughput<'_> {
     fn judge(&self, name: &str, work: Work, solution: &mut dyn Solution) -> Outcome {
         let mut timer = self.timer.borrow_mut();
         let mut tried: Vec<(Choice, f64)> = Vec::new();
-        for config in solution.configs()?.into_iter().map(Choice::Pinned).chain([Choice::Tuned]) {
+        // The tuner goes first, since it compiles every config at once.
+        let pinned = solution.configs()?.into_iter().map(Choice::Pinned);
+        for config in [Choice::Tuned].into_iter().chain(pinned) {
             let checked = solution.run_checked(config);
             match checked.and_then(|_| timer.measure(BRIEF, || solution.run(config))) {
                 Ok(samples) => tried.push((config, median(&samples))),
