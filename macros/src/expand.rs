@@ -21,7 +21,7 @@ pub(crate) fn item(role: Role, attribute: TokenStream, item: TokenStream) -> Res
         return Ok(TokenStream::from_iter([error.into_compile_error(), unit.item]));
     }
     // An item that does not parse names nothing, and reports that in its next step.
-    let expansion = match parse_unit(&unit).map(|function| function.callees) {
+    let expansion = match parse_unit(&unit, &[]).map(|function| function.callees) {
         Ok(callees) if !callees.is_empty() => {
             let wanted: Vec<_> = callees.iter().map(wanted).collect();
             link::fetch(quote!(item #unit), &wanted)

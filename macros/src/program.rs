@@ -35,9 +35,10 @@ impl Program {
         // Location 0 stands for the whole of the root.
         let (mut spans, mut root) = (vec![Span::call_site()], None);
         for unit in units {
-            let function = parse_unit(unit)?;
             let callees =
                 unit.callees.iter().map(|id| by_id.get(id).cloned()).collect::<Option<Vec<_>>>();
+            let arities = callees.iter().flatten().map(|callee| callee.function.parameters.len());
+            let function = parse_unit(unit, &arities.collect::<Vec<_>>())?;
             let callees =
                 callees.filter(|all| all.len() == function.callees.len()).ok_or_else(damaged)?;
             let origin =
@@ -68,14 +69,16 @@ impl Program {
     }
 }
 
-pub(crate) fn parse_unit(unit: &Unit) -> Result<Function> {
+pub(crate) fn parse_unit(unit: &Unit, arities: &[usize]) -> Result<Function> {
     match unit.role {
         Role::Constant => parse::constant(&syn::parse2(unit.item.clone())?),
-        Role::Helper => parse::function(&syn::parse2(unit.item.clone())?, Role::Helper, &[]),
+        Role::Helper => {
+            parse::function(&syn::parse2(unit.item.clone())?, Role::Helper, &[], arities)
+        }
         Role::Kernel => {
             let item: syn::ItemFn = syn::parse2(unit.item.clone())?;
             let constants = host::named_constants(&unit.attribute, &item.sig.generics);
-            parse::function(&item, Role::Kernel, &constants)
+            parse::function(&item, Role::Kernel, &constants, arities)
         }
     }
 }

@@ -19,7 +19,7 @@ fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<ir::Kernel
     for (role, item) in helpers.chain([(Role::Kernel, &kernel)]) {
         limits::check_nesting(item)?;
         let unit = Unit::new(role, TokenStream::new(), item.clone());
-        let callees = parse_unit(&unit)?.callees;
+        let callees = parse_unit(&unit, &[])?.callees;
         let callees = callees.iter().filter_map(|_| Some(units.last()?.id)).collect();
         units.push(Unit { callees, ..unit });
     }
@@ -110,6 +110,9 @@ fn growth_without_bound_is_refused() {
     };
     assert_eq!(chain(30, "next(n) + 1"), None);
     let alone = |body: String| refusal(body, Vec::new());
+    let closures = |count: usize, body: &str| {
+        format!("let f = |a| a; {} f(n);", format!("let f = |a| {body};").repeat(count))
+    };
     let cases = [
         (chain(40, "next(n)"), "helpers may call helpers 32 deep"),
         (chain(30, "next(n) + next(n)"), "past 200000 expressions"),
@@ -117,6 +120,8 @@ fn growth_without_bound_is_refused() {
         (chain(30, "if n > 0 { if n > 1 { if n > 2 { if n > 3 { next(n); } } } } n"), "nest 100"),
         (alone(format!("let a = n; {}", "let a = (a, a);".repeat(64))), "at most 1024 values"),
         (alone(format!("let a = n; {}", "let a = (a,);".repeat(5000))), "8 deep"),
+        (alone(closures(20, "f(a) + f(a)")), "past 200000 expressions"),
+        (alone(closures(3000, "f(a)")), "nested too deeply"),
         (alone("let a: [[[u8; 1000]; 1000]; 1000] = return;".into()), "at most 1024 values"),
         (alone("let a: Option<[[u8; 1000]; 1000]> = None;".into()), "at most 1024 values"),
         (alone("#[unroll] for _ in 0..999 { #[unroll] for _ in 0..999 {} }".into()), "past 200000"),
@@ -126,7 +131,13 @@ fn growth_without_bound_is_refused() {
     }
 }
 
-const SEEDS: [&str; 4] = [
+const SEEDS: [&str; 5] = [
+    "let (late, mut other);
+     let scaled = move |v, k: f32| -> f32 { v * k };
+     let load = |at| { if flag { return zeros([N]); } out.tile([at], [N]).load() };
+     if n > 1 { late = load(n); other = 1; } else { (late, other) = (zeros([N]), 2); }
+     other += 1;
+     out[other] = scaled(late.reduce(scaled), 2.0);",
     "let (row, shape) = (program_id(0), [N, 2]);
      let v = x.index_axis(0, row).slice_axis(0, 1..=n).tile([0], [N]).load_or(T::MIN).cast::<f32>();
      let (a, b) = v.insert_axis(1).broadcast(shape).flip(0).split();

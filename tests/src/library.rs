@@ -106,3 +106,18 @@ pub fn sloppy(out: &mut [f32]) {
 #[tile_fn]
 #[expect(dead_code, unused_variables)]
 fn uncalled(ignored: u8) {}
+
+/// Helpers that take closures.
+pub mod bodies {
+    use tile_kernel::prelude::*;
+
+    /// The sum of `change(tile, position)` over the tiles of `x`.
+    #[tile_fn]
+    pub fn sum_of<T: Float>(x: &[T], change: impl Fn(Tile<T>, usize) -> Tile<f32>) -> f32 {
+        let mut total = zeros::<f32>([4]);
+        for at in (0..x.len()).step_by(4) {
+            total += change(x.tile([at], [4]).load(), at);
+        }
+        total.reduce_sum()
+    }
+}

@@ -94,8 +94,13 @@ impl Checker<'_> {
             let plural = if expected == 1 { "" } else { "s" };
             refuse!(at_name, "`{name}` takes {expected} argument{plural}, not {given}");
         }
-        let found =
-            call.arguments.iter().map(|value| self.expr(value)).collect::<Result<Vec<_>>>()?;
+        // Closures come last, since the other arguments give their parameters' types.
+        let (closures, values): (Vec<_>, Vec<_>) =
+            (0..given).partition(|&at| matches!(callee.parameters[at].1, Ty::Fn(_)));
+        let mut found = vec![Ty::Never; given];
+        for &at in &values {
+            found[at] = self.expr(&call.arguments[at])?;
+        }
         let instances = self.instantiate(call, callee, &found)?;
         let instantiate = |ty: &Ty| {
             let mut element = |element| match (element, generic(element).map(|at| instances[at])) {
@@ -111,10 +116,12 @@ impl Checker<'_> {
             };
             ty.map(&mut element, &count, &|_| None)
         };
-        for ((value, found), (_, expected)) in
-            call.arguments.iter().zip(&found).zip(&callee.parameters)
-        {
-            self.coerce(value, found, &instantiate(expected))?;
+        for at in values.into_iter().chain(closures) {
+            let (value, expected) = (&call.arguments[at], instantiate(&callee.parameters[at].1));
+            if let Some((parameters, result)) = expected.signature() {
+                found[at] = self.callable(value, parameters, Some(result))?;
+            }
+            self.coerce(value, &found[at], &expected)?;
         }
         for (generic, instance) in callee.generics.iter().zip(&instances) {
             if let (GenericKind::Type(bound), &Instance::Type(actual)) = (generic.kind, instance) {

@@ -13,6 +13,7 @@ impl Checker<'_> {
             diverges |= Ty::Never
                 == match statement {
                     Statement::Let(binding) => self.binding(binding)?,
+                    Statement::Declare(declared) => self.declare(declared)?,
                     Statement::Expr(expr) => self.statement(expr)?,
                 };
         }
@@ -37,7 +38,20 @@ impl Checker<'_> {
         Ok(ty)
     }
 
+    fn declare(&mut self, Declare { pattern, ty, .. }: &Declare) -> Result<Ty> {
+        if let Some(written) = ty {
+            let ty = self.inference.opened(written, pattern.site);
+            self.pattern(pattern, &ty)?;
+        }
+        Ok(Ty::unit())
+    }
+
     fn binding(&mut self, binding: &Let) -> Result<Ty> {
+        if let PatternKind::Bind(local) = binding.pattern.kind
+            && let LocalKind::Closure(id) = self.function.locals[local].kind
+        {
+            return self.named_closure(binding.value.site, id).map(|()| Ty::unit());
+        }
         let found = self.expr(&binding.value)?;
         let ty = match &binding.ty {
             Some(written) => self.inference.opened(written, binding.pattern.site),

@@ -4,13 +4,20 @@ use syn::Result;
 use tile_kernel_compiler::ir::{Domain, Element, ElementOp, Piece, Slot};
 
 use super::Checker;
+use super::closure::MISPLACED;
 use super::inference::{Class, Duty};
-use crate::limits::check_aggregate;
+use crate::limits::{INLINED_DEPTH, TOO_DEEP, check_aggregate};
 use crate::tree::*;
 
 impl Checker<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Ty> {
+        // A closure is checked within its first use, which may be in another.
+        self.depth += 1;
+        if self.depth > INLINED_DEPTH {
+            refuse!(expr.site.narrowed(), "with its closures inlined, {TOO_DEEP}");
+        }
         let ty = self.dispatch(expr)?;
+        self.depth -= 1;
         let ty = if matches!(ty, Ty::Variable(_)) { self.inference.ty(&ty) } else { ty };
         self.types[expr.id] = ty.clone();
         Ok(ty)
@@ -22,7 +29,7 @@ impl Checker<'_> {
             ExprKind::Literal(literal, suffix) => self.literal(site, literal, *suffix),
             &ExprKind::Associated(element, constant) => self.associated(site, element, constant),
             &ExprKind::Mathematical(primitive, ..) => Ok(Ty::Scalar(Elem::Known(primitive))),
-            &ExprKind::Local(id) => Ok(self.locals[id].clone()),
+            &ExprKind::Local(id) => self.variable(site, id),
             ExprKind::Tuple(items) => self.tuple(site, items),
             ExprKind::Array(items) => self.array(site, items, Count::Known(items.len())),
             ExprKind::Repeat(item, len) => self.array(site, std::slice::from_ref(item), *len),
@@ -41,6 +48,8 @@ impl Checker<'_> {
             ExprKind::Fold(fold) => self.fold(fold),
             ExprKind::Ptx(ptx) => self.ptx(ptx),
             ExprKind::Call(call) => self.call(expr, call),
+            ExprKind::Closure(_) => refuse!(site, "{MISPLACED}"),
+            ExprKind::Invoke(closure, arguments) => self.invoke(closure, arguments),
             ExprKind::Assign { target, op, value } => self.assign(site, target, *op, value),
             ExprKind::Block(block) => self.block(block),
             ExprKind::If { condition, arms, .. } => self.if_else(condition, arms),
@@ -53,6 +62,18 @@ impl Checker<'_> {
                 self.operand_of(condition, Elem::BOOL).map(|_| Ty::unit())
             }
             ExprKind::Print(pieces, values) => self.print(pieces, values),
+        }
+    }
+
+    fn variable(&self, site: Site, id: LocalId) -> Result<Ty> {
+        match (&self.function.locals[id], &self.locals[id]) {
+            (Local { kind: LocalKind::Closure(_), .. }, _) | (_, Ty::Fn(_)) => {
+                refuse!(site, "{MISPLACED}")
+            }
+            (local @ Local { is_deferred: true, .. }, Ty::Never) => {
+                refuse!(site, "{}", local.unassigned())
+            }
+            (_, ty) => Ok(ty.clone()),
         }
     }
 
@@ -250,9 +271,12 @@ impl Checker<'_> {
         op: Option<ElementOp>,
         value: &Expr,
     ) -> Result<Ty> {
+        let mut found = self.expr(value)?;
+        if op.is_none() {
+            self.give_first_types(target, &found);
+        }
         let expected = self.expr(target)?;
         self.check_assignable(target, op.is_none())?;
-        let mut found = self.expr(value)?;
         if let Some(op) = op {
             let operands = [(target.site, expected.clone()), (value.site, found)];
             found = self.apply(site.narrowed(), op, &operands)?;
@@ -270,10 +294,26 @@ impl Checker<'_> {
         Ok(Ty::unit())
     }
 
+    /// A variable whose `let` has no value or type takes those of its first assignment.
+    fn give_first_types(&mut self, target: &Expr, ty: &Ty) {
+        match (&target.kind, ty) {
+            (&ExprKind::Local(id), _)
+                if self.function.locals[id].is_deferred && self.locals[id] == Ty::Never =>
+            {
+                self.locals[id] = ty.clone()
+            }
+            (ExprKind::Tuple(targets), Ty::Tuple(types)) => targets
+                .iter()
+                .zip(&types[..])
+                .for_each(|(target, ty)| self.give_first_types(target, ty)),
+            _ => {}
+        }
+    }
+
     fn check_assignable(&self, target: &Expr, may_be_tuple: bool) -> Result<()> {
         match &target.kind {
             &ExprKind::Local(id) => match &self.function.locals[id] {
-                Local { kind: LocalKind::Mutable, .. } => Ok(()),
+                Local { kind: LocalKind::Mutable, .. } | Local { is_deferred: true, .. } => Ok(()),
                 Local { name, .. } if matches!(self.locals[id], Ty::View { .. }) => refuse!(
                     target.site,
                     "this would replace the view `{name}`; to write to its memory, use \

@@ -118,7 +118,7 @@ impl<'a> Inference<'a> {
             (&Ty::Scalar(a), &Ty::Scalar(b)) | (&Ty::Tile(a), &Ty::Tile(b)) => {
                 self.unify_elements(a, b)
             }
-            (Ty::Tuple(a), Ty::Tuple(b)) => {
+            (Ty::Tuple(a), Ty::Tuple(b)) | (Ty::Fn(a), Ty::Fn(b)) => {
                 a.len() == b.len() && a.iter().zip(&b[..]).all(|(a, b)| self.unify(a, b))
             }
             (Ty::Array(a, m), Ty::Array(b, n)) => m == n && self.unify(a, b),

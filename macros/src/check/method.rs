@@ -153,7 +153,7 @@ impl Checker<'_> {
     pub(super) fn fold(&mut self, fold: &Fold) -> Result<Ty> {
         let scalars = self.tiles(&fold.receiver)?;
         fold.axis.iter().try_for_each(|axis| self.axis(axis))?;
-        let [(first, first_ty), (second, second_ty)] = &fold.parameters;
+        let [(first, first_ty), (second, second_ty)] = [0, 1].map(|at| &fold.parameters[at]);
         let written =
             [(first.site, first_ty), (second.site, second_ty), (fold.body.site, &fold.result)];
         for (site, ty) in written {

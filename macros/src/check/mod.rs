@@ -1,6 +1,7 @@
 //! Infers and checks a function's types, once for all its variants.
 
 mod call;
+mod closure;
 mod control;
 mod expr;
 mod inference;
@@ -25,6 +26,7 @@ pub(crate) struct Checked {
     /// By expression id.
     types: Vec<Ty>,
     pub(crate) locals: Vec<Ty>,
+    pub(crate) closures: Vec<Ty>,
     /// For each call by its id, what the callee's generics stand for.
     pub(crate) instances: HashMap<usize, Vec<Instance>>,
     /// The ids of the writable views, or `Option`s of them, that are used as shared ones.
@@ -66,21 +68,24 @@ pub(crate) fn check(function: Function, callees: Vec<Rc<Checked>>) -> Result<Che
         inference: Inference::new(&function.generics),
         types: vec![Ty::Never; function.spans.len()],
         locals: vec![Ty::Never; function.locals.len()],
+        closures: vec![None; function.closures.len()],
+        depth: 0,
         targets: vec![None; function.targets.len()],
         instances: HashMap::new(),
         shared: HashSet::new(),
     };
     checker.body()?;
-    let Checker { mut inference, types, locals, mut instances, shared, .. } = checker;
+    checker.check_all_known()?;
+    let Checker { mut inference, types, locals, closures, mut instances, shared, .. } = checker;
     inference.finish()?;
-    let [types, locals] =
-        [types, locals].map(|all| all.iter().map(|ty| inference.ty(ty)).collect());
+    let [types, locals, closures] = [types, locals, closures.into_iter().flatten().collect()]
+        .map(|all| all.iter().map(|ty| inference.ty(ty)).collect());
     for instance in instances.values_mut().flatten() {
         if let Instance::Type(element) = instance {
             *element = inference.element(*element);
         }
     }
-    Ok(Checked { function, callees, types, locals, instances, shared, height })
+    Ok(Checked { function, callees, types, locals, closures, instances, shared, height })
 }
 
 struct Checker<'a> {
@@ -89,6 +94,10 @@ struct Checker<'a> {
     inference: Inference<'a>,
     types: Vec<Ty>,
     locals: Vec<Ty>,
+    /// Each one's type, once it has been checked.
+    closures: Vec<Option<Ty>>,
+    /// How deep expressions nest here.
+    depth: usize,
     /// What a `break` to each target gives, once that is known.
     targets: Vec<Option<Ty>>,
     instances: HashMap<usize, Vec<Instance>>,
@@ -114,6 +123,26 @@ impl Checker<'_> {
         self.targets[BODY] = Some(function.result.clone());
         let ty = self.expr(&function.body)?;
         self.result(&function.body, &ty)
+    }
+
+    /// A variable that waits for its type must have met it.
+    fn check_all_known(&self) -> Result<()> {
+        for (Local { name, kind, is_deferred, .. }, ty) in
+            self.function.locals.iter().zip(&self.locals)
+        {
+            if matches!(*kind, LocalKind::Closure(id) if self.closures[id].is_none()) {
+                refuse!(
+                    Site::of(name),
+                    "`{name}` is never used, so its parameters have no types; write them, or remove it"
+                );
+            } else if *is_deferred && *ty == Ty::Never {
+                refuse!(
+                    Site::of(name),
+                    "`{name}` is never assigned; give it a value, or remove it"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Checks what the function ends with, or what it returns.

@@ -41,6 +41,10 @@ impl Inference<'_> {
                     _ => format!("{borrow}Tensor<{element}, {}>", self.count_name(rank)),
                 }
             }
+            Ty::Fn(_) => {
+                let (result, parameters) = parts.split_last().expect("a closure has a result");
+                format!("impl Fn({}) -> {result}", parameters.join(", "))
+            }
             Ty::Place { .. } => format!("Place<{element}>"),
             Ty::Shape => "[usize; _]".to_owned(),
             Ty::Never => "!".to_owned(),

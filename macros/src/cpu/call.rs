@@ -48,17 +48,26 @@ impl Writer<'_> {
                 (Instance::Value, _) => {}
             }
         }
+        let is_value = |argument: &Expr| !matches!(self.checked.ty(argument), Ty::Fn(_));
+        let first =
+            if arguments.is_empty() { call.arguments.iter().position(is_value) } else { Some(0) };
         arguments.extend(self.exprs(&call.arguments));
         // Either mark makes rustc refuse a plain function that hides the helper.
-        let Some((first, rest)) = arguments.split_first() else {
-            return quote_spanned!(span=> #path::<'static, #(#generics),*>());
+        let Some(first) = first else {
+            let lifetime = if arguments.is_empty() {
+                quote_spanned!(span=> 'static)
+            } else {
+                quote_spanned!(span=> '_)
+            };
+            return quote_spanned!(span=> #path::<#lifetime, #(#generics),*>(#(#arguments),*));
         };
         // Not a `temporary`, whose errors rustc would show at the attribute.
         let parameter = Ident::new("__tile_kernel_parameter", span);
-        let (lang, result) = (lang(span), temporary("result", span));
+        let (lang, result, value) = (lang(span), temporary("result", span), &arguments[first]);
+        arguments[first] = quote_spanned!(span=> #lang::Takes::wrap(#parameter, #value));
         quote_spanned! {span=> ({
             let #parameter = ::core::marker::PhantomData;
-            let #result = #path::<#(#generics),*>(#lang::Takes::wrap(#parameter, #first), #(#rest),*);
+            let #result = #path::<#(#generics),*>(#(#arguments),*);
             #lang::called_a_helper(#parameter);
             #result
         })}

@@ -11,6 +11,11 @@ impl Writer<'_> {
     pub(super) fn block(self, block: &Block, span: Span) -> TokenStream {
         let statements = block.statements.iter().map(|statement| match statement {
             Statement::Let(binding) => self.binding(binding),
+            Statement::Declare(declared) => {
+                let (attributes, pattern) = (&declared.attributes, &declared.pattern);
+                let (pattern, ty) = (self.pattern(pattern, false), self.bound_ty(pattern));
+                quote_spanned!(span=> #(#attributes)* let #pattern: #ty;)
+            }
             Statement::Expr(expr) => self.statement(expr),
         });
         let label = block.label.as_ref().and_then(|(target, _)| self.label_if_used(*target, span));
@@ -25,16 +30,25 @@ impl Writer<'_> {
 
     fn binding(self, Let { attributes, pattern, value, otherwise, .. }: &Let) -> TokenStream {
         let span = pattern.site.focus;
-        let ty = match pattern.kind {
-            PatternKind::Bind(id) => self.ty(&self.checked.locals[id], span),
-            _ => quote_spanned!(span=> _),
-        };
+        let ty = self.bound_ty(pattern);
         let (pattern, value) = (self.pattern(pattern, otherwise.is_some()), self.expr(value));
         match otherwise.as_ref().map(|(otherwise, _)| self.expr(otherwise)) {
             Some(otherwise) => {
                 quote_spanned!(span=> #(#attributes)* let #pattern: #ty = (#value) else #otherwise;)
             }
             None => quote_spanned!(span=> #(#attributes)* let #pattern: #ty = #value;),
+        }
+    }
+
+    /// The type of a `let`, if it binds one name and can be written.
+    fn bound_ty(self, pattern: &Pattern) -> TokenStream {
+        let is_closure =
+            |id: LocalId| matches!(self.checked.function.locals[id].kind, LocalKind::Closure(_));
+        match pattern.kind {
+            PatternKind::Bind(id) if !is_closure(id) => {
+                self.ty(&self.checked.locals[id], pattern.site.focus)
+            }
+            _ => quote_spanned!(pattern.site.focus=> _),
         }
     }
 

@@ -67,6 +67,8 @@ impl<'a> Writer<'a> {
             ExprKind::Fold(fold) => self.fold(fold),
             ExprKind::Ptx(ptx) => self.ptx(expr, ptx),
             ExprKind::Call(call) => self.call(expr, call),
+            &ExprKind::Closure(id) => self.closure(id, span),
+            ExprKind::Invoke(closure, arguments) => self.invoke(closure, arguments, span),
             ExprKind::Assign { target, op, value } => self.assign(target, *op, value, span),
             ExprKind::Block(block) => self.block(block, span),
             ExprKind::If { condition, arms, .. } => self.if_else(condition, arms, span),
@@ -93,7 +95,10 @@ impl<'a> Writer<'a> {
     /// A variable or an item, cloned if it is `Copy` only in kernels.
     fn read(self, expr: &Expr) -> TokenStream {
         let (code, span) = (self.item(expr, false), expr.site.focus);
-        if self.checked.ty(expr).contains(&|ty| matches!(ty, Ty::Tile(_) | Ty::Place { .. })) {
+        if let Ty::Fn(_) = self.checked.ty(expr) {
+            return quote_spanned!(span=> &#code);
+        } else if self.checked.ty(expr).contains(&|ty| matches!(ty, Ty::Tile(_) | Ty::Place { .. }))
+        {
             return quote_spanned!(span=> ::core::clone::Clone::clone(&#code));
         }
         code

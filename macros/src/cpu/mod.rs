@@ -4,6 +4,7 @@
 //! checker or refuses the code. Tokens keep the user's spans, for lints, hover and fault lines.
 
 mod call;
+mod closure;
 mod constant;
 mod control;
 mod expr;
@@ -59,16 +60,20 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
     let is_helper = function.role == Role::Helper;
     let has_view = |ty: &Ty| ty.contains(&|ty| matches!(ty, Ty::View { .. }));
     // A lifetime within `impl Takes<..>` needs a name.
+    let is_closure = |ty: &Ty| matches!(ty, Ty::Fn(_));
+    let (closures, values): (Vec<&Ty>, Vec<&Ty>) =
+        function.parameters.iter().map(|(_, ty)| ty).partition(|ty| is_closure(ty));
     let is_named = has_view(&function.result)
-        || is_helper && function.parameters.first().is_some_and(|(_, ty)| has_view(ty));
+        || is_helper && values.first().into_iter().chain(&closures).any(|ty| has_view(ty));
     let lifetime = if is_named { quote!('view) } else { quote!('_) };
     let mut generics = Vec::from_iter(is_named.then(|| lifetime.clone()));
-    let mut parameters = Vec::new();
+    let (mut parameters, mut first) = (Vec::new(), None);
     let declared = written.params.iter().filter(|p| !matches!(p, syn::GenericParam::Lifetime(_)));
     for (generic, declared) in function.generics.iter().zip(declared) {
         if let GenericKind::Value(local, element) = generic.kind {
             let (name, ty) =
                 (writer.local(local, generic.name.span()), writer.element(element, span));
+            first = Some(0);
             parameters.push((Vec::new(), quote!(#name), ty));
         } else {
             generics.push(quote!(#declared));
@@ -79,13 +84,16 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
             syn::FnArg::Typed(input) => without_shape(&input.attrs),
             syn::FnArg::Receiver(_) => Vec::new(),
         };
+        first = first.or((!is_closure(ty)).then_some(parameters.len()));
         let ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
         let pattern = writer.pattern(pattern, false);
         parameters.push((attributes, pattern, ty));
     }
     // The marks by which a kernel tells a helper from a plain function. The host sees neither.
     let mut unwrap = None;
-    if let Some((attributes, pattern, ty)) = parameters.first_mut().filter(|_| is_helper) {
+    if let Some((attributes, pattern, ty)) =
+        first.filter(|_| is_helper).map(|first| &mut parameters[first])
+    {
         let (first, takes) = (temporary("first", span), lang(span));
         let takes = quote_spanned!(span=> #takes::Takes);
         unwrap = Some(quote!(#(#attributes)* let #pattern: #ty = #takes::value(#first);));
@@ -123,7 +131,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Takes the hygiene of its declaration, so that rustc resolves it as the parser did.
     fn local(self, id: LocalId, at: Span) -> Ident {
-        let Local { name, text, kind } = &self.checked.function.locals[id];
+        let Local { name, text, kind, .. } = &self.checked.function.locals[id];
         if *kind == LocalKind::Constant {
             // Under its own name it would be a pattern for any `const` of the user's module.
             return temporary(&format!("_{}_{id}", text.trim_matches('_').to_lowercase()), at);

@@ -63,6 +63,11 @@ impl Writer<'_> {
                     (item(if is_scalar { "ScalarPlace" } else { "Place" }), access(writable));
                 quote_spanned!(span=> #place<#lifetime, #element, #access>)
             }
+            Ty::Fn(_) => {
+                let mut parameters: Vec<_> = parts.collect();
+                let result = parameters.pop();
+                quote_spanned!(span=> impl ::core::ops::Fn(#(#parameters),*) -> #result)
+            }
             Ty::Shape => item("Sides"),
             Ty::Never | Ty::Variable(_) => quote_spanned!(span=> _),
         }

@@ -53,8 +53,12 @@ impl<'a> Lowerer<'a> {
 
     /// Leads from a mistake in a helper to the kernel's call. Another crate's helper is not the
     /// user's to change, so there the call takes the blame.
-    fn blame_call(&self, error: syn::Error, call: &Call, callee: &Frame) -> syn::Error {
+    fn blame_call(&mut self, error: syn::Error, call: &Call, callee: &Frame) -> syn::Error {
         let caller = self.frame.checked;
+        if let Some(author) = self.at_fault {
+            self.at_fault = Some(author).filter(|&author| !std::ptr::eq(author, caller));
+            return error;
+        }
         let name = &caller.function.callees[call.callee].name;
         let site = Site::of(&call.path);
         if self.program.origin(callee.checked).package != self.program.origin(caller).package {
@@ -131,7 +135,9 @@ impl<'a> Lowerer<'a> {
             (_, Value::Group(Kind::Place(..), _)) => {
                 self.place_method(site, call, receiver, arguments)
             }
-            (_, Value::Group(Kind::List, items)) => Ok(Operand::usize(items.len()).into()),
+            (_, Value::Group(Kind::List | Kind::Deferred | Kind::Closure(_), items)) => {
+                Ok(Operand::usize(items.len()).into())
+            }
             (_, Value::Group(Kind::Option, parts)) => {
                 self.option_method(site, call.method, parts, arguments)
             }

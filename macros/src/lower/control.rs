@@ -4,7 +4,7 @@ use tile_kernel_compiler::ir::{Element, ElementOp, Fault};
 
 use super::Lowerer;
 use super::flow::{Body, Destination, Flow, Merge, Stop};
-use super::value::{Operand, Value};
+use super::value::{Kind, Operand, Value};
 use crate::tree::*;
 
 /// Blocks and patterns.
@@ -14,6 +14,8 @@ impl<'a> Lowerer<'a> {
             for statement in &block.statements {
                 match statement {
                     Statement::Let(binding) => this.binding(binding)?,
+                    Statement::Declare(declared) => this.frame.locals[declared.locals.clone()]
+                        .fill(Value::Group(Kind::Deferred, [].into())),
                     Statement::Expr(expr) => drop(this.expr(expr)?),
                 }
             }

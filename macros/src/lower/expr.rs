@@ -68,7 +68,7 @@ impl<'a> Lowerer<'a> {
                 Ok(self.associated(expr, element, constant))
             }
             &ExprKind::Mathematical(ty, _, value) => Ok(self.ir.float(ty.element(), value).into()),
-            &ExprKind::Local(id) => Ok(self.frame.locals[id].clone()),
+            &ExprKind::Local(id) => self.variable(site, id),
             ExprKind::Tuple(items) | ExprKind::Array(items) => {
                 self.exprs(items).map(|items| Value::group(Kind::List, items))
             }
@@ -94,6 +94,8 @@ impl<'a> Lowerer<'a> {
             ExprKind::Fold(fold) => self.fold(fold),
             ExprKind::Ptx(ptx) => self.ptx(expr, ptx),
             ExprKind::Call(call) => self.call(expr, call),
+            &ExprKind::Closure(id) => Ok(self.closure(id)),
+            ExprKind::Invoke(closure, arguments) => self.invoke(site, closure, arguments),
             ExprKind::Assign { target, op, value } => self.assign(site, target, *op, value),
             ExprKind::Block(block) => self.block(site, block),
             ExprKind::If { condition, arms, assigned } => {
@@ -117,6 +119,16 @@ impl<'a> Lowerer<'a> {
                 self.assertion(site, condition.as_deref(), message, *at_compile_time)
             }
             ExprKind::Print(pieces, values) => self.print(site, pieces, values),
+        }
+    }
+
+    fn variable(&self, site: Site, id: LocalId) -> Flow<Value> {
+        match &self.frame.locals[id] {
+            Value::Group(Kind::Deferred, items) if items.is_empty() => {
+                refuse!(site, "{}", self.frame.checked.function.locals[id].unassigned())
+            }
+            Value::Group(Kind::Deferred, items) => Ok(items[0].clone()),
+            value => Ok(value.clone()),
         }
     }
 
@@ -288,7 +300,9 @@ impl<'a> Lowerer<'a> {
             }
             _ => {
                 let (id, path) = self.path(target)?;
-                let mut chain = vec![self.frame.locals[id].clone()];
+                let is_replaced = path.is_empty() && op.is_none();
+                let mut chain =
+                    vec![if is_replaced { Value::unit() } else { self.variable(target.site, id)? }];
                 for &position in &path {
                     chain.push(chain[chain.len() - 1].items()[position].clone());
                 }
@@ -299,7 +313,10 @@ impl<'a> Lowerer<'a> {
                     new = Value::group(Kind::List, items);
                 }
                 self.frame.assignments[id] = Some(site);
-                self.set(id, new);
+                self.set(id, new.clone());
+                if self.frame.checked.function.locals[id].is_deferred {
+                    self.frame.locals[id] = Value::group(Kind::Deferred, [new]);
+                }
                 Ok(())
             }
         }

@@ -103,14 +103,15 @@ impl<'a> Lowerer<'a> {
                 if expected == found { Ok(()) } else { Err(Mismatch::Shape(expected, found)) }
             }
             (Value::Group(expected, models), Value::Group(kind, items)) if expected == kind => {
-                if items.len() > models.len() {
+                // A variable that one path has not assigned is not read where they meet.
+                if items.len() > models.len() && *kind != Kind::Deferred {
                     return Err(Mismatch::Payload);
                 }
                 for (model, item) in models.iter().zip(&items[..]) {
                     self.conform_value(model, item, out)?;
                 }
                 // Zeros stand in for the payload that a `None` lacks.
-                for lacking in &models[items.len()..] {
+                for lacking in models.iter().skip(items.len()) {
                     lacking.for_each(&mut |model| {
                         out.push(Operand::Constant(self.ty(model).element, 0))
                     });

@@ -1,6 +1,7 @@
 //! Lowers one variant to IR: evaluates constants, checks shapes and inlines helpers.
 
 mod call;
+mod closure;
 mod constant;
 mod control;
 mod expr;
@@ -92,6 +93,10 @@ struct Lowerer<'a> {
     arguments: &'a [ir::Argument],
     ir: ir::Builder,
     frame: Frame<'a>,
+    /// Each closure that has been made, with its maker's variables.
+    closures: Vec<(&'a Closure, Frame<'a>)>,
+    /// The maker of a closure that has failed. The helpers that only called it take no blame.
+    at_fault: Option<&'a Checked>,
     /// Whether this is inside the closure of a fold.
     is_folding: bool,
     /// How deep expressions and blocks nest here, and how much has been lowered.
@@ -107,7 +112,18 @@ impl<'a> Lowerer<'a> {
         ir: ir::Builder,
         frame: Frame<'a>,
     ) -> Self {
-        Self { program, arguments, ir, frame, is_folding: false, depth: 0, blocks: 0, size: 0 }
+        Self {
+            program,
+            arguments,
+            ir,
+            frame,
+            closures: Vec::new(),
+            at_fault: None,
+            is_folding: false,
+            depth: 0,
+            blocks: 0,
+            size: 0,
+        }
     }
 }
 

@@ -39,6 +39,10 @@ pub(super) enum Kind {
     List,
     /// Whether it is `Some`, then the payload. A `None` may lack that.
     Option,
+    /// The value of a variable whose `let` had none, once it has one.
+    Deferred,
+    /// Its position among those made. It has no items, and never meets another.
+    Closure(usize),
     /// The position, start and length on each axis of the argument.
     View(Memory),
     /// The same, then the mask.

@@ -88,6 +88,16 @@ pub(super) fn unknown_variable<'a>(name: &str, variables: impl Iterator<Item = &
     }
 }
 
+/// For a name that is passed to a helper, and is neither a variable nor another helper.
+pub(super) fn unknown_argument<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> String {
+    match closest(name, variables) {
+        Some(close) => format!("`{name}` is no variable or `#[tile_fn]`; did you mean `{close}`?"),
+        None => {
+            format!("`{name}` is no variable or `#[tile_fn]`; declare it with `let`, or mark it")
+        }
+    }
+}
+
 pub(super) fn associated_function(name: &str) -> String {
     let advice = match name {
         "from_bits" => "write `bits.bit_cast::<T>()`".to_owned(),
@@ -99,7 +109,10 @@ pub(super) fn associated_function(name: &str) -> String {
 }
 
 /// For a function or a constant that turns out not to be marked.
-pub(crate) fn not_marked(Callee { path, name, usage }: &Callee) -> String {
+pub(crate) fn not_marked(Callee { path, name, usage, unknown }: &Callee) -> String {
+    if let Some(message) = unknown {
+        return message.clone();
+    }
     let owner = path.segments.iter().rev().nth(1).map(|part| part.ident.to_string());
     let is_associated = owner.is_some_and(|owner| owner.starts_with(char::is_uppercase));
     match (usage, built_in_instead(&last_name(path))) {
@@ -163,9 +176,6 @@ pub(super) fn argument_count(name: &str, parameters: &[&str], given: usize) -> S
 
 pub(super) fn unsupported(expr: &syn::Expr) -> syn::Error {
     Site::of(expr).error(match expr {
-        syn::Expr::Closure(_) => {
-            "only folds and scans take a closure; write a `#[tile_fn]` instead"
-        }
         syn::Expr::Struct(_) => "a kernel has no structs; use a tuple",
         syn::Expr::Range(_) => {
             "a range is only for `for` and `slice_axis`; for a tile of positions, write \

@@ -1,9 +1,8 @@
 //! Calls of built-in functions, methods and helpers.
 
-use proc_macro2::Span;
 use quote::quote_spanned;
 use syn::punctuated::Punctuated;
-use syn::{Ident, Result, Token};
+use syn::{Result, Token};
 use tile_kernel_compiler::ir::ElementOp;
 
 use super::ty::{arguments, last_name};
@@ -20,16 +19,14 @@ impl Parser {
         let syn::Expr::Path(function) = bare(&call.func) else {
             refuse!(
                 Site::of(&call.func),
-                "only a function's name can be called; use a `#[tile_fn]`"
+                "only a name can be called; give this one with `let`, or write a `#[tile_fn]`"
             );
         };
         let (path, name) = (&function.path, last_name(&function.path));
         let site = Site::of(function).ending(Site::at(call.paren_token.span.close()));
-        if path.get_ident().is_some_and(|name| self.local(name).is_some()) {
-            refuse!(
-                Site::of(path),
-                "`{name}` is a variable here, not a function; index with `{name}[i]`, or rename it"
-            );
+        if let Some(closure) = path.get_ident().and_then(|name| self.local(name)) {
+            let arguments = self.exprs(&call.args)?;
+            return Ok(self.invocation(closure, Site::of(path), site, arguments));
         }
         if self.owner(function)?.is_some() {
             refuse!(Site::of(function), "{}", advice::associated_function(&name));
@@ -44,7 +41,8 @@ impl Parser {
             let (path, arguments) = (without_generics(path), self.exprs(&call.args)?);
             ExprKind::Builtin { function, path, element, arguments }
         } else {
-            let arguments = self.exprs(&call.args)?;
+            let arguments =
+                call.args.iter().map(|each| self.argument(each)).collect::<Result<_>>()?;
             return self.helper_call(path, Some(arguments), site);
         };
         Ok(self.node(site, kind))
@@ -174,12 +172,14 @@ impl Parser {
         let combine = bare(&call.args[call.args.len() - 1]);
         let enclosing = std::mem::take(&mut self.enclosing);
         let (parameters, result, body) = self.scoped(|this| {
-            this.context.closure = Some(this.locals.len());
+            (this.context.closure, this.context.returns_to) = (Some(this.locals.len()), None);
             match combine {
-                syn::Expr::Closure(closure) if closure.inputs.len() == 2 => this.closure(closure),
-                syn::Expr::Path(helper) if this.owner(helper)?.is_none() => {
-                    this.helper_as_closure(&helper.path)
+                syn::Expr::Closure(closure) if closure.inputs.len() == 2 => {
+                    this.closure_parts(closure)
                 }
+                syn::Expr::Path(helper) if this.owner(helper)?.is_none() => this
+                    .forwarding(&helper.path, 2)
+                    .map(|(parameters, body)| (parameters, None, body)),
                 _ => refuse!(
                     Site::of(combine),
                     "expected a closure of two values, as in `|a, b| a.max(b)`, or a helper's name"
@@ -189,25 +189,6 @@ impl Parser {
         self.enclosing = enclosing;
         let name = call.method.clone();
         Ok(ExprKind::Fold(Box::new(Fold { kind, name, receiver, axis, parameters, result, body })))
-    }
-
-    fn closure(&mut self, closure: &syn::ExprClosure) -> Result<Closure> {
-        let inputs = &closure.inputs;
-        let parameters = [self.typed_pattern(&inputs[0])?, self.typed_pattern(&inputs[1])?];
-        let result = match &closure.output {
-            syn::ReturnType::Default => None,
-            syn::ReturnType::Type(_, ty) => Some(self.ty(ty)?),
-        };
-        Ok((parameters, result, self.expr(&closure.body)?))
-    }
-
-    fn helper_as_closure(&mut self, helper: &syn::Path) -> Result<Closure> {
-        let site = Site::of(helper);
-        let name = |name| Ident::new(name, site.focus.resolved_at(Span::mixed_site()));
-        let locals = ["a", "b"].map(|text| self.declare(&name(text), LocalKind::Immutable));
-        let arguments = locals.map(|id| self.node(site, ExprKind::Local(id))).into();
-        let parameters = locals.map(|id| (Pattern { site, kind: PatternKind::Bind(id) }, None));
-        Ok((parameters, None, self.helper_call(helper, Some(arguments), site)?))
     }
 
     fn ptx(&mut self, receiver: Expr, call: &syn::ExprMethodCall) -> Result<ExprKind> {
@@ -235,9 +216,6 @@ impl Parser {
         Ok(ExprKind::Ptx(Box::new(Ptx { receiver, text, closure, result })))
     }
 }
-
-/// A fold's parameters, result type and body.
-type Closure = ([(Pattern, Option<Ty>); 2], Option<Ty>, Expr);
 
 /// A call of one of the methods that are written in the language itself, as its definition.
 fn derived(call: &syn::ExprMethodCall) -> Result<Option<syn::Expr>> {

@@ -57,7 +57,7 @@ impl Parser {
                         (this.macro_call(&call.mac)?, &call.semi_token)
                     }
                     syn::Stmt::Local(binding) => {
-                        statements.push(Statement::Let(this.binding(binding)?));
+                        statements.push(this.binding(binding)?);
                         continue;
                     }
                     syn::Stmt::Item(item) => {
@@ -74,20 +74,27 @@ impl Parser {
         })
     }
 
-    fn binding(&mut self, binding: &syn::Local) -> Result<Box<Let>> {
+    fn binding(&mut self, binding: &syn::Local) -> Result<Statement> {
         check_attributes(&binding.attrs)?;
+        let attributes = binding.attrs.clone();
         let Some(init) = &binding.init else {
-            refuse!(
-                Site::of(&binding.pat),
-                "a variable needs its value at once; write `let x = if .. {{ a }} else {{ b }};`"
-            );
+            let first = self.locals.len();
+            let (pattern, ty) = self.typed_pattern(&binding.pat)?;
+            self.locals[first..].iter_mut().for_each(|local| local.is_deferred = true);
+            let locals = first..self.locals.len();
+            return Ok(Statement::Declare(Box::new(Declare { attributes, pattern, ty, locals })));
         };
         let value = self.expr(&init.expr)?;
         let start = self.start();
         let otherwise = init.diverge.as_ref().map(|(_, block)| self.expr(block)).transpose()?;
         let otherwise = otherwise.map(|block| (block, self.assigned_since(start)));
         let (pattern, ty) = self.typed_pattern(&binding.pat)?;
-        Ok(Box::new(Let { attributes: binding.attrs.clone(), pattern, ty, value, otherwise }))
+        if let (&PatternKind::Bind(id), &ExprKind::Closure(closure), None, None) =
+            (&pattern.kind, &value.kind, &ty, &otherwise)
+        {
+            self.locals[id].kind = LocalKind::Closure(closure);
+        }
+        Ok(Statement::Let(Box::new(Let { attributes, pattern, ty, value, otherwise })))
     }
 
     /// `earlier` are the statements before it in its block.
@@ -213,7 +220,7 @@ impl Parser {
 
 /// Loops and jumps.
 impl Parser {
-    fn targeted<T>(
+    pub(super) fn targeted<T>(
         &mut self,
         label: Option<&syn::Label>,
         is_loop: bool,
@@ -311,10 +318,13 @@ impl Parser {
 
     pub(super) fn return_early(&mut self, jump: &syn::ExprReturn) -> Result<Expr> {
         let site = Site::at(jump.return_token.span);
-        if self.context.closure.is_some() {
-            refuse!(site, "a closure cannot `return`; choose its value with `if` and `else`");
+        if self.context.closure.is_some() && self.context.returns_to.is_none() {
+            refuse!(
+                site,
+                "a fold's closure cannot `return`; choose its value with `if` and `else`"
+            );
         }
-        self.leave(site, BODY, jump.expr.as_deref())
+        self.leave(site, self.context.returns_to.unwrap_or(BODY), jump.expr.as_deref())
     }
 
     fn leave(&mut self, site: Site, target: TargetId, value: Option<&syn::Expr>) -> Result<Expr> {

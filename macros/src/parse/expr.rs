@@ -51,6 +51,7 @@ impl Parser {
             E::Assign(assign) => {
                 self.assign(&assign.left, Site::of(&assign.eq_token), None, &assign.right)
             }
+            E::Closure(closure) => self.closure(closure),
             E::Call(call) => self.call(call),
             E::MethodCall(call) => self.method_call(call),
             E::Macro(call) => self.macro_call(&call.mac),
@@ -120,7 +121,7 @@ impl Parser {
         if let Some(id) = path.get_ident().and_then(|name| self.local(name))
             && written.qself.is_none()
         {
-            return Ok(self.node(site, ExprKind::Local(id)));
+            return Ok(self.variable(site, id));
         }
         let name = last_name(path);
         let kind = if let Some(element) = self.owner(written)? {
@@ -311,12 +312,14 @@ impl Parser {
 
     fn note_assignment(&mut self, target: &Expr) -> Result<()> {
         match &target.kind {
-            &ExprKind::Local(id) if self.locals[id].kind == LocalKind::Mutable => {
+            &ExprKind::Local(id)
+                if self.locals[id].kind == LocalKind::Mutable || self.locals[id].is_deferred =>
+            {
                 if self.context.closure.is_some_and(|first| id < first) {
                     refuse!(
                         target.site,
-                        "a closure cannot assign to a variable outside it; fold a tuple of tiles \
-                         to get several results"
+                        "a closure cannot assign to a variable outside it; return the new value, or \
+                         a tuple of several"
                     );
                 }
                 self.assignments.push(id);

@@ -2,6 +2,7 @@
 
 mod advice;
 mod call;
+mod closure;
 mod control;
 mod expr;
 mod macros;
@@ -19,13 +20,15 @@ use crate::tree::*;
 pub(crate) use advice::{closest, not_marked};
 pub(crate) use macros::matches_arguments;
 
-/// Parses a kernel or a helper. `constants` are those that a kernel's attribute names.
+/// Parses a kernel or a helper. `constants` are those that a kernel's attribute names. `arities` has
+/// each callee's number of parameters, once those have been fetched.
 pub(crate) fn function(
     item: &syn::ItemFn,
     role: Role,
     constants: &[syn::Path],
+    arities: &[usize],
 ) -> Result<Function> {
-    let mut parser = Parser::new();
+    let mut parser = Parser { arities: arities.to_vec(), ..Parser::new() };
     parser.generics(&item.sig, role)?;
     let (parameters, result) = parser.signature(&item.sig, role)?;
     for constant in constants {
@@ -64,14 +67,18 @@ struct Parser {
     generics: Vec<Generic>,
     axes: Vec<NamedAxis>,
     locals: Vec<Local>,
+    closures: Vec<Closure>,
     targets: Vec<Target>,
     callees: Vec<Callee>,
+    arities: Vec<usize>,
     mentions: Vec<(syn::Path, Mention)>,
     spans: Vec<Span>,
     /// What each name means here.
     visible: HashMap<String, LocalId>,
     /// What each name meant before it was declared, in order, for when its scope ends.
     hidden: Vec<(String, Option<LocalId>)>,
+    /// Every use of a variable so far.
+    uses: Vec<LocalId>,
     /// Every assignment so far.
     assignments: Vec<LocalId>,
     /// The loops and labelled blocks round here, innermost last.
@@ -92,6 +99,8 @@ struct Context {
     is_const: bool,
     /// Within a closure, its first local.
     closure: Option<LocalId>,
+    /// Within one that is not a fold's, what `return` leaves.
+    returns_to: Option<TargetId>,
 }
 
 /// Where a branch, loop or block starts.
@@ -114,7 +123,7 @@ impl Parser {
         result: Ty,
         body: Expr,
     ) -> Function {
-        let Self { generics, axes, locals, targets, callees, mentions, spans, .. } = self;
+        let Self { generics, axes, locals, closures, targets, callees, mentions, spans, .. } = self;
         let name = name.clone();
         Function {
             name,
@@ -125,6 +134,7 @@ impl Parser {
             result,
             body,
             locals,
+            closures,
             targets,
             callees,
             mentions,
@@ -139,10 +149,20 @@ impl Parser {
 
     fn declare(&mut self, name: &Ident, kind: LocalKind) -> LocalId {
         let (id, text) = (self.locals.len(), name.unraw().to_string());
-        self.locals.push(Local { name: name.clone(), text: text.clone(), kind });
+        self.locals.push(Local {
+            name: name.clone(),
+            text: text.clone(),
+            kind,
+            is_deferred: false,
+        });
         let before = self.visible.insert(text.clone(), id);
         self.hidden.push((text, before));
         id
+    }
+
+    fn variable(&mut self, site: Site, id: LocalId) -> Expr {
+        self.uses.push(id);
+        self.node(site, ExprKind::Local(id))
     }
 
     fn local(&self, name: &Ident) -> Option<LocalId> {

@@ -49,7 +49,7 @@ impl Parser {
                 Role::Kernel => check_attributes(&without_shape(&input.attrs))?,
                 _ => check_attributes(&input.attrs)?,
             }
-            let ty = self.written_ty(&input.ty)?;
+            let ty = self.parameter_ty(&input.ty)?;
             parameters.push((self.pattern(&input.pat)?, ty));
         }
         let shapes = Shapes::parse(signature)?;
@@ -64,11 +64,7 @@ impl Parser {
             let local = self.declare(&name.ident, LocalKind::Immutable);
             self.axes.push(NamedAxis { local, sources });
         }
-        let result = match &signature.output {
-            syn::ReturnType::Default => Ty::unit(),
-            syn::ReturnType::Type(_, ty) => self.written_ty(ty)?,
-        };
-        Ok((parameters, result))
+        Ok((parameters, self.result_ty(&signature.output)?))
     }
 }
 
@@ -106,13 +102,16 @@ fn bound(parameter: &syn::TypeParam, generics: &syn::Generics) -> Result<Bound> 
             syn::TypeParamBound::Trait(bound) => bound.path.segments.last(),
             _ => None,
         };
-        let Some(bound) = bound.and_then(|part| Bound::named(&part.ident.to_string())) else {
+        if let Some(part) = bound
+            .filter(|part| part.ident.to_string().starts_with("Fn") && !part.arguments.is_none())
+        {
             refuse!(
-                Site::of(written),
-                "an element type's bound is `Element`, `Num`, `Int` or `Float`; use one of those"
+                Site::of(part),
+                "a closure has no type parameter; give its parameter the type `impl Fn(..)`"
             );
-        };
-        strongest = strongest.max(Some(bound));
+        }
+        // rustc checks any other.
+        strongest = strongest.max(bound.and_then(|part| Bound::named(&part.ident.to_string())));
     }
     strongest.ok_or_else(|| {
         Site::of(name).error(format_args!(

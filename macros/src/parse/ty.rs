@@ -25,6 +25,41 @@ impl Parser {
         Ok(ty)
     }
 
+    /// The same, or else `impl Fn(..) -> ..`.
+    pub(super) fn parameter_ty(&mut self, written: &syn::Type) -> Result<Ty> {
+        let bounds = match bare_ty(written) {
+            syn::Type::ImplTrait(ty) => &ty.bounds,
+            syn::Type::Reference(syn::TypeReference { elem, mutability: None, .. })
+                if let syn::Type::ImplTrait(ty) = bare_ty(elem) =>
+            {
+                &ty.bounds
+            }
+            _ => return self.written_ty(written),
+        };
+        let signature = bounds.iter().find_map(|bound| {
+            let syn::TypeParamBound::Trait(bound) = bound else { return None };
+            let last = bound.path.segments.last().filter(|last| last.ident == "Fn")?;
+            let syn::PathArguments::Parenthesized(signature) = &last.arguments else { return None };
+            Some(signature)
+        });
+        let Some(syn::ParenthesizedGenericArguments { inputs, output, .. }) = signature else {
+            refuse!(
+                Site::of(written),
+                "the only `impl` type is `impl Fn(..)`; have the closure return what it would change"
+            );
+        };
+        let mut parts = inputs.iter().map(|ty| self.written_ty(ty)).collect::<Result<Vec<_>>>()?;
+        parts.push(self.result_ty(output)?);
+        Ok(Ty::Fn(parts.into()))
+    }
+
+    pub(super) fn result_ty(&mut self, written: &syn::ReturnType) -> Result<Ty> {
+        match written {
+            syn::ReturnType::Default => Ok(Ty::unit()),
+            syn::ReturnType::Type(_, ty) => self.written_ty(ty),
+        }
+    }
+
     pub(super) fn ty(&mut self, written: &syn::Type) -> Result<Ty> {
         let ty = self.any_ty(written)?;
         check_aggregate(Site::of(written), &ty).map(|()| ty)
@@ -64,6 +99,10 @@ impl Parser {
                     },
                 }
             }
+            syn::Type::ImplTrait(_) => refuse!(
+                Site::of(ty),
+                "only a helper's parameter can be a closure; make the closure where it is used"
+            ),
             _ => refuse!(Site::of(ty), "this type is not supported; {TYPES}"),
         })
     }

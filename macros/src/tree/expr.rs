@@ -3,7 +3,7 @@
 use syn::Ident;
 use tile_kernel_compiler::ir::{ElementOp, Piece, Slot};
 
-use super::{Associated, Builtin, Count, Elem, LocalId, Method, Site, TargetId, Ty};
+use super::{Associated, Builtin, ClosureId, Count, Elem, LocalId, Method, Site, TargetId, Ty};
 use crate::declaration::Primitive;
 
 pub(crate) struct Expr {
@@ -50,6 +50,9 @@ pub(crate) enum ExprKind {
     Fold(Box<Fold>),
     Ptx(Box<Ptx>),
     Call(Box<Call>),
+    Closure(ClosureId),
+    /// A call of a closure.
+    Invoke(Box<Expr>, Vec<Expr>),
     Assign {
         target: Box<Expr>,
         op: Option<ElementOp>,
@@ -117,13 +120,25 @@ pub(crate) struct Slice {
     pub(crate) inclusive: bool,
 }
 
+/// A closure's parameter, with any written type.
+pub(crate) type Parameter = (Pattern, Option<Ty>);
+
+pub(crate) struct Closure {
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) result: Option<Ty>,
+    pub(crate) body: Expr,
+    /// If it says `move`, the variables that it captures.
+    pub(crate) moved: Option<Vec<LocalId>>,
+}
+
 /// A reduction or a scan with the user's closure.
 pub(crate) struct Fold {
     pub(crate) kind: FoldKind,
     pub(crate) name: Ident,
     pub(crate) receiver: Expr,
     pub(crate) axis: Option<Expr>,
-    pub(crate) parameters: [(Pattern, Option<Ty>); 2],
+    /// There are two.
+    pub(crate) parameters: Vec<Parameter>,
     pub(crate) result: Option<Ty>,
     pub(crate) body: Expr,
 }
@@ -166,6 +181,7 @@ pub(crate) struct Block {
 pub(crate) enum Statement {
     /// Also a `const` item.
     Let(Box<Let>),
+    Declare(Box<Declare>),
     Expr(Expr),
 }
 
@@ -176,6 +192,14 @@ pub(crate) struct Let {
     pub(crate) ty: Option<Ty>,
     pub(crate) value: Expr,
     pub(crate) otherwise: Option<(Expr, Assigned)>,
+}
+
+/// A `let` with no value.
+pub(crate) struct Declare {
+    pub(crate) attributes: Vec<syn::Attribute>,
+    pub(crate) pattern: Pattern,
+    pub(crate) ty: Option<Ty>,
+    pub(crate) locals: std::ops::Range<LocalId>,
 }
 
 pub(crate) struct Arm {

@@ -15,6 +15,8 @@ use syn::Ident;
 
 /// A position in [`Function::locals`].
 pub(crate) type LocalId = usize;
+/// A position in [`Function::closures`].
+pub(crate) type ClosureId = usize;
 /// A position in [`Function::targets`].
 pub(crate) type TargetId = usize;
 /// The target of `return`.
@@ -42,6 +44,7 @@ pub(crate) struct Function {
     pub(crate) result: Ty,
     pub(crate) body: Expr,
     pub(crate) locals: Vec<Local>,
+    pub(crate) closures: Vec<Closure>,
     pub(crate) targets: Vec<Target>,
     /// The helpers and constants that it names, each once.
     pub(crate) callees: Vec<Callee>,
@@ -76,12 +79,22 @@ pub(crate) struct Local {
     /// The name without any `r#`.
     pub(crate) text: String,
     pub(crate) kind: LocalKind,
+    /// Whether its `let` has no value. rustc checks that it has one wherever it is read.
+    pub(crate) is_deferred: bool,
+}
+
+impl Local {
+    pub(crate) fn unassigned(&self) -> String {
+        format!("`{}` may have no value yet; assign it on every path to here", self.name)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum LocalKind {
     Immutable,
     Mutable,
+    /// What `let` calls this closure.
+    Closure(ClosureId),
     /// A `const` item, or a [`GenericKind::Value`].
     Constant,
     /// The [`GenericKind::Count`] at this position among the generics.
@@ -101,11 +114,13 @@ pub(crate) struct Callee {
     /// The path as text.
     pub(crate) name: String,
     pub(crate) usage: Usage,
+    /// Where it may be a misspelt variable, what to say if it is no helper.
+    pub(crate) unknown: Option<String>,
 }
 
 impl Callee {
     pub(crate) fn new(path: syn::Path, usage: Usage) -> Self {
-        Self { name: crate::parse::path_text(&path), path, usage }
+        Self { name: crate::parse::path_text(&path), path, usage, unknown: None }
     }
 
     pub(crate) fn is_constant(&self) -> bool {

@@ -23,6 +23,8 @@ pub(crate) enum Ty {
         is_scalar: bool,
         writable: bool,
     },
+    /// A closure: its parameters, and then its result.
+    Fn(Rc<[Ty]>),
     /// What `tile.shape()` gives: an array whose length only lowering knows.
     Shape,
     /// The type of an expression that jumps away.
@@ -65,10 +67,16 @@ impl Ty {
     /// The types directly inside this one.
     pub(crate) fn parts(&self) -> &[Ty] {
         match self {
-            Self::Tuple(items) => items,
+            Self::Tuple(items) | Self::Fn(items) => items,
             Self::Array(item, _) | Self::Option(item) => std::slice::from_ref(item),
             _ => &[],
         }
+    }
+
+    /// A closure's parameters and result.
+    pub(crate) fn signature(&self) -> Option<(&[Ty], &Ty)> {
+        let Self::Fn(parts) = self else { return None };
+        parts.split_last().map(|(result, parameters)| (parameters, result))
     }
 
     /// Whether `test` holds for this type or for any inside it.
@@ -86,6 +94,7 @@ impl Ty {
         let mut map = |ty: &Ty| ty.map(element, count, variable);
         match *self {
             Self::Tuple(ref items) => Self::Tuple(items.iter().map(map).collect()),
+            Self::Fn(ref parts) => Self::Fn(parts.iter().map(map).collect()),
             Self::Array(ref item, len) => Self::Array(map(item).into(), count(len)),
             Self::Option(ref item) => Self::Option(map(item).into()),
             Self::Variable(id) => variable(id).map_or(Self::Variable(id), |ty| map(&ty)),

@@ -2,7 +2,9 @@
 //! what stays a constant.
 
 mod attribute;
+mod closures;
 mod constants;
+mod deferred;
 mod linking;
 mod offsets;
 mod options;

@@ -1,0 +1,13 @@
+use tile_kernel::prelude::*;
+
+#[tile_fn]
+fn apply(v: f32, f: impl Fn(f32) -> f32) -> f32 {
+    f(v)
+}
+
+#[tile_kernel]
+fn kernel(x: &[f32], out: &mut [f32]) {
+    out[0] = apply(x[0], x[1]);
+}
+
+fn main() {}
