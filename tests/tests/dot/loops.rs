@@ -52,7 +52,33 @@ fn early_late_early(
     out.tile([0, 0], [64, 32]).store(early + late);
 }
 
+/// The last product has no room beside the sum, and a bounds check follows it.
+#[tile_kernel(warps = 4, stages = 2)]
+fn scaled_then_checked(
+    a: &Tensor<f16, 2>,
+    b: &Tensor<f16, 2>,
+    scales: &[f32],
+    out: &mut Tensor<f32, 2>,
+) {
+    let mut acc = zeros::<f32>([64, 256]);
+    for k in (16..a.dim(1)).step_by(16) {
+        acc += dot(a.tile([0, k], [64, 16]).load(), b.tile([k, 0], [16, 256]).load());
+    }
+    acc += dot(a.tile([0, 0], [64, 16]).load(), b.tile([0, 0], [16, 256]).load()) * scales[0];
+    out.tile([0, 0], [64, 256]).store(acc);
+}
+
 on_every_device! {
+    fn a_check_after_the_last_product(device: &Device) -> Result<(), Error> {
+        let (a, b) = (Matrix::random([64, 48], 1), Matrix::random([48, 256], 2));
+        let expected = a.map(|_, k, value| if k < 16 { 2.0 * value } else { value }).times(&b);
+        let (a, b, scales) = (a.on(device, Rows)?, b.on(device, Rows)?, device.upload(&[2.0])?);
+        let mut out = Stored::blank(device, [64, 256], Rows)?;
+        scaled_then_checked(a.view(), b.view(), &scales, out.view_mut()).launch(device, (1,))?;
+        out.assert_is(&expected, "scaled");
+        Ok(())
+    }
+
     fn a_late_operand_between_early_ones(device: &Device) -> Result<(), Error> {
         let q = Matrix::random([64, 32], 1);
         let [a, b, c] = [2, 3, 4].map(|seed| Matrix::random([160, 32], seed));

@@ -71,9 +71,13 @@ impl Miner<'_> {
         }
         let chain =
             join.operands.iter().rev().find_map(|&tile| self.chain(before, tile, join.layout))?;
+        let (source, since) = before[*chain.last()?..].split_first()?;
+        // A dot reads the producer's slots, which are all released by then.
+        if source.is_dot() && since.iter().any(|op| op.kind == OpKind::ProducerDone) {
+            return None;
+        }
         // Loads also need an address each.
-        let room =
-            self.budget.saturating_sub(rest) / if before[*chain.last()?].is_dot() { 1 } else { 2 };
+        let room = self.budget.saturating_sub(rest) / if source.is_dot() { 1 } else { 2 };
         let count = (size / room.max(MIN_STRIP_REGISTERS)).checked_next_power_of_two()?;
         let count = if size / count > room.max(MIN_STRIP_REGISTERS) { 2 * count } else { count };
         let shape = self.values.ty(join.result()).shape;
