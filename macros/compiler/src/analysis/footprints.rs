@@ -112,9 +112,13 @@ impl Footprints {
     /// Drops what `op`, or anything within it, defines.
     fn forget(live: &mut Live, op: &Op) {
         op.any(&mut |op| {
-            let is_param = |tile| op.blocks.iter().any(|block| block.params.contains(tile));
-            let kept = live.0.iter().filter(|tile| !op.results.contains(tile) && !is_param(tile));
-            live.0 = kept.copied().collect();
+            let mut drop = |defined: &Value| {
+                if let Some(at) = live.0.iter().position(|tile| tile == defined) {
+                    live.0.swap_remove(at);
+                }
+            };
+            op.results.iter().for_each(&mut drop);
+            op.blocks.iter().for_each(|block| block.params.iter().for_each(&mut drop));
             false
         });
     }

@@ -15,7 +15,7 @@ const SPARE_REGISTERS: u32 = 32;
 const MIN_STRIP_REGISTERS: u32 = 32;
 
 pub(crate) fn mine_strips(kernel: &mut Kernel, plan: &Plan) {
-    if !kernel.body.any(&mut |op| op.is_dot()) {
+    if !kernel.body.any(&mut |op| op.is_dot()) || !has_chain(kernel) {
         return;
     }
     let at_launch =
@@ -29,6 +29,19 @@ pub(crate) fn mine_strips(kernel: &mut Kernel, plan: &Plan) {
         thread_bits: plan.thread_bits,
     };
     miner.block(&mut kernel.body, Live::default());
+}
+
+/// Whether any load or product goes into an element-wise operation, which spares most kernels the rest.
+fn has_chain(kernel: &Kernel) -> bool {
+    let mut sources = ValueMap::default();
+    kernel.body.any(&mut |op| {
+        if let [tile] = op.results[..]
+            && (op.is_wgmma() || op.access().is_some())
+        {
+            sources.insert(tile, ());
+        }
+        is_element_wise(op) && op.operands.iter().any(|&operand| sources.contains(operand))
+    })
 }
 
 struct Miner<'a> {
