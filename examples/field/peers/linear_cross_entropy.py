@@ -60,7 +60,13 @@ def problem(small: bool) -> Problem:
         """Stores the logits, and widens them for the loss."""
         return {"loss": cross_entropy((x @ w.T).float(), wide_labels, reduction="none")}
 
-    configs = [(128, 256, 8, 3), (128, 256, 8, 4), (128, 128, 8, 4), (128, 128, 4, 3), (64, 128, 4, 4)]
+    configs = [
+        (128, 256, 8, 3),
+        (128, 256, 8, 4),
+        (128, 128, 8, 4),
+        (128, 128, 4, 3),
+        (64, 128, 4, 4),
+    ]
     return Problem(
         inputs={"x": x, "w": w, "labels": labels},
         outputs={"loss": loss},
