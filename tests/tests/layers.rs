@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 /// Each layer may import those before it.
 const COMPILER: &str = "target types layout ir source output headers archive plan analysis \
-    codegen_plan verify ptxas passes emit pipeline";
+    ptxas codegen_plan verify passes emit pipeline";
 const RUNTIME: &str = "hash error environment sync fault element lang cuda store table nvrtc cache \
     queue memory kernel device launch prelude random sort";
 
-/// Imports that the order would allow. Printing must not run a pass.
-const FORBIDDEN: &[(&str, &str)] = &[("emit", "passes")];
+/// Imports that the order would allow. Printing runs no pass, and has nothing to decide with.
+const FORBIDDEN: &[(&str, &str)] = &[("emit", "passes"), ("emit", "analysis"), ("emit", "ptxas")];
 
 fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -1,16 +1,39 @@
-//! How each collective operation is carried out, as data. Passes read the shared memory that a plan
-//! takes, and `emit` prints its steps.
+//! Instruction selection: how each operation is carried out, as data. Passes read the shared memory
+//! that a plan takes, the pipeline compares lowerings by their plans, and `emit` prints them.
 
+mod access;
+mod control;
 mod convert;
+mod cursor;
+mod expression;
+mod frame;
+mod guard;
+mod mma;
 mod reduce;
 mod scan;
+mod selector;
+mod storage;
+mod tma;
 mod wgmma;
 
+pub(crate) use access::{
+    AccessPlan, CopyForm, Elements, Shifts, Transfer, WholeTile, has_sized_copies,
+    has_vector_atomics,
+};
+pub(crate) use control::{Assertion, CountedLoop, POLL_PERIOD};
 pub(crate) use convert::{exchange, source_layout};
-pub(crate) use reduce::Partials;
+pub(crate) use cursor::{Bit, Cursor, STRIP, Sweep, THREAD, Var, WITHIN, WORD};
+pub(crate) use expression::{Address, MapForm, Steps};
+pub(crate) use frame::{CONSUMER_BARRIER, Duties, Frame, Ring, Roles, START_BARRIER};
+pub(crate) use guard::{Condition, Coverage, Edge, Guard};
+pub(crate) use mma::{FMA_UNROLL_BITS, MatrixLoad, MmaTiling};
+pub(crate) use reduce::{Partials, Reduction};
 pub(crate) use scan::{Home, levels};
+pub(crate) use selector::Selector;
+pub(crate) use storage::{Fill, Pair};
+pub(crate) use tma::{Copies, StagedStore};
 pub(crate) use wgmma::{
-    MatrixDescriptor, Operand, PROMOTION_BITS, WgmmaTiling, reads_a_from_shared,
+    Accumulator, MatrixDescriptor, Operand, PROMOTION_BITS, Start, WgmmaTiling, reads_a_from_shared,
 };
 
 use crate::analysis::Definitions;

@@ -1,8 +1,10 @@
 //! How a dot is cut into `wgmma` instructions, and how those find their operands.
 
+use super::{Selector, Sweep};
 use crate::analysis::Definitions;
-use crate::ir::{Buffer, Kernel, Op, Value};
+use crate::ir::{Buffer, Kernel, Op, Space, Value};
 use crate::layout::{GROUP_ROW_BITS, bits_of, mask_of};
+use crate::ptxas;
 
 /// The bits of N that one instruction can take.
 const MAX_COLUMN_BITS: u32 = 8;
@@ -100,5 +102,52 @@ impl WgmmaTiling {
         let columns = width.split_off(width.len().min(most as usize - 3));
         let rows = bits_of(registers & mask_of(shape.n + GROUP_ROW_BITS..bits));
         Self { width, columns, rows, step_bits, piece_bits: steps - step_bits }
+    }
+}
+
+/// The variable in which a dot sums.
+pub(crate) struct Accumulator {
+    pub(crate) sweep: Sweep,
+    pub(crate) start: Start,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Start {
+    /// At zero, which the first instruction supplies.
+    Empty,
+    /// The variable is that of the dot before, which is still in flight.
+    Continued,
+    /// At a copy of the dot's third operand, pinned unless that is in flight.
+    Copied { is_pinned: bool },
+}
+
+impl<'a> Selector<'a> {
+    pub(crate) fn accumulator(&self, dot: &Op) -> Accumulator {
+        let (sweep, first) = (self.accumulator_sweep(dot), dot.dot().accumulator);
+        let is_alike = |earlier: &Op| self.accumulator_sweep(earlier).order == sweep.order;
+        let start = if ptxas::continues_chain(dot, &self.definitions)
+            && self.definitions.op(first).is_some_and(is_alike)
+        {
+            Start::Continued
+        } else if self.definitions.is_zero(first) && !dot.dot_shape(&self.kernel.values).is_promoted
+        {
+            Start::Empty
+        } else {
+            Start::Copied { is_pinned: self.kernel.values[first].space != Space::InFlight }
+        };
+        Accumulator { sweep, start }
+    }
+
+    /// The registers of one instruction are neighbours.
+    fn accumulator_sweep(&self, dot: &Op) -> Sweep {
+        let WgmmaTiling { width, columns, .. } = WgmmaTiling::of(dot, self.kernel);
+        let paired_rows = dot.dot_shape(&self.kernel.values).n + 3;
+        let first = [&[0, paired_rows], &width[..], &columns].concat();
+        self.sweep(dot.layout, self.ty(dot.result()).shape, &first)
+    }
+
+    /// The dots of a `Strips` whose variables serve every strip.
+    pub(crate) fn shared_accumulators(&self, strips: &'a Op) -> impl Iterator<Item = &'a Op> {
+        ptxas::shared_accumulators(strips)
     }
 }

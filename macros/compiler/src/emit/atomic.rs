@@ -1,10 +1,10 @@
 //! Atomics: once for each element, by its owner.
 
 use super::Emitter;
-use super::cursor::bare;
 use super::expression::literal;
-use super::registers::Sweep;
+use super::number::bare;
 use super::writer::emit;
+use crate::codegen_plan::Sweep;
 use crate::ir::*;
 use crate::layout::Layout;
 

@@ -1,15 +1,11 @@
 //! Branches, loops and assertions. Every condition is the same in all threads.
 
 use super::Emitter;
-use super::cursor::{STRIP, bare};
+use super::number::bare;
 use super::registers::Registers;
-use super::roles::CONSUMER_BARRIER;
 use super::writer::emit;
+use crate::codegen_plan::{Assertion, CONSUMER_BARRIER, CountedLoop, POLL_PERIOD, STRIP};
 use crate::ir::*;
-use crate::ptxas;
-
-/// How often a loop of unknown length looks for a fault of its launch, which may be why it goes on.
-const POLL_PERIOD: u32 = 1024;
 
 impl<'a> Emitter<'a> {
     pub(super) fn block(&mut self, block: &'a Block) {
@@ -27,12 +23,12 @@ impl<'a> Emitter<'a> {
             Exit::Return if self.kernel.has_producer() => {
                 emit!(self, "goto next_program{};", self.label_suffix())
             }
-            Exit::Return => emit!(self, "{}return;", self.epilogue),
+            Exit::Return => emit!(self, "{}return;", self.epilogue()),
             Exit::Break(label) if innermost_loop == Some(label) => self.out.line("break;"),
             Exit::Continue(label) if innermost_loop == Some(label) => self.out.line("continue;"),
             exit => {
                 emit!(self, "goto {};", self.jump_name(exit));
-                self.jumps.push(self.jump_name(exit));
+                self.jumps.push(exit);
             }
         }
     }
@@ -45,12 +41,10 @@ impl<'a> Emitter<'a> {
             else {
                 continue;
             };
-            let sweep = self.sweep_of(receiver);
+            let sweep = self.select.sweep_of(receiver);
             let mut expression = self.element(source, &sweep.cursor);
-            let is_settled = self
-                .maker(source)
-                .is_some_and(|op| op.kind.is_input() || self.registers.contains(source));
-            if !is_settled && self.enclosing.iter().any(|target| target.is_loop) {
+            if !self.select.is_settled(source) && self.enclosing.iter().any(|target| target.is_loop)
+            {
                 // It may read a variable that is about to change.
                 let staged = Registers { name: format!("next_{}", target.name), ..target.clone() };
                 self.out.line(&staged.declaration(self.ty(receiver).element));
@@ -82,7 +76,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn land(&mut self, exit: Exit) {
-        if self.jumps.contains(&self.jump_name(exit)) {
+        if self.jumps.contains(&exit) {
             emit!(self, "{}:;", self.jump_name(exit));
         }
     }
@@ -91,7 +85,7 @@ impl<'a> Emitter<'a> {
         op.results.iter().for_each(|&result| _ = self.declare(result));
         emit!(self, "if ({}) {{", bare(&self.scalar(op.condition())));
         if self.kernel.is_register_bound {
-            let thread = self.thread;
+            let thread = self.select.thread;
             emit!(
                 self,
                 "const i32 {} = tk::thread_id_here() & {};",
@@ -121,13 +115,15 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn strips(&mut self, op: &'a Op, bits: u32) {
         let (whole, part) = (self.declare(op.result()), op.body().outputs[0]);
-        ptxas::shared_accumulators(op).for_each(|dot| _ = self.accumulator(dot));
+        for dot in self.select.shared_accumulators(op) {
+            self.accumulator(dot, &self.select.accumulator(dot));
+        }
         // NVRTC can refuse to unroll a loop of so much, which puts the whole tile in local memory.
         for number in 0..1 << bits {
             self.out.line("{");
             emit!(self, "constexpr i32 {} = {number};", STRIP.name);
             self.ops(op.body());
-            let sweep = self.sweep_of(part);
+            let sweep = self.select.sweep_of(part);
             let element = self.element(part, &sweep.cursor);
             self.out.each(&[sweep.i], &format!("{} = {element};", whole.at(&sweep.cursor)));
             self.out.close();
@@ -137,11 +133,11 @@ impl<'a> Emitter<'a> {
     fn start_carried(&mut self, op: &Op) {
         let (starts, params) = op.carried();
         for (&start, &param) in starts.iter().zip(params) {
-            let sweep = self.sweep_of(param);
+            let sweep = self.select.sweep_of(param);
             let (target, first) =
                 (self.declare(param).at(&sweep.cursor), self.element(start, &sweep.cursor));
             self.out.each(&[sweep.i], &format!("{target} = {};", bare(&first)));
-            if ptxas::pins_first_accumulator(start, param, &self.definitions) {
+            if self.select.pins_start(start, param) {
                 self.out.each(&[sweep.i], &format!("tk::pin({target});"));
             }
         }
@@ -175,21 +171,12 @@ impl<'a> Emitter<'a> {
         let (counter, range) = (self.name(op.counter()), op.range());
         let [start, end, step] =
             [range.start, range.end, range.step].map(|bound| self.scalar(bound));
-        let most = |bound: Value| self.kernel.values[bound].interval.max;
-        let advance = match most(range.end) - 1 + most(range.step) <= u64::MAX.into() {
-            true => format!("{counter} += {step}"),
-            false => format!("{counter} += tk::min({step}, {end} - {counter})"),
+        let CountedLoop { is_rolled, can_overflow, prefetching } = self.select.counted_loop(op);
+        let advance = match can_overflow {
+            true => format!("{counter} += tk::min({step}, {end} - {counter})"),
+            false => format!("{counter} += {step}"),
         };
-        // Unrolling a loop over tiles gains little, and costs registers and compile time.
-        let has_tiles = op.body().any(&mut |inner| {
-            inner.operands.iter().any(|&operand| self.kernel.values.is_tile(operand))
-        });
-        let pragma = if has_tiles { "TK_ROLLED " } else { "" };
-        let prefetching = op
-            .body()
-            .ops
-            .iter()
-            .find(|inner| matches!(inner.kind, OpKind::MmaSync { prefetches: true, .. }));
+        let pragma = if is_rolled { "TK_ROLLED " } else { "" };
         prefetching.inspect(|dot| self.start_prefetch(dot));
         emit!(self, "{pragma}for (u64 {counter} = {start}; {counter} < {end}; {advance}) {{");
         self.loop_body(op, label);
@@ -203,10 +190,9 @@ impl<'a> Emitter<'a> {
     pub(super) fn open_loop(&mut self, op: &'a Op, label: Label) {
         self.start_carried(op);
         op.results.iter().for_each(|&result| _ = self.declare(result));
-        self.polls = true;
         self.out.line("TK_ROLLED for (u32 iteration = 1;; iteration++) {");
         let voters = match self.kernel.has_producer() {
-            true => format!("<{CONSUMER_BARRIER}, {}>", self.plan.threads()),
+            true => format!("<{CONSUMER_BARRIER}, {}>", self.select.thread.count()),
             false => String::new(),
         };
         let has_fault = format!("tk::has_fault{voters}(launch, iteration)");
@@ -224,33 +210,20 @@ impl<'a> Emitter<'a> {
                 self.stop()
             );
         }
-        let sweep = self.sweep(op.layout, self.ty(condition).shape, &[]);
+        let Assertion { sweep, excuses, terms } = self.select.assertion(op);
         self.out.line("{");
         self.out.line("bool holds = true;");
-        // Apart, the bounds of each axis are tested once a row or column, or once in all.
-        let mut excuses = self.terms(condition, ElementOp::Or);
-        for term in self.terms(excuses.pop().unwrap_or(condition), ElementOp::And) {
+        for (term, coverage) in terms {
             let cases =
                 excuses.iter().chain([&term]).map(|&case| self.element(case, &sweep.cursor));
             let test = format!("holds &= {};", cases.collect::<Vec<_>>().join(" || "));
-            let unless = self.all_true(term).map_or(String::new(), |all| format!("if (!({all})) "));
+            let unless =
+                coverage.map_or(String::new(), |all| format!("if (!({})) ", self.coverage(&all)));
             emit!(self, "{unless}{{");
             self.out.each(&[sweep.i], &test);
             self.out.close();
         }
         emit!(self, "if (!holds) {report}");
         self.out.close();
-    }
-
-    /// The masks that `connective` joins into `mask`, as far as that takes no registers.
-    fn terms(&self, mask: Value, connective: ElementOp) -> Vec<Value> {
-        match self.definitions.op(mask).filter(|op| op.kind == OpKind::Map(connective)) {
-            Some(op)
-                if self.kernel.values.is_tile(mask) && self.definitions.is_rematerialised(mask) =>
-            {
-                op.operands.iter().flat_map(|&part| self.terms(part, connective)).collect()
-            }
-            _ => vec![mask],
-        }
     }
 }

@@ -1,18 +1,18 @@
 //! Moves tiles between layouts, by shuffles or through shared memory.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var, bare};
+use super::number::bare;
 use super::registers::Form;
 use super::shared::displaced;
 use super::writer::emit;
-use crate::codegen_plan::{exchange, source_layout};
+use crate::codegen_plan::{Bit, Cursor, Var, exchange, source_layout};
 use crate::ir::*;
 use crate::layout::{Exchange, LANE_BITS, Swizzle};
 
 impl Emitter<'_> {
     /// Element `e` of the result is the operand's `e ^ flip`.
     pub(super) fn convert(&mut self, op: &Op, flip: u32) {
-        match exchange(op, &self.definitions, self.plan.thread_bits) {
+        match exchange(op, &self.select.definitions, self.select.thread.bits) {
             Some(Exchange::WithinWarps { shuffles, choices }) => {
                 self.within_warps(op, flip, shuffles, &choices)
             }
@@ -26,7 +26,7 @@ impl Emitter<'_> {
     }
 
     fn within_warps(&mut self, op: &Op, flip: u32, shuffles: bool, choices: &[u32]) {
-        let from = source_layout(op, &self.definitions);
+        let from = source_layout(op, &self.select.definitions);
         self.define(op.result(), |emitter, cursor| {
             let wanted = cursor.flip(flip);
             let lane = Cursor(
@@ -43,7 +43,7 @@ impl Emitter<'_> {
                         if choice >> i & 1 == 0 { Bit::ZERO } else { Bit::ONE }
                 });
                 // What is not a register's index belongs to the thread that holds it.
-                let own = Cursor::first(from, register.0.len() as u32, emitter.thread);
+                let own = Cursor::first(from, register.0.len() as u32, emitter.select.thread);
                 let held = Cursor(
                     own.0
                         .iter()
@@ -79,10 +79,10 @@ impl Emitter<'_> {
         rounds: &[u32],
     ) {
         let (source, result, from) =
-            (op.source(), op.result(), source_layout(op, &self.definitions));
+            (op.source(), op.result(), source_layout(op, &self.select.definitions));
         let Type { element, shape } = self.ty(result);
         let (writing, reading) =
-            (self.sweep(from, shape, vector), self.sweep(op.layout, shape, vector));
+            (self.select.sweep(from, shape, vector), self.select.sweep(op.layout, shape, vector));
         let round = Var::new("round", rounds.len());
         // Rounds may set a word's elements in any order.
         let form = if shape.is_scalar() {

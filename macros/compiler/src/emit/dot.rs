@@ -2,15 +2,12 @@
 //! asked for, it is fused multiply-adds.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var};
 use super::expression::{literal, pack};
 use super::writer::emit;
+use crate::codegen_plan::{Bit, Cursor, FMA_UNROLL_BITS, MatrixLoad, Var};
 use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::DotShape;
-
-/// Counts the words of a fragment.
-pub(super) const WORD: &str = "w";
 
 /// The bits of a result's element, by axis.
 pub(super) struct Axes {
@@ -38,12 +35,11 @@ impl Axes {
 impl Emitter<'_> {
     pub(super) fn fma_dot(&mut self, op: &Op) {
         let shape = op.dot_shape(&self.kernel.values);
-        let (result, sweep) = (op.result(), self.sweep_of(op.result()));
+        let (result, sweep) = (op.result(), self.select.sweep_of(op.result()));
         self.define(result, |emitter, cursor| emitter.element(op.dot().accumulator, cursor));
-        // Four steps at a time, so that reads along K can merge into vectors.
         let (inner, outer) = (
-            Var { name: "k", bits: shape.k.min(2) },
-            Var { name: "step", bits: shape.k.saturating_sub(2) },
+            Var { name: "k", bits: shape.k.min(FMA_UNROLL_BITS) },
+            Var { name: "step", bits: shape.k.saturating_sub(FMA_UNROLL_BITS) },
         );
         let (axes, k) = (Axes::of(&sweep.cursor, shape), [inner.all(), outer.all()].concat());
         let (a, b) =
@@ -65,9 +61,10 @@ impl Emitter<'_> {
         [outer, w, j]: [Var; 3],
     ) {
         let element = self.ty(operand).element;
-        if let Some((offset, transposes)) =
-            self.matrix_rows(operand, cursor, j).filter(|_| padding.is_empty())
+        if let Some(MatrixLoad { tile, row, transposes }) =
+            self.select.matrix_load(operand, cursor, j).filter(|_| padding.is_empty())
         {
+            let offset = self.shared_offset(tile, &row);
             self.require(Feature::Mma);
             self.out.each(
                 &[outer],
@@ -84,7 +81,7 @@ impl Emitter<'_> {
             };
             self.out.each(&[outer, w], &format!("{target}[w] = {word}.words[0];"));
         }
-        if element == Element::F32 && !self.arrives_rounded(operand) {
+        if self.select.needs_rounding(operand) {
             self.require(Feature::Mma);
             self.out.each(
                 &[outer, w],
@@ -93,41 +90,5 @@ impl Emitter<'_> {
                 ),
             );
         }
-    }
-
-    /// Whether TMA has rounded an operand to tf32.
-    fn arrives_rounded(&self, operand: Value) -> bool {
-        let buffer = self.kernel.values.buffer(operand);
-        let rounds = |op: &Op| match op.kind {
-            OpKind::TmaIssue { ring, map, .. } => {
-                Some(ring) == buffer && self.kernel.tensor_maps[map].purpose == Purpose::LoadAsTf32
-            }
-            _ => false,
-        };
-        self.kernel.producers.iter().any(|producer| producer.program.any(&mut |op| rounds(op)))
-    }
-
-    /// If `ldmatrix` can read a fragment: this lane's row, and whether to transpose.
-    fn matrix_rows(&self, operand: Value, cursor: &Cursor, j: Var) -> Option<(String, bool)> {
-        let (root, cursor) = self.resolve(operand, cursor);
-        let swizzle = &self.kernel.buffers[self.kernel.values.buffer(root)?].swizzle;
-        let lanes = |range: std::ops::Range<u32>| -> Vec<Bit> {
-            range.map(|lane| self.thread.bit(lane)).collect()
-        };
-        let (across, down) = ([j.all(), lanes(0..2)].concat(), lanes(2..5));
-        let in_a_row = cursor.pick(&swizzle.vector()).0;
-        let (transposes, rows) = match j.bits {
-            _ if in_a_row == across => (false, down),
-            1 if in_a_row == down => (true, across),
-            _ => return None,
-        };
-        let row_start =
-            cursor.map(|bit| match (rows.iter().position(|&row| row == bit), bit.source) {
-                (Some(lane), _) => self.thread.bit(lane as u32),
-                _ if in_a_row.contains(&bit) => Bit::ZERO,
-                (_, Some((var, word))) if var.name == WORD => self.thread.bit(3 + word),
-                _ => bit,
-            });
-        Some((self.shared_offset(self.definitions.op(root)?, &row_start), transposes))
     }
 }

@@ -1,33 +1,21 @@
 //! The C expression for one element of a value.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
+use super::number::bare;
 use super::registers::Form;
+use crate::codegen_plan::{Cursor, MapForm, Var, WITHIN};
 use crate::ir::*;
-use crate::layout::VECTOR_BYTES;
 
 impl<'a> Emitter<'a> {
-    /// The value behind any views of `value`, and the same element of that.
-    pub(super) fn resolve(&self, value: Value, cursor: &Cursor) -> (Value, Cursor) {
-        match self.definitions.op(value) {
-            _ if !self.kernel.values.is_tile(value) => (value, Cursor(Vec::new())),
-            Some(view) if view.kind.is_view() => {
-                let map = view.kind.view_map(self.ty(view.source()).shape, self.ty(value).shape);
-                self.resolve(view.source(), &cursor.pick(&map.0))
-            }
-            _ => (value, cursor.clone()),
-        }
-    }
-
     pub(super) fn scalar(&self, value: Value) -> String {
-        self.element(value, &Cursor(Vec::new()))
+        self.element(value, &Cursor::SCALAR)
     }
 
     pub(super) fn element(&self, value: Value, cursor: &Cursor) -> String {
         if let Some(registers) = self.registers.get(value) {
             return registers.at(cursor);
         }
-        match self.definitions.op(value) {
+        match self.select.definitions.op(value) {
             Some(op) => self.apply(op, cursor),
             None => self.name(value),
         }
@@ -35,9 +23,9 @@ impl<'a> Emitter<'a> {
 
     /// The elements that `j` counts through, as a `tk::Packed`.
     pub(super) fn vector(&self, value: Value, cursor: &Cursor, j: Var) -> String {
-        let (root, cursor) = self.resolve(value, cursor);
+        let (root, cursor) = self.select.resolve(value, cursor);
         let (bits, head, count) = (cursor.bits_of(j), cursor.fix(WITHIN, 0), j.count());
-        if let (Some(bits), Some(shared)) = (&bits, self.definitions.op(root))
+        if let (Some(bits), Some(shared)) = (&bits, self.select.definitions.op(root))
             && let OpKind::SharedTile(buffer) = shared.kind
             && self.kernel.buffers[buffer].swizzle.vector().starts_with(bits)
         {
@@ -71,7 +59,7 @@ impl<'a> Emitter<'a> {
             OpKind::Argument(position) => self.argument(position),
             OpKind::IsPresent(position) => format!("bool(TK_PRESENT_{position})"),
             OpKind::Dim { argument, axis } => format!("{}.dim[{axis}]", self.argument(argument)),
-            OpKind::Stride { .. } if self.is_unit_stride(op.result()) => "1ull".to_owned(),
+            OpKind::Stride { .. } if self.select.is_unit_stride(op.result()) => "1ull".to_owned(),
             OpKind::Stride { argument, axis } => {
                 format!("{}.stride[{axis}]", self.argument(argument))
             }
@@ -99,20 +87,11 @@ impl<'a> Emitter<'a> {
             ),
             OpKind::Map(map) => self.map(map, op, cursor),
             OpKind::Broadcast | OpKind::Reshape | OpKind::Permute(_) => {
-                let (root, cursor) = self.resolve(op.result(), cursor);
+                let (root, cursor) = self.select.resolve(op.result(), cursor);
                 self.element(root, &cursor)
             }
             _ => unreachable!("{:?} is no expression, and has no variable", op.kind),
         }
-    }
-
-    fn is_unit_stride(&self, value: Value) -> bool {
-        let Some(&OpKind::Stride { argument, axis }) =
-            self.definitions.op(value).map(|op| &op.kind)
-        else {
-            return false;
-        };
-        self.plan.unit_axis(argument) == Some(axis)
     }
 
     pub(super) fn cast(&self, value: Value, cursor: &Cursor, to: Element) -> String {
@@ -120,104 +99,18 @@ impl<'a> Emitter<'a> {
     }
 
     fn map(&self, map: ElementOp, op: &Op, cursor: &Cursor) -> String {
-        if map == ElementOp::Mul && self.is_unit_stride(op.operands[1]) {
-            return self.element(op.operands[0], cursor);
-        }
-        if let (ElementOp::Lt, Some((counted, of_thread))) = (map, self.thread_part(op, cursor)) {
-            return format!("({counted} < {} - {of_thread})", self.scalar(op.operands[1]));
-        }
-        if let Some(parts) = self.masked_with_constants(op) {
-            return format!(
-                "tk::and_or({})",
-                parts.map(|part| self.element(part, cursor)).join(", ")
-            );
-        }
-        let operands = op.operands.iter().map(|&operand| self.element(operand, cursor)).collect();
-        self.operation(map, op, operands)
-    }
-
-    /// The parts of `x & constant | constant` on `u32`, which is how floats are made of packed
-    /// bits.
-    fn masked_with_constants(&self, op: &Op) -> Option<[Value; 3]> {
-        let (OpKind::Map(ElementOp::Or), &[masked, bits]) = (&op.kind, &op.operands[..]) else {
-            return None;
-        };
-        let and =
-            self.definitions.op(masked).filter(|and| and.kind == OpKind::Map(ElementOp::And))?;
-        let is_constant = |value: Value| self.kernel.values[value].interval.only().is_some();
-        let fits = self.ty(masked).element == Element::U32 && !self.registers.contains(masked);
-        (fits && is_constant(bits) && is_constant(and.operands[1]))
-            .then(|| [and.operands[0], and.operands[1], bits])
-    }
-
-    /// Splits the left side of `offset < limit` into what the loop counters add and what the
-    /// thread adds. Each element then takes one comparison with a constant, and no register.
-    fn thread_part(&self, comparison: &Op, cursor: &Cursor) -> Option<(String, String)> {
-        let [offset, limit] = comparison.operands[..] else { return None };
-        let is_narrow = self.ty(offset).element == Element::I32
-            && self.is_small(offset)
-            && self.is_small(limit);
-        if !is_narrow || self.kernel.values.is_tile(limit) || !self.definitions.is_formula(offset) {
-            return None;
-        }
-        let info = self.axis_info.of(offset);
-        if !info.is_exact
-            || info.steps.contains(&None)
-            || cursor.0.iter().any(|bit| bit.is_inverted && bit.source.is_some())
-        {
-            return None;
-        }
-        let of_thread = cursor.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
-        let mut counted = cursor.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit });
-        // Elements whose steps stay below the limit's lowest bit all compare alike.
-        let power = self.axis_info.zeros(limit).min(VECTOR_BYTES.ilog2());
-        if info.splits_at(power) {
-            let is_low =
-                |step: &Option<i64>| step.is_some_and(|step| step.trailing_zeros() < power);
-            let bits = counted.0.iter_mut().zip(&info.steps);
-            bits.filter(|(_, step)| is_low(step)).for_each(|(bit, _)| *bit = Bit::ZERO);
-        }
-        let (counted, rest) = self.peel_steps(offset, &counted);
-        counted
-            .filter(|_| rest.is_zero())
-            .map(|counted| (counted, self.element(offset, &of_thread)))
-    }
-
-    /// Takes from `cursor` the loop counters' bits whose steps in `value` are known, and returns
-    /// what they add, if anything, which is a constant once loops are unrolled.
-    pub(super) fn peel_steps(&self, value: Value, cursor: &Cursor) -> (Option<String>, Cursor) {
-        let (info, mut rest) = (self.axis_info.of(value), cursor.clone());
-        let (mut columns, mut taken) = ([vec![0; cursor.0.len()], vec![0; cursor.0.len()]], [0, 0]);
-        for (at, bit) in rest.0.iter_mut().enumerate().filter(|(_, bit)| !bit.is_of(THREAD)) {
-            let Some(step) = info.step(at as u32).filter(|step| step.unsigned_abs() < 1 << 24)
-            else {
-                continue;
-            };
-            let (side, size) = (usize::from(step < 0), step.unsigned_abs() as u32);
-            if taken[side] & size == 0 {
-                (columns[side][at], taken[side], *bit) = (size, taken[side] | size, Bit::ZERO);
+        let element = |&value: &Value| self.element(value, cursor);
+        match self.select.map_form(map, op, cursor) {
+            MapForm::Plain => self.operation(map, op, op.operands.iter().map(element).collect()),
+            MapForm::Operand(operand) => element(&operand),
+            MapForm::SplitComparison { counted, limit, offset, of_thread } => {
+                let (limit, offset) = (self.scalar(limit), self.element(offset, &of_thread));
+                format!("({} < {limit} - {offset})", counted.sum())
+            }
+            MapForm::AndOr(parts) => {
+                format!("tk::and_or({})", parts.each_ref().map(element).join(", "))
             }
         }
-        let sum = match cursor.combine_any(&columns[1]) {
-            Some(subtracted) => Some(format!("({} - {subtracted})", cursor.combine(&columns[0]))),
-            None => cursor.combine_any(&columns[0]),
-        };
-        (sum, rest)
-    }
-
-    /// Whether the element of an integer at `cursor` is plainly zero.
-    pub(super) fn is_zero_at(&self, value: Value, cursor: &Cursor) -> bool {
-        let (root, cursor) = self.resolve(value, cursor);
-        let op = self.definitions.op(root).filter(|_| !self.registers.contains(root));
-        op.is_some_and(|op| match (&op.kind, &op.operands[..]) {
-            (OpKind::Constant(0), _) => true,
-            (OpKind::Arange, _) => cursor.is_zero(),
-            (OpKind::Cast, &[source]) => self.is_zero_at(source, &cursor),
-            (OpKind::Map(ElementOp::Mul), &[index, stride]) => {
-                self.is_unit_stride(stride) && self.is_zero_at(index, &cursor)
-            }
-            _ => false,
-        })
     }
 
     /// A row of the table, applied to expressions.
@@ -238,14 +131,11 @@ impl<'a> Emitter<'a> {
                 operands.iter().map(|operand| bare(operand)).collect::<Vec<_>>().join(", ")
             )
         };
-        let is_small = subject.is_int() && subject.bytes() < 4;
         let result = match (map, row.cuda) {
-            (Add | Sub | Mul, _) if is_small || subject.is_signed() && self.can_wrap(map, op) => {
-                call(
-                    ["tk::wrapping_add", "tk::wrapping_sub", "tk::wrapping_mul"]
-                        [map as usize - Add as usize],
-                )
-            }
+            (Add | Sub | Mul, _) if self.select.needs_wrapping(map, op) => call(
+                ["tk::wrapping_add", "tk::wrapping_sub", "tk::wrapping_mul"]
+                    [map as usize - Add as usize],
+            ),
             (Not, _) if subject == Element::Bool => format!("!{}", operands[0]),
             (And | Or, operator) if subject == Element::Bool => {
                 format!("({} {operator}{operator} {})", operands[0], operands[1])
@@ -257,13 +147,6 @@ impl<'a> Emitter<'a> {
             (_, operator) => format!("({} {operator} {})", operands[0], operands[1]),
         };
         if row.result == Slot::Subject { convert(result, working, subject) } else { result }
-    }
-
-    fn can_wrap(&self, map: ElementOp, op: &Op) -> bool {
-        let element = self.ty(op.result()).element;
-        let operands = [0, 1].map(|side| self.kernel.values[op.operands[side]].interval);
-        !Interval::apply(map, &operands, element)
-            .is_some_and(|result| result.is_within(Interval::of(element)))
     }
 }
 

@@ -1,62 +1,44 @@
-//! Loads, stores and copies: by vectors where their guard holds, else by elements.
+//! Loads, stores and copies.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, THREAD, Var, WITHIN, bare};
-use super::guard::{Guard, least_length};
-use super::registers::{Form, Registers, Sweep};
+use super::number::bare;
+use super::registers::{Form, Registers};
 use super::writer::emit;
-use crate::analysis::Contiguity;
+use crate::codegen_plan::{
+    AccessPlan, Address, Bit, CopyForm, Cursor, Edge, Elements, Sweep, THREAD, Transfer, Var,
+    WholeTile,
+};
 use crate::headers::Feature;
 use crate::ir::*;
-use crate::layout::{Layout, MIN_COPY_BYTES};
-use crate::plan::Vectors;
+use crate::layout::Layout;
 
 impl Emitter<'_> {
     pub(super) fn access(&mut self, op: &Op, access: &Access) {
-        let contiguity = Contiguity::planned(op, access, self.kernel, &self.axis_info, self.plan);
-        let vectors = self.sweep(op.layout, access.shape, contiguity.vector(op.layout));
-        if let Some(&result) = op.results.first().filter(|result| self.uses[result.index()] > 0) {
+        let AccessPlan { vectors, is_read, whole_tile, transfer } = self.select.access(op, access);
+        if is_read {
             let plain = if access.shape.is_scalar() { Form::Scalar } else { Form::Array };
-            self.declare_as(
-                result,
-                &vectors.order,
-                if vectors.j.bits > 0 { Form::Packed } else { plain },
-            );
+            let form = if vectors.j.bits > 0 { Form::Packed } else { plain };
+            self.declare_as(op.result(), &vectors.order, form);
         }
         self.out.line("{");
-        let data = format!("{}.data", self.argument(access.argument));
-        emit!(
-            self,
-            "auto* const base = tk::advance({data}, {});",
-            bare(&self.scalar(op.memory().base))
-        );
-        let lanes = contiguity.shifting_lanes(access, self.kernel, op.layout);
+        let (argument, base) = (self.argument(access.argument), self.scalar(op.memory().base));
+        emit!(self, "auto* const base = tk::advance({argument}.data, {});", bare(&base));
         if access.is_checked {
             self.out.line("bool strays = false;");
         }
-        match access.action {
-            Action::Atomic { op: atomic, acquires, releases } => {
-                self.require(Feature::Atomics);
-                self.fence_if(releases, op.layout);
-                match vectors.j.bits {
-                    0 => self.atomic(op, atomic, &vectors),
-                    _ => self.transfer(op, access, &vectors, None),
-                }
-                self.has_vector_atomics |= vectors.j.bits > 0;
-                self.fence_if(acquires, op.layout);
-            }
-            _ => match self.whole_tile_test(op, access, &vectors) {
-                Some(is_full) => {
-                    let mut unmasked = op.clone();
-                    unmasked.set_memory(MemoryOperands { mask: op.memory().inside, ..op.memory() });
-                    emit!(self, "if (TK_MOSTLY({is_full})) {{");
-                    self.transfer(&unmasked, access, &vectors, lanes);
-                    self.out.line("} else {");
-                    self.transfer(op, access, &vectors, lanes);
-                    self.out.close();
-                }
-                None => self.transfer(op, access, &vectors, lanes),
-            },
+        if let Action::Atomic { acquires, releases, .. } = access.action {
+            self.require(Feature::Atomics);
+            self.fence_if(releases, op.layout);
+            self.transfer(op, access, &vectors, &transfer);
+            self.fence_if(acquires, op.layout);
+        } else if let Some(WholeTile { coverage, unmasked, transfer: whole }) = whole_tile {
+            emit!(self, "if (TK_MOSTLY({})) {{", self.coverage(&coverage));
+            self.transfer(&unmasked, access, &vectors, &whole);
+            self.out.line("} else {");
+            self.transfer(op, access, &vectors, &transfer);
+            self.out.close();
+        } else {
+            self.transfer(op, access, &vectors, &transfer);
         }
         if access.is_checked {
             let report = self.report(Fault::OutOfBounds(access.argument), op.at);
@@ -65,85 +47,56 @@ impl Emitter<'_> {
         self.out.close();
     }
 
-    /// Where masks cost as much as the access itself: the condition under which there is no need.
-    fn whole_tile_test(&self, op: &Op, access: &Access, vectors: &Sweep) -> Option<String> {
-        let is_dear = match access.action {
-            Action::CpAsync(_) => !self.definitions.is_zero(op.value()),
-            _ => {
-                self.plan.vectors == Vectors::Shifted && vectors.j.bits == 0 && vectors.i.bits >= 2
+    fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep, transfer: &Transfer) {
+        match transfer {
+            &Transfer::Atomics(atomic) => self.atomic(op, atomic, vectors),
+            Transfer::Vectors { guard, otherwise: None } => {
+                self.move_vectors(op, access, vectors, guard.edges.as_deref())
             }
-        };
-        let is_masked = self.kernel.values.is_tile(op.memory().mask);
-        (is_dear && is_masked && !access.is_checked)
-            .then(|| self.all_true(op.memory().mask))
-            .flatten()
+            Transfer::Vectors { guard, otherwise: Some(elements) } => {
+                self.open_guard(op, access, guard, vectors);
+                self.move_vectors(op, access, vectors, guard.edges.as_deref());
+                self.else_by_elements(op, access, vectors, elements);
+                self.out.close();
+            }
+            Transfer::Shifted { aligned, shifts } => {
+                self.open_guard(op, access, aligned, vectors);
+                self.move_vectors(op, access, vectors, None);
+                self.out.line("} else {");
+                self.move_shifted(op, access, vectors, shifts);
+                self.out.close();
+            }
+        }
     }
 
-    /// `lanes` are those that work together, if its vectors can be shifted.
-    fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep, lanes: Option<u32>) {
-        let fills_with_zeros =
-            matches!(access.action, Action::CpAsync(_)) && self.definitions.is_zero(op.value());
-        let mut guard = Guard { lengths: fills_with_zeros.then(Vec::new), ..Guard::default() };
-        if vectors.j.bits > 0 {
-            self.guard_alignment(op, access.argument, vectors, &mut guard);
-            // An argument with little of the traffic is not worth the registers.
-            let is_major =
-                self.plan.vectors == Vectors::Shifted || self.plan.is_aligned(access.argument);
-            if let Some(lanes) = lanes.filter(|_| is_major && !guard.always_holds()) {
-                return self.transfer_shifting(op, access, vectors, lanes, guard);
-            }
-            self.guard_masks(op, access, vectors, &mut guard);
-        }
-        if guard.always_holds() {
-            return self.move_vectors(op, access, vectors, guard.lengths);
-        }
-        self.has_sized_copies |=
-            matches!(access.action, Action::CpAsync(_)) && !guard.once.is_empty();
-        self.open_guard(&guard, vectors, false);
-        self.move_vectors(op, access, vectors, guard.lengths);
-        self.out.line("} else {");
-        self.move_elements(op, access, vectors);
-        self.out.close();
-    }
-
-    pub(super) fn move_vectors(
-        &mut self,
-        op: &Op,
-        access: &Access,
-        sweep: &Sweep,
-        lengths: Option<Vec<String>>,
-    ) {
+    fn move_vectors(&mut self, op: &Op, access: &Access, sweep: &Sweep, edges: Option<&[Edge]>) {
         let (head, value) = (sweep.head(), self.vector(op.value(), &sweep.cursor, sweep.j));
-        let call = self.call(op, access, &head, &value);
+        let call = || self.call(op, access, &head, &value);
         let statement = match (access.action, self.result_of(op)) {
             (Action::CpAsync(buffer), _) => {
-                self.has_sized_copies |=
-                    sweep.j.bits > 0 && lengths.as_ref().is_none_or(|lengths| !lengths.is_empty());
                 let (offset, on) =
                     (self.buffer_offset(buffer, op.slot(), &head), self.is_on(op, &head, None));
                 let each = self.kernel.arguments[access.argument].element.bytes();
                 let (size, ends) =
                     (each << sweep.j.bits, format!("{offset}, {}", self.address(op, &head)));
-                let statement = match lengths {
-                    _ if size < MIN_COPY_BYTES => format!("tk::write_shared({offset}, {call});"),
-                    Some(lengths) if lengths.is_empty() => {
-                        format!("tk::copy_async_if<{size}>({ends}, {on});")
-                    }
-                    Some(lengths) => {
-                        let length = least_length(&lengths, sweep);
+                let statement = match CopyForm::of(size, edges) {
+                    CopyForm::Synchronous => format!("tk::write_shared({offset}, {});", call()),
+                    CopyForm::Predicated => format!("tk::copy_async_if<{size}>({ends}, {on});"),
+                    CopyForm::Sized(edges) => {
+                        let length = self.least_length(edges, sweep);
                         format!("tk::copy_async<{size}>({ends}, ({on}) ? {length} * {each} : 0);")
                     }
-                    None => format!(
+                    CopyForm::Branching => format!(
                         "{{ if ({on}) tk::copy_async<{size}>({ends}, {size}); else tk::write_shared({offset}, {value}); }}"
                     ),
                 };
                 self.by_owner(op.layout, &statement)
             }
             (_, Some(result)) if result.form == Form::Packed => {
-                format!("{}.set({}, {call});", result.name, result.index(&head))
+                format!("{}.set({}, {});", result.name, result.index(&head), call())
             }
-            (_, Some(result)) => format!("{} = {call}[0];", result.at(&head)),
-            (_, None) => format!("{call};"),
+            (_, Some(result)) => format!("{} = {}[0];", result.at(&head), call()),
+            (_, None) => format!("{};", call()),
         };
         // Each access follows its own check, so that few predicates are live at once.
         let statement = match self.bounds_check(op, &head) {
@@ -153,32 +106,34 @@ impl Emitter<'_> {
         self.out.each(&[sweep.i], &statement);
     }
 
-    /// A kernel gets the registers of its neediest path, so this rare one takes an element of each
-    /// vector at a time, in a rolled loop, wherever that needs no register to be indexed.
-    pub(super) fn move_elements(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
+    /// The branch on which a guard fails.
+    pub(super) fn else_by_elements(
+        &mut self,
+        op: &Op,
+        access: &Access,
+        vectors: &Sweep,
+        elements: &Elements,
+    ) {
+        self.out.line("} else {");
+        match elements {
+            Elements::Unrolled(sweep) => self.move_vectors(op, access, sweep, None),
+            Elements::Rolled => self.roll_elements(op, access, vectors),
+        }
+    }
+
+    fn roll_elements(&mut self, op: &Op, access: &Access, vectors: &Sweep) {
         let (Sweep { cursor, i, j, order }, element) =
             (vectors, self.kernel.arguments[access.argument].element);
-        let is_store = access.action == Action::Store || access.only_adds;
-        let is_known = |&value: &Value| !self.indexes_registers(value, cursor);
-        let MemoryOperands { offset, mask, inside, .. } = op.memory();
-        if !([offset, mask, inside].iter().all(is_known) && (is_store || is_known(&op.value())))
-            || element.bytes() << j.bits < 4
-        {
-            let mut elements = self.sweep(op.layout, access.shape, &[]);
-            elements.i = elements.cursor.count(i.name, order);
-            return self.move_vectors(op, access, &elements, None);
-        }
         let (count, first) =
             (j.count(), Cursor([vec![Bit::ZERO; j.bits as usize], i.all()].concat()).number());
-        let mut value = format!("tk::repeat<1>({})", bare(&self.element(op.value(), cursor)));
-        if is_store {
+        let value = if access.only_writes() {
             emit!(self, "tk::Packed<{}, {}> left;", element.name(), 1 << order.len());
-            self.out.each(
-                &[*i],
-                &format!("left.set({first}, {});", self.vector(op.value(), cursor, *j)),
-            );
-            value = format!("left.pop<{count}>({first})");
-        }
+            let vector = self.vector(op.value(), cursor, *j);
+            self.out.each(&[*i], &format!("left.set({first}, {vector});"));
+            format!("left.pop<{count}>({first})")
+        } else {
+            format!("tk::repeat<1>({})", bare(&self.element(op.value(), cursor)))
+        };
         let call = self.call(op, access, cursor, &value);
         let statement = match (access.action, self.result_of(op)) {
             (Action::CpAsync(buffer), _) => {
@@ -195,15 +150,6 @@ impl Emitter<'_> {
         self.check_bounds(op, cursor, *i);
         self.out.each(&[*i], &statement);
         self.out.close();
-    }
-
-    /// Whether going through a vector of `value` goes through registers.
-    fn indexes_registers(&self, value: Value, cursor: &Cursor) -> bool {
-        let (root, cursor) = self.resolve(value, cursor);
-        match self.definitions.broadcast_formula(root) {
-            Some(op) => op.operands.iter().any(|&part| self.indexes_registers(part, &cursor)),
-            None => !self.definitions.is_formula(root) && cursor.mask_of(WITHIN) != 0,
-        }
     }
 
     pub(super) fn result_of(&self, op: &Op) -> Option<Registers> {
@@ -241,61 +187,22 @@ impl Emitter<'_> {
 
     /// Whether this thread makes the access at `cursor`.
     pub(super) fn is_on(&self, op: &Op, cursor: &Cursor, owner: Option<&str>) -> String {
-        let masks =
-            [op.memory().mask, op.memory().inside].into_iter().filter(|&mask| !self.is_true(mask));
-        let terms: Vec<String> =
-            masks.map(|mask| self.element(mask, cursor)).chain(owner.map(str::to_owned)).collect();
+        let masks = self.select.masks(op).map(|mask| self.element(mask, cursor));
+        let terms: Vec<String> = masks.chain(owner.map(str::to_owned)).collect();
         if terms.is_empty() { "true".to_owned() } else { bare(&terms.join(" && ")).to_owned() }
-    }
-
-    /// Whether `mask` is the constant `true`.
-    fn is_true(&self, mask: Value) -> bool {
-        let maker = self.definitions.op(self.definitions.root(mask).0);
-        maker.is_some_and(|op| op.kind == OpKind::Constant(1))
     }
 
     /// The condition that this thread holds the first copy of its elements, if there are copies.
     pub(super) fn is_owner(&self, layout: Layout) -> Option<String> {
-        let copies = layout.copy_mask(self.plan.thread_bits);
+        let copies = layout.copy_mask(self.select.thread.bits);
         (copies != 0).then(|| format!("({THREAD} & {copies}) == 0"))
     }
 
-    /// The thread's share of an offset comes first, so that the rest can be an instruction's
-    /// immediate, or at least the same in every thread.
     pub(super) fn address(&self, op: &Op, cursor: &Cursor) -> String {
-        let (offset, (constant, rest)) =
-            (op.memory().offset, self.peel_steps(op.memory().offset, cursor));
-        let of_thread = rest.map(|bit| if bit.is_of(THREAD) { bit } else { Bit::ZERO });
-        let parts = match of_thread != rest && self.is_linear(offset) {
-            true => {
-                vec![of_thread, rest.map(|bit| if bit.is_of(THREAD) { Bit::ZERO } else { bit })]
-            }
-            false => vec![rest],
-        };
-        let parts = parts.iter().filter(|part| !self.is_zero_at(offset, part));
-        let steps = parts.map(|part| self.element(offset, part)).chain(constant);
-        steps.fold("base".to_owned(), |from, step| format!("tk::advance({from}, {})", bare(&step)))
-    }
-
-    /// Whether each bit of an element's number adds its own amount to `value`, starting from zero.
-    pub(super) fn is_linear(&self, value: Value) -> bool {
-        let Some(op) = self.definitions.op(value).filter(|_| self.definitions.is_formula(value))
-        else {
-            return false;
-        };
-        let is_linear = |operand: usize| self.is_linear(op.operands[operand]);
-        match op.kind {
-            OpKind::Arange => true,
-            OpKind::Map(ElementOp::Add) => is_linear(0) && is_linear(1),
-            OpKind::Map(ElementOp::Mul) => {
-                is_linear(0) && !self.kernel.values.is_tile(op.operands[1])
-            }
-            OpKind::Cast => {
-                is_linear(0)
-                    && self.ty(value).element == Element::U64
-                    && self.axis_info.of(op.source()).is_exact
-            }
-            _ => op.kind.is_view() && is_linear(0),
-        }
+        let offset = op.memory().offset;
+        let Address { parts, steps } = self.select.address(offset, cursor);
+        let parts = parts.iter().map(|part| self.element(offset, part));
+        let all = parts.chain(steps.map(|steps| steps.sum()));
+        all.fold("base".to_owned(), |from, step| format!("tk::advance({from}, {})", bare(&step)))
     }
 }

@@ -2,33 +2,24 @@
 //! N with copies, K with zeros.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var, WITHIN, bare};
-use super::dot::{Axes, WORD};
+use super::dot::Axes;
+use super::number::bare;
 use super::registers::{Form, Registers};
 use super::writer::emit;
+use crate::codegen_plan::{Bit, Cursor, MmaTiling, Var, WITHIN, WORD};
 use crate::headers::Feature;
 use crate::ir::*;
-use crate::layout::{DotShape, bits_of, mask_of};
 
-/// The instructions that one warp runs for each step along K.
+/// A dot's instructions, and the variable in which they sum.
 struct Instructions {
-    shape: DotShape,
-    /// The element of the result at which each starts.
-    cursor: Cursor,
-    /// These count the two that share a load of B, and then along N, M and the batch.
-    p: Var,
-    n: Var,
-    m: Var,
-    l: Var,
-    /// The element bit that `p` counts, if it counts one.
-    paired: Option<u32>,
+    tiling: MmaTiling,
     accumulator: Registers,
 }
 
 impl Instructions {
     /// The words of B that are loaded at once.
     fn right_words(&self) -> Var {
-        Var { name: WORD, bits: 1 + self.p.bits }
+        Var { name: WORD, bits: 1 + self.tiling.p.bits }
     }
 
     /// The arrays in which a prefetching dot holds the last step's fragments.
@@ -52,17 +43,18 @@ impl<'a> Emitter<'a> {
     pub(super) fn mma_sync(&mut self, op: &Op, prefetches: bool, copies: &'a [Op]) {
         self.require(Feature::Mma);
         let all = self.instructions(op);
-        let Instructions { shape, n, m, l, .. } = all;
+        let MmaTiling { shape, n, m, l, .. } = all.tiling;
         self.start_accumulator(op, &all);
 
         let (j, step) = (
             Var { name: WITHIN, bits: shape.word_bits() },
             Var { name: "k", bits: shape.k.saturating_sub(shape.step_bits()) },
         );
-        let (quad, thread) = ([2, 3, 4].map(|lane| self.thread.bit(lane)), self.thread);
+        let (quad, thread) =
+            ([2, 3, 4].map(|lane| self.select.thread.bit(lane)), self.select.thread);
         let along_k =
             |half: Bit| [j.all(), vec![thread.bit(0), thread.bit(1), half], step.all()].concat();
-        let (mut axes, w) = (Axes::of(&all.cursor, shape), Var { name: WORD, bits: 2 });
+        let (mut axes, w) = (Axes::of(&all.tiling.cursor, shape), Var { name: WORD, bits: 2 });
         overwrite(&mut axes.rows, &[quad[0], quad[1], quad[2], w.bit(0)]);
         overwrite(&mut axes.columns, &quad);
 
@@ -74,7 +66,7 @@ impl<'a> Emitter<'a> {
         self.fragment(&a, op.dot().a, &axes.left(k), padding, [m, w, j]);
         self.out.open_each(n);
         let (left_words, w) = (w, all.right_words());
-        all.paired.inspect(|&bit| axes.columns[bit as usize] = w.bit(1));
+        all.tiling.paired.inspect(|&bit| axes.columns[bit as usize] = w.bit(1));
         emit!(self, "u32 b[{}];", w.count());
         let k = along_k(w.bit(0));
         let (k, padding) = k.split_at(shape.k as usize);
@@ -106,8 +98,8 @@ impl<'a> Emitter<'a> {
         emit!(
             self,
             "u32 {a}[{}][4] = {{}}, {b}[{}][{words}] = {{}};",
-            all.m.count(),
-            all.n.count()
+            all.tiling.m.count(),
+            all.tiling.n.count()
         );
     }
 
@@ -116,42 +108,21 @@ impl<'a> Emitter<'a> {
         let all = self.instructions(dot);
         let [a, b] = all.held();
         self.start_accumulator(dot, &all);
-        self.out.open_each(all.n);
-        self.multiply(&all, &a, &format!("{b}[{}]", index(all.n)));
+        self.out.open_each(all.tiling.n);
+        self.multiply(&all, &a, &format!("{b}[{}]", index(all.tiling.n)));
         self.out.close();
         self.assign(&[dot.dot().accumulator], &dot.results);
     }
 
     fn instructions(&self, op: &Op) -> Instructions {
-        let (shape, bits) = (op.dot_shape(&self.kernel.values), self.ty(op.result()).shape.bits());
-        let registers = op.layout.register_mask(bits);
-        let within = |bits: std::ops::Range<u32>| bits_of(registers & mask_of(bits));
-        let (columns, rows) = (within(3..shape.n), within(shape.n + 4..shape.n + shape.m));
-        let (paired, columns) = columns.split_at(columns.len().min(1));
-        let batches = within(shape.n + shape.m..bits);
-        let mut cursor = Cursor::first(op.layout, bits, self.thread);
-        let (p, n, m, l) = (
-            cursor.count("p", paired),
-            cursor.count("n", columns),
-            cursor.count("m", &rows),
-            cursor.count("l", &batches),
-        );
-        let fragment = [(shape.n > 0).then_some(0), (shape.m > 3).then_some(shape.n + 3)];
-        let order = fragment
-            .into_iter()
-            .chain([paired, columns, &rows, &batches].concat().into_iter().map(Some));
-        let name = self.name(op.result());
-        let accumulator = Registers { name, order: order.collect(), form: Form::Array };
-        Instructions { shape, cursor, p, n, m, l, paired: paired.first().copied(), accumulator }
+        let (tiling, name) = (self.select.mma_tiling(op), self.name(op.result()));
+        let accumulator = Registers { name, order: tiling.order.clone(), form: Form::Array };
+        Instructions { tiling, accumulator }
     }
 
-    fn start_accumulator(
-        &mut self,
-        op: &Op,
-        Instructions { cursor, accumulator, .. }: &Instructions,
-    ) {
+    fn start_accumulator(&mut self, op: &Op, Instructions { tiling, accumulator }: &Instructions) {
         self.out.line(&accumulator.declaration(self.ty(op.result()).element));
-        let (i, mut each) = (Var::new("i", accumulator.order.len()), cursor.clone());
+        let (i, mut each) = (Var::new("i", accumulator.order.len()), tiling.cursor.clone());
         for (bit, from) in accumulator.order.iter().zip(0..) {
             bit.inspect(|&bit| each.0[bit as usize] = i.bit(from));
         }
@@ -161,7 +132,7 @@ impl<'a> Emitter<'a> {
 
     /// All the instructions that use one load of B.
     fn multiply(&mut self, all: &Instructions, a: &str, b: &str) {
-        let Instructions { shape, cursor, p, m, accumulator, .. } = all;
+        let Instructions { tiling: MmaTiling { shape, cursor, p, m, .. }, accumulator } = all;
         self.out.each(&[*m, *p], "{");
         emit!(self, "auto* const c = {} + {};", accumulator.name, accumulator.index(cursor));
         let (a, first) = (format!("{a}[{}]", index(*m)), if p.bits > 0 { "2 * p" } else { "0" });

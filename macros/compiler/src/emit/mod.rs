@@ -1,18 +1,18 @@
 //! Prints a kernel that is in [`Stage::Final`] as CUDA C.
 //!
-//! A tile in registers is an array, and an operation on it an unrolled loop. Views and formulas
-//! leave no text of their own: they are expressions in their users' loops.
+//! It only prints: `codegen_plan` chooses the form of each operation. A tile in registers is an
+//! array, and an operation on it an unrolled loop. Views and formulas leave no text of their own:
+//! they are expressions in their users' loops.
 
 mod atomic;
-
 mod control;
 mod convert;
-mod cursor;
 mod dot;
 mod expression;
 mod guard;
 mod memory;
 mod mma;
+mod number;
 mod print;
 mod reduce;
 mod registers;
@@ -26,140 +26,86 @@ mod writer;
 
 use std::collections::BTreeSet;
 
-use cursor::{THREAD, Var};
 use registers::Registers;
-
 use writer::{Writer, emit};
 
-use crate::analysis::{AxisAnalysis, Definitions};
+use crate::codegen_plan::{Duties, Frame, Selector, THREAD};
 use crate::headers::{self, Feature};
 use crate::ir::*;
-use crate::output::Lowering;
-
 use crate::plan::Plan;
 
-/// A lowering, and what the pipeline asks of its text.
-pub(crate) struct Emitted {
-    pub(crate) lowering: Lowering,
-    /// Whether it has any `cp.async`.
-    pub(crate) has_copies: bool,
-    /// Whether some `cp.async` takes a size, which costs five more instructions than a predicate.
-    pub(crate) has_sized_copies: bool,
-    pub(crate) has_vector_atomics: bool,
+/// A kernel's CUDA C.
+pub(crate) struct Text {
+    pub(crate) entry: String,
+    pub(crate) cuda: String,
+    pub(crate) headers: Vec<usize>,
+    /// The faults that it reports, by their numbers from 1.
+    pub(crate) faults: Vec<(Fault, Location)>,
 }
 
 struct Emitter<'a> {
     kernel: &'a Kernel,
-    plan: &'a Plan,
-    definitions: Definitions<'a>,
-    axis_info: AxisAnalysis<'a>,
-    uses: Vec<u32>,
-    thread: Var,
+    /// That of the role which is being printed.
+    select: &'a Selector<'a>,
     out: Writer,
     /// The values that have a variable.
     registers: ValueMap<Registers>,
-    /// The values that are written out where they are used, though they are no formula.
-    inlined: ValueMap<()>,
     enclosing: Vec<Construct>,
-    /// The labels that a `goto` names.
-    jumps: Vec<String>,
-    /// The statements that go before a thread's end.
-    epilogue: String,
-    role: WarpRole,
+    /// The exits that are a `goto`.
+    jumps: Vec<Exit>,
+    duties: Duties,
     /// Whether the rest of the program is the consumers' alone.
     is_producer_done: bool,
     /// The N of each `wgmma`.
     widths: BTreeSet<u32>,
     faults: Vec<(Fault, Location)>,
     features: Vec<Feature>,
-    has_sized_copies: bool,
-    has_vector_atomics: bool,
-    /// Whether a loop looks for a fault of its launch.
-    polls: bool,
 }
 
-pub(crate) fn emit(
-    kernel: &Kernel,
-    plan: &Plan,
-    shared_bytes: u32,
-    shared_users: String,
-) -> Emitted {
-    let plans: Vec<Plan> = kernel.roles().map(|(role, _)| plan.for_role(role)).collect();
+pub(crate) fn emit(kernel: &Kernel, plan: &Plan, frame: &Frame) -> Text {
+    let selectors: Vec<Selector> =
+        kernel.roles().map(|(role, program)| Selector::new(kernel, plan, role, program)).collect();
+    let (consumers, producers) = selectors.split_last().expect("the consumers are a role");
     let mut emitter = Emitter {
         kernel,
-        plan,
-        definitions: Definitions::new(&kernel.body, &kernel.values),
-        axis_info: AxisAnalysis::new(kernel, &plan.needs),
-        uses: kernel.body.count_uses(&kernel.values),
-        thread: Var { name: THREAD, bits: plan.thread_bits },
+        select: consumers,
         out: Writer::default(),
         registers: ValueMap::default(),
-        inlined: ValueMap::default(),
         enclosing: Vec::new(),
         jumps: Vec::new(),
-        epilogue: Emitter::epilogue(kernel),
-        role: WarpRole::Consumer,
+        duties: frame.duties,
         is_producer_done: false,
         widths: BTreeSet::new(),
         faults: Vec::new(),
         features: Vec::new(),
-        has_sized_copies: false,
-        has_vector_atomics: false,
-        polls: false,
     };
-    let (entry, target) = (format!("{}_kernel", identifier(&kernel.name)), plan.target);
-    let threads =
-        plan.threads() + kernel.occupancy.map_or(0, |occupancy| occupancy.producer_threads);
-    emitter.signature(&entry, threads);
+    let entry = format!("{}_kernel", identifier(&kernel.name));
+    emitter.signature(&entry, frame);
     emit!(emitter, "const i32 {THREAD} = tk::thread_id() & {};", plan.threads() - 1);
-    if target.has_wgmma {
+    if plan.target.has_wgmma {
         emitter.require(Feature::Hopper);
         emitter.out.line("const i32 warp = tk::warp_id();");
     }
-    if emitter.counts_pieces() {
+    if consumers.counts_pieces() {
         emitter.out.line("u32 pieces = 0;");
     }
-    match kernel.occupancy.filter(|_| kernel.has_producer()) {
-        Some(occupancy) => emitter.with_producers(&plans, occupancy),
+    match &frame.roles {
+        Some(roles) => emitter.with_producers(roles, producers),
         None => {
             emitter.block(&kernel.body);
-            emitter.finish();
+            if plan.target.has_wgmma {
+                emitter.finish();
+            }
         }
     }
     emitter.out.close();
     let definitions: String =
         emitter.widths.iter().map(|width| format!("TK_WGMMA({width})\n")).collect();
-
-    let has_fp8_dot =
-        kernel.body.any(&mut |op| op.is_dot() && kernel.values.ty(op.dot().a).element.is_fp8());
-    let arch = if has_fp8_dot { target.fp8_arch } else { target.arch };
-    let lowering = Lowering {
-        tier: plan.tier,
+    Text {
         entry,
-        headers: headers::needed_by(&emitter.features),
         cuda: definitions + &emitter.out.text,
-        needs: plan.needs.clone(),
-        min_arch: kernel.options.min_arch.map_or(arch, |asked| asked.max(arch)),
-        arch_specific: target.is_arch_specific,
-        tensor_maps: kernel.tensor_maps.clone(),
-        is_persistent: kernel.has_producer(),
-        can_pair: kernel.mailboxes.is_some(),
-        can_ping_pong: kernel.body.any(&mut |op| op.kind == OpKind::PingPongWait),
-        is_register_bound: kernel.is_register_bound,
-        can_stop: emitter.polls,
-        remarks: kernel.remarks.clone(),
-        hopper_remarks: Vec::new(),
-        threads,
-        shared_bytes,
-        shared_users,
+        headers: headers::needed_by(&emitter.features),
         faults: emitter.faults,
-    };
-    let has_copies = kernel.body.any(&mut |op| op.is_cp_async());
-    Emitted {
-        lowering,
-        has_copies,
-        has_sized_copies: emitter.has_sized_copies,
-        has_vector_atomics: emitter.has_vector_atomics,
     }
 }
 
@@ -174,12 +120,8 @@ fn identifier(name: &str) -> String {
 }
 
 impl<'a> Emitter<'a> {
-    fn signature(&mut self, entry: &str, threads: u32) {
-        let blocks = match self.kernel.occupancy.filter(|_| self.kernel.has_producer()) {
-            Some(occupancy) => format!(", {}", occupancy.resident_blocks),
-            None if self.kernel.is_register_bound => ", 1".to_owned(),
-            None => String::new(),
-        };
+    fn signature(&mut self, entry: &str, Frame { threads, resident_blocks, .. }: &Frame) {
+        let blocks = resident_blocks.map_or(String::new(), |blocks| format!(", {blocks}"));
         emit!(self, "extern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {entry}(");
         let mut parameters = vec!["const tk::Launch launch".to_owned()];
         for (position, argument) in self.kernel.arguments.iter().enumerate() {
@@ -236,19 +178,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The operation that computes `value`, which a wait only hands on.
-    fn maker(&self, value: Value) -> Option<&'a Op> {
-        let op = self.definitions.op(value)?;
-        match op.kind {
-            OpKind::WgmmaWait { .. } => {
-                self.maker(op.operands[op.results.iter().position(|&result| result == value)?])
-            }
-            _ => Some(op),
-        }
-    }
-
     fn ops(&mut self, block: &'a Block) {
-        self.choose_inlined(block);
         let mut rest = &block.ops[..];
         while let [op, after @ ..] = rest {
             let joined;

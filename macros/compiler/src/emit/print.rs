@@ -2,8 +2,9 @@
 //! of scalars is never torn by another program's.
 
 use super::Emitter;
-use super::cursor::{Cursor, THREAD, Var, bare};
+use super::number::bare;
 use super::writer::emit;
+use crate::codegen_plan::{Cursor, THREAD, Var};
 use crate::ir::*;
 use crate::source::string_literal;
 
@@ -37,15 +38,14 @@ impl Emitter<'_> {
         for piece in pieces {
             match piece {
                 Piece::Text(text) => call.text(text),
-                &Piece::Value { precision, hex } => match values
-                    .next()
-                    .expect("each piece has its operand")
-                {
-                    tile if self.kernel.values.is_tile(tile) => {
-                        self.print_tile(tile, precision, hex, &mut call)
+                &Piece::Value { precision, hex } => {
+                    match values.next().expect("each piece has its operand") {
+                        tile if self.kernel.values.is_tile(tile) => {
+                            self.print_tile(tile, precision, hex, &mut call)
+                        }
+                        scalar => self.format(scalar, &Cursor::SCALAR, precision, hex, &mut call),
                     }
-                    scalar => self.format(scalar, &Cursor(Vec::new()), precision, hex, &mut call),
-                },
+                }
             }
             if call.arguments.len() == MAX_ARGUMENTS {
                 self.out.line(&call.take());

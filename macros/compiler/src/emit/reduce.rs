@@ -2,21 +2,13 @@
 //! memory. Every thread that holds an element of the result holds the same bits.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, THREAD, Var, bare};
+use super::number::bare;
 use super::registers::{Form, Registers};
 use super::shared::displaced;
 use super::writer::emit;
-use crate::codegen_plan::Partials;
+use crate::codegen_plan::{Bit, Cursor, Partials, Reduction, THREAD, Var};
 use crate::ir::*;
-use crate::layout::{BitMap, LANE_BITS, Layout, bits_of, mask_of};
-
-/// A thread reads up to 2 to this power of the warps' results itself. Lanes share out more.
-const SERIAL_WARP_BITS: usize = 3;
-
-/// A thread with 2 to this power of elements to combine, or more, does so in several chains at
-/// once.
-const LONG_CHAIN_BITS: usize = 4;
-const CHAINS_BITS: usize = 2;
+use crate::layout::mask_of;
 
 impl Partials {
     /// Where each operand's entry is for this thread's register `i`, had it `warps` as its own.
@@ -76,47 +68,39 @@ impl<'a> Emitter<'a> {
                     results: Vec::new(),
                 }],
             ),
-            std::mem::take(&mut self.epilogue),
+            std::mem::take(&mut self.duties),
             std::mem::take(&mut self.is_producer_done),
         );
         self.block(block);
-        (self.enclosing, self.epilogue, self.is_producer_done) = outer;
+        (self.enclosing, self.duties, self.is_producer_done) = outer;
         self.out.line("};");
     }
 
     /// Writes this thread's `values` to the table, and waits for everyone else's.
     pub(super) fn publish(&mut self, partials: &Partials, values: &[String], i: Var) {
-        let own: Vec<Bit> = partials.warps.iter().map(|&warp| self.thread.bit(warp)).collect();
-        let copies = (self.plan.threads() - 1) & !mask_of(partials.threads.iter().copied());
-        for (offset, value) in partials.offsets(self.thread, &own, i).iter().zip(values) {
+        let own: Vec<Bit> =
+            partials.warps.iter().map(|&warp| self.select.thread.bit(warp)).collect();
+        let copies = (self.select.thread.count() - 1) & !mask_of(partials.threads.iter().copied());
+        for (offset, value) in partials.offsets(self.select.thread, &own, i).iter().zip(values) {
             self.out.each(&[i], &format!("if (({THREAD} & {copies}) == 0) tk::write_shared({offset}, tk::repeat<1>({value}));"));
         }
         emit!(self, "{}", self.barrier());
     }
 
     pub(super) fn reduce(&mut self, op: &'a Op, axis: usize, part: Part) {
-        let shape = self.ty(op.source()).shape;
-        let along = mask_of(shape.axis_bits(axis));
-        let registers = op.layout.register_mask(shape.bits());
-        let mut cursor = Cursor::first(op.layout, shape.bits(), self.thread);
-        let i = cursor.count("i", &bits_of(registers & !along));
-        let own = bits_of(if part == Part::AcrossThreads { 0 } else { registers & along });
-        let (own, chains) =
-            own.split_at(own.len() - if own.len() >= LONG_CHAIN_BITS { CHAINS_BITS } else { 0 });
-        let (k, chain) = (cursor.count("k", own), cursor.count("c", chains));
-        let kept = cursor.pick(&BitMap::without_axis(shape, axis).0);
+        let Reduction { cursor, kept, i, chain, k, factors, lanes, partials, helpers } =
+            self.select.reduction(op, axis, part);
         let totals: Vec<String> =
             op.results.iter().map(|&result| self.declare(result).at(&kept)).collect();
-        let lanes = lanes_along(op.layout, along);
 
         self.out.line("{");
         self.define_combiner(op);
         let elements: Vec<String> =
             op.operands.iter().map(|&tile| self.element(tile, &cursor)).collect();
-        let factors = self.fusible_factors(op.source(), &cursor);
+        let factors = factors.map(|(factors, at)| factors.map(|factor| self.element(factor, &at)));
         let fold_own = |emitter: &mut Self, totals: &[String], loops: &[Var]| {
             let step = match &factors {
-                Some(factors) => format!("{0} = ::fma({factors}, {0});", totals[0]),
+                Some([a, b]) => format!("{0} = ::fma({1}, {2}, {0});", totals[0], bare(a), bare(b)),
                 None => combination(totals, &elements),
             };
             emitter.fold_by(&assignments(totals, &elements), &step, loops, k);
@@ -138,33 +122,19 @@ impl<'a> Emitter<'a> {
             return self.out.close();
         }
         self.fold_lanes(op, &totals, &lanes, i);
-        let partials = Partials::of(op, axis, &self.kernel.values, self.plan.thread_bits);
         if !partials.warps.is_empty() {
             self.publish(&partials, &totals, i);
-            let helpers = &lanes[..lanes.len().min(if partials.warps.len() > SERIAL_WARP_BITS {
-                partials.warps.len()
-            } else {
-                0
-            })];
+            let helpers = &lanes[..helpers];
             let k = Var::new("k", partials.warps.len() - helpers.len());
             let warps: Vec<Bit> = k
                 .all()
                 .into_iter()
-                .chain(helpers.iter().map(|&lane| self.thread.bit(lane)))
+                .chain(helpers.iter().map(|&lane| self.select.thread.bit(lane)))
                 .collect();
-            self.fold_serially(&totals, &partials.read(self.thread, &warps, i), &[k, i], k);
+            self.fold_serially(&totals, &partials.read(self.select.thread, &warps, i), &[k, i], k);
             self.fold_lanes(op, &totals, helpers, i);
         }
         self.out.close();
-    }
-
-    /// The two factors of an element of `terms`, if its sum may be fused with their product.
-    fn fusible_factors(&self, terms: Value, cursor: &Cursor) -> Option<String> {
-        let (terms, cursor) = self.resolve(terms, cursor);
-        let product = self.definitions.op(terms)?;
-        let factor = |side: usize| self.element(product.operands[side], &cursor);
-        (product.kind == OpKind::Map(ElementOp::FusibleMul))
-            .then(|| format!("{}, {}", bare(&factor(0)), bare(&factor(1))))
     }
 
     /// Sets `totals` to what `elements` come to as `k`, one of the `loops`, counts.
@@ -217,12 +187,6 @@ impl<'a> Emitter<'a> {
             .for_each(|(name, value)| emit!(self, "auto {name} = {};", bare(value)));
         names
     }
-}
-
-fn lanes_along(layout: Layout, along: u32) -> Vec<u32> {
-    (0..LANE_BITS)
-        .filter(|&lane| layout.element_bit(lane).is_some_and(|bit| along >> bit & 1 != 0))
-        .collect()
 }
 
 pub(super) fn assignments(targets: &[String], values: &[String]) -> String {

@@ -1,15 +1,11 @@
 //! Variables that hold a thread's elements, and the operations that fill them one by one.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var, WITHIN, bare};
+use super::number::bare;
 use super::writer::emit;
+use crate::codegen_plan::{Bit, Cursor, Fill, Pair, Sweep, WITHIN};
 use crate::ir::*;
-use crate::layout::Layout;
-use crate::ptxas;
 use crate::source::string_literal;
-
-/// Deeper expressions are cut by a variable, for the reader and for the stack.
-const MAX_INLINE_DEPTH: u32 = 6;
 
 #[derive(Clone)]
 pub(super) struct Registers {
@@ -61,40 +57,7 @@ impl Registers {
     }
 }
 
-/// A loop over a thread's elements, a vector at a time.
-#[derive(Clone)]
-pub(super) struct Sweep {
-    pub(super) cursor: Cursor,
-    /// Counts the vectors.
-    pub(super) i: Var,
-    /// Counts within one.
-    pub(super) j: Var,
-    /// The element bits that `j` and then `i` set.
-    pub(super) order: Vec<u32>,
-}
-
-impl Sweep {
-    /// The vector's first element.
-    pub(super) fn head(&self) -> Cursor {
-        self.cursor.fix(WITHIN, 0)
-    }
-}
-
 impl<'a> Emitter<'a> {
-    pub(super) fn sweep(&self, layout: Layout, shape: Shape, vector: &[u32]) -> Sweep {
-        let (mut cursor, order) = (
-            Cursor::first(layout, shape.bits(), self.thread),
-            layout.registers(shape.bits(), vector),
-        );
-        let (j, i) = (cursor.count(WITHIN, vector), cursor.count("i", &order[vector.len()..]));
-        Sweep { cursor, i, j, order }
-    }
-
-    /// A loop over the elements of a value that has a layout.
-    pub(super) fn sweep_of(&self, value: Value) -> Sweep {
-        self.sweep(self.kernel.values[value].layout, self.ty(value).shape, &[])
-    }
-
     /// Declares the variable for `value`, with its registers in `order`.
     pub(super) fn declare_as(&mut self, value: Value, order: &[u32], form: Form) -> Registers {
         let registers = Registers::new(self.name(value), order, form);
@@ -105,12 +68,12 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn declare(&mut self, value: Value) -> Registers {
         let form = if self.kernel.values.is_tile(value) { Form::Array } else { Form::Scalar };
-        self.declare_as(value, &self.sweep_of(value).order, form)
+        self.declare_as(value, &self.select.sweep_of(value).order, form)
     }
 
     /// Declares `value`, and sets each of its elements.
     pub(super) fn define(&mut self, value: Value, element: impl FnOnce(&Self, &Cursor) -> String) {
-        let sweep = self.sweep_of(value);
+        let sweep = self.select.sweep_of(value);
         let expression = element(self, &sweep.cursor);
         if self.kernel.values.is_tile(value) {
             let target = self.declare(value).at(&sweep.cursor);
@@ -122,82 +85,39 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Finds the nameless values whose one use is in the same block, and reads each element once.
-    pub(super) fn choose_inlined(&mut self, block: &Block) {
-        let mut depths: Vec<(Value, u32)> = Vec::new();
-        for op in block
-            .ops
-            .iter()
-            .filter(|op| matches!(op.kind, OpKind::Map(_) | OpKind::Cast | OpKind::BitCast))
-        {
-            let (result, mut depth) = (op.result(), 0);
-            for &operand in &op.operands {
-                let candidate = depths.iter().rposition(|&(value, _)| value == operand);
-                if let Some(found) =
-                    candidate.filter(|_| self.ty(operand).shape == self.ty(result).shape)
-                {
-                    depth = depth.max(depths.remove(found).1);
-                    self.inlined.insert(operand, ());
-                }
-            }
-            let is_nameless =
-                self.kernel.values[result].name.is_none() && self.uses[result.index()] == 1;
-            let is_statement =
-                op.kind == OpKind::Map(ElementOp::RareSelect) || self.is_wide_division(op);
-            if is_nameless && !is_statement && depth < MAX_INLINE_DEPTH {
-                depths.push((result, depth + 1));
-                depths.drain(..depths.len().saturating_sub(16));
-            }
-        }
-    }
-
     pub(super) fn element_wise(&mut self, op: &'a Op) {
-        let (result, is_tile) = (op.result(), self.kernel.values.is_tile(op.result()));
-        let is_expression = if is_tile {
-            op.kind.is_view() || self.definitions.is_rematerialised(result)
-        } else {
-            op.kind.is_input()
-        };
-        if is_expression || self.inlined.contains(result) {
-            return;
+        let result = op.result();
+        match self.select.fill(op) {
+            Fill::Inline => {}
+            Fill::Elements => self.define(result, |emitter, cursor| emitter.apply(op, cursor)),
+            Fill::WideDivision => self.wide_division(op),
+            Fill::Pairs(pairs, pair) => {
+                let pair = self.pair(&pair, self.ty(result).element, &pairs);
+                let name = self.declare_as(result, &pairs.order, Form::Packed).name;
+                let word = if pairs.i.bits == 0 { "0" } else { pairs.i.name };
+                self.out.each(&[pairs.i], &format!("{name}.words[{word}] = {pair};"));
+            }
         }
-        if self.is_wide_division(op) {
-            return self.wide_division(op);
-        }
-        let order = self.sweep_of(result).order;
-        let element = self.ty(result).element;
-        let narrows = op.kind == OpKind::Cast && element.is_half();
-        if !(narrows || self.function_on_pairs(op).is_some()) || order.is_empty() {
-            return self.define(result, |emitter, cursor| emitter.apply(op, cursor));
-        }
-        // One instruction gives two.
-        let pairs = self.sweep(op.layout, self.ty(result).shape, &order[..1]);
-        let pair = self.on_pairs(op, &pairs).unwrap_or_else(|| {
-            let [low, high] =
-                [0, 1].map(|j| self.cast(op.source(), &pairs.cursor.fix(WITHIN, j), Element::F32));
-            format!("tk::narrow_pair<{}>({}, {})", element.name(), bare(&low), bare(&high))
-        });
-        let name = self.declare_as(result, &order, Form::Packed).name;
-        let word = if pairs.i.bits == 0 { "0" } else { pairs.i.name };
-        self.out.each(&[pairs.i], &format!("{name}.words[{word}] = {pair};"));
     }
 
-    /// Whether it divides a tile of indices by a scalar that is no constant.
-    fn is_wide_division(&self, op: &Op) -> bool {
-        let (OpKind::Map(ElementOp::Div | ElementOp::Rem), &[tile, divisor]) =
-            (&op.kind, &op.operands[..])
-        else {
-            return false;
-        };
-        let values = &self.kernel.values;
-        values.is_tile(tile)
-            && values.ty(divisor) == Type::INDEX
-            && values[divisor].interval.only().is_none()
+    fn pair(&self, pair: &Pair, element: Element, pairs: &Sweep) -> String {
+        match pair {
+            &Pair::Of(value) => format!("{}.words[0]", self.vector(value, &pairs.cursor, pairs.j)),
+            &Pair::Narrowed(source) => {
+                let [low, high] =
+                    [0, 1].map(|j| self.cast(source, &pairs.cursor.fix(WITHIN, j), Element::F32));
+                format!("tk::narrow_pair<{}>({}, {})", element.name(), bare(&low), bare(&high))
+            }
+            Pair::Map(map, operands) => {
+                let name = ["add", "sub", "mul"][*map as usize - ElementOp::Add as usize];
+                let [a, b] = operands.each_ref().map(|operand| self.pair(operand, element, pairs));
+                format!("tk::{name}_pairs({a}, {b})")
+            }
+        }
     }
 
-    /// Indices nearly always fit 32 bits, in which a thread's divisions share one reciprocal.
     fn wide_division(&mut self, op: &'a Op) {
-        let (target, sweep) = (self.declare(op.result()), self.sweep_of(op.result()));
+        let (target, sweep) = (self.declare(op.result()), self.select.sweep_of(op.result()));
         let target = target.at(&sweep.cursor);
         let [dividend, divisor] = [0, 1].map(|side| self.element(op.operands[side], &sweep.cursor));
         let function = op.element_op().expect("it is a division").signature().cuda;
@@ -218,7 +138,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn rare_selects(&mut self, first: &Op, others: &[Op]) {
         let mut replacements = Vec::new();
         for op in [first].into_iter().chain(others) {
-            let (result, sweep) = (op.result(), self.sweep_of(op.result()));
+            let (result, sweep) = (op.result(), self.select.sweep_of(op.result()));
             self.define(result, |emitter, cursor| emitter.element(op.operands[2], cursor));
             let [is_rare, rare, target] = [op.operands[0], op.operands[1], result]
                 .map(|part| self.element(part, &sweep.cursor));
@@ -228,36 +148,12 @@ impl<'a> Emitter<'a> {
         let any = format!("{}_is_rare", self.name(first.result()));
         emit!(self, "bool {any} = false;");
         self.out.each(&[replacements[0].0], &format!("{any} |= {};", replacements[0].1));
-        if ptxas::votes_on_rare_path(first, self.kernel) {
+        if self.select.votes(first) {
             emit!(self, "{any} = tk::warp_any({any});");
         }
         emit!(self, "if (TK_RARELY({any})) {{");
         replacements.iter().for_each(|(i, _, statement)| self.out.each(&[*i], statement));
         self.out.close();
-    }
-
-    fn function_on_pairs(&self, op: &Op) -> Option<&'static str> {
-        match op.kind {
-            _ if self.ty(op.result()).element != Element::F16 => None,
-            OpKind::Map(ElementOp::Add) => Some("tk::add_pairs"),
-            OpKind::Map(ElementOp::Sub) => Some("tk::sub_pairs"),
-            OpKind::Map(ElementOp::Mul) => Some("tk::mul_pairs"),
-            _ => None,
-        }
-    }
-
-    /// The word that holds two of an operation's results, if one instruction makes both.
-    fn on_pairs(&self, op: &Op, pairs: &Sweep) -> Option<String> {
-        let function = self.function_on_pairs(op)?;
-        let [a, b] = [0, 1].map(|side| {
-            let operand = op.operands[side];
-            let inner = self.definitions.op(operand).filter(|_| self.inlined.contains(operand));
-            let is_tile = self.kernel.values.is_tile(operand);
-            inner.filter(|_| is_tile).and_then(|inner| self.on_pairs(inner, pairs)).unwrap_or_else(
-                || format!("{}.words[0]", self.vector(operand, &pairs.cursor, pairs.j)),
-            )
-        });
-        Some(format!("{function}({a}, {b})"))
     }
 
     pub(super) fn split(&mut self, op: &Op) {
@@ -277,7 +173,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn inline_ptx(&mut self, op: &Op, text: &str) {
-        let (result, sweep) = (op.result(), self.sweep_of(op.result()));
+        let (result, sweep) = (op.result(), self.select.sweep_of(op.result()));
         let operand = |element: Element, expression: String, is_result: bool| {
             let constraint = match (element, element.bytes()) {
                 (Element::F32, _) => 'f',

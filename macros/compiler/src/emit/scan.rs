@@ -5,11 +5,10 @@
 //! member within its group. Every element then takes in those prefixes.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var};
 use super::reduce::{assignments, combination};
 use super::registers::{Form, Registers};
 use super::writer::emit;
-use crate::codegen_plan::{Home, levels};
+use crate::codegen_plan::{Bit, Cursor, Home, Var, levels};
 use crate::ir::*;
 use crate::layout::{bits_of, mask_of};
 
@@ -32,7 +31,7 @@ impl<'a> Emitter<'a> {
         let backwards = if reverse { mask_of(shape.axis_bits(axis)) } else { 0 };
         let registers = op.layout.register_mask(shape.bits());
         let first =
-            Cursor::first(op.layout, shape.bits(), self.thread).flip(backwards & !registers);
+            Cursor::first(op.layout, shape.bits(), self.select.thread).flip(backwards & !registers);
         let mut all = first.clone();
         let i = all.count("i", &bits_of(registers));
         let mut totals = self.arrays(op, "total", 0, registers);
@@ -70,7 +69,7 @@ impl<'a> Emitter<'a> {
                     if std::mem::replace(&mut has_published, true) {
                         emit!(self, "{}", self.barrier());
                     }
-                    let partials = level.partials(op, &self.kernel.values, self.plan.thread_bits);
+                    let partials = level.partials(op, &self.kernel.values, self.select.thread.bits);
                     self.publish(&partials, &totals.at(&cursor), i);
                     let k = Var::new("k", level.bits.len());
                     let warps: Vec<Bit> = k
@@ -81,7 +80,7 @@ impl<'a> Emitter<'a> {
                     let is_mine = format!("k == {}", cursor.pick(&level.bits).number());
                     self.running(
                         &totals.at(&cursor),
-                        &partials.read(self.thread, &warps, i),
+                        &partials.read(self.select.thread, &warps, i),
                         &prefix.at(&cursor),
                         &is_mine,
                         [i, k],

@@ -1,17 +1,12 @@
 //! Writes to buffers in shared memory, and reads of them.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, bare};
 use super::expression::pack;
+use super::number::bare;
 use super::registers::Form;
+use crate::codegen_plan::{Bit, Cursor};
 use crate::headers::Feature;
 use crate::ir::*;
-use crate::layout::{Layout, Swizzle};
-
-/// The bits that a thread can move at once.
-pub(super) fn vector_bits(swizzle: &Swizzle, layout: Layout) -> Vec<u32> {
-    swizzle.vector().into_iter().take_while(|&bit| layout.thread_bit(bit).is_none()).collect()
-}
 
 /// `offset + start`.
 pub(super) fn displaced(offset: &str, start: u32) -> String {
@@ -48,10 +43,10 @@ impl Emitter<'_> {
 
     pub(super) fn store_shared(&mut self, op: &Op, buffer: BufferId) {
         let (slot, tile) = (op.slot(), op.value());
-        let sweep = self.sweep(
+        let sweep = self.select.sweep(
             op.layout,
             self.ty(tile).shape,
-            &vector_bits(&self.kernel.buffers[buffer].swizzle, op.layout),
+            &self.kernel.buffers[buffer].swizzle.vector_under(op.layout),
         );
         let offset = self.buffer_offset(buffer, slot, &sweep.head());
         let vector = match self.kernel.buffers[buffer].is_tf32 {
@@ -69,10 +64,10 @@ impl Emitter<'_> {
 
     pub(super) fn load_shared(&mut self, op: &Op) {
         let (result, buffer) = (op.result(), self.buffer_of(op.source()));
-        let sweep = self.sweep(
+        let sweep = self.select.sweep(
             op.layout,
             self.ty(result).shape,
-            &vector_bits(&self.kernel.buffers[buffer].swizzle, op.layout),
+            &self.kernel.buffers[buffer].swizzle.vector_under(op.layout),
         );
         let (target, vector) = (
             self.declare_as(result, &sweep.order, Form::Packed),
@@ -87,7 +82,7 @@ impl Emitter<'_> {
     /// The table is row-major. An index out of range has been reported, and wraps.
     pub(super) fn gather(&mut self, op: &Op, axis: usize) {
         let (table, indices) = op.table_and_indices();
-        let shared = self.definitions.op(table).expect("a table is a `SharedTile`");
+        let shared = self.select.definitions.op(table).expect("a table is a `SharedTile`");
         let Type { element, shape } = self.ty(table);
         let picked = self.ty(indices).shape.axis_bits(axis);
         self.define(op.result(), |emitter, cursor| {

@@ -1,23 +1,12 @@
 //! Loads and stores by TMA.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var, bare};
+use super::number::bare;
 use super::registers::{Form, Registers};
 use super::writer::emit;
+use crate::codegen_plan::{Copies, Cursor, StagedStore};
 use crate::headers::Feature;
 use crate::ir::*;
-use crate::layout::{LANE_BITS, bits_of, mask_of};
-use crate::ptxas::MAX_UNROLLED_MULTICAST_BOXES;
-
-/// The element bits that one copy covers.
-fn covered(map: &TensorMap, axes: &[Vec<u32>]) -> u32 {
-    mask_of(
-        map.axes
-            .iter()
-            .zip(&map.sides)
-            .flat_map(|(&axis, side)| axes[axis][..side.ilog2() as usize].iter().copied()),
-    )
-}
 
 impl Emitter<'_> {
     pub(super) fn map_name(&self, map: usize) -> String {
@@ -42,7 +31,7 @@ impl Emitter<'_> {
     fn issue(&mut self, op: &Op, slot: &str, ring: BufferId, map: usize, axes: &[Vec<u32>]) {
         let bytes = self.kernel.buffers[ring].swizzle.bytes();
         emit!(self, "tk::mbarrier_expect(ring{ring}.full({slot}), {bytes});");
-        let (cursor, i) = self.copies(map, axes);
+        let Copies { cursor, i, are_many } = self.select.copies(map, axes);
         let (to, full) =
             (self.buffer_offset(ring, op.result(), &cursor), format!("ring{ring}.full({slot})"));
         let (name, coordinates) = (self.map_name(map), self.coordinates(op, map, axes, &cursor));
@@ -56,30 +45,19 @@ impl Emitter<'_> {
         let identity = identity.join(", ");
         emit!(self, "const tk::Loader {slot}_loader = pair.choose<{map}>({full}, {{{identity}}});");
         let load = format!("pair.tma_load({slot}_loader, {arguments});");
-        match i.count() {
-            count if count > MAX_UNROLLED_MULTICAST_BOXES => {
-                emit!(self, "TK_ROLLED for (i32 i = 0; i < {count}; i++) {load}")
-            }
-            _ => self.out.each(&[i], &load),
+        match are_many {
+            true => emit!(self, "TK_ROLLED for (i32 i = 0; i < {}; i++) {load}", i.count()),
+            false => self.out.each(&[i], &load),
         }
     }
 
     pub(super) fn tma_prefetch(&mut self, op: &Op, map: usize, axes: &[Vec<u32>]) {
-        let (cursor, i) = self.copies(map, axes);
+        let Copies { cursor, i, .. } = self.select.copies(map, axes);
         let (name, coordinates) = (self.map_name(map), self.coordinates(op, map, axes, &cursor));
         let each = format!("TK_ROLLED for (i32 i = 0; i < {}; i++)", i.count());
         let line =
             format!("if (mapped >> {map} & 1) {each} tk::tma_prefetch({name}, {{{coordinates}}});");
         self.by_first_warp(|emitter| emitter.by_one_lane(|emitter| emitter.out.line(&line)));
-    }
-
-    /// The first element of each copy that a box is cut into, and the variable that counts them.
-    fn copies(&self, map: usize, axes: &[Vec<u32>]) -> (Cursor, Var) {
-        let bits = axes.concat().len();
-        let mut cursor = Cursor(vec![Bit::ZERO; bits]);
-        let others = ((1 << bits) - 1) & !covered(&self.kernel.tensor_maps[map], axes);
-        let i = cursor.count("i", &bits_of(others));
-        (cursor, i)
     }
 
     /// Where a box starts, in the order of its map's axes.
@@ -115,53 +93,21 @@ impl Emitter<'_> {
         all.join(", ")
     }
 
-    /// Whether some store has fewer pieces than a warp has slots, so that which slot is next is
-    /// not known until run time.
-    pub(super) fn counts_pieces(&self) -> bool {
-        self.kernel.body.any(&mut |op| {
-            let OpKind::TmaStoreStaged { staging, .. } = op.kind else { return false };
-            self.ty(op.value()).bytes() < self.kernel.buffers[staging].size()
-        })
-    }
-
-    /// Each warp stages a piece and starts its copy, and so on through the pieces that it holds.
     pub(super) fn tma_store(&mut self, op: &Op, staging: BufferId, map: usize, axes: &[Vec<u32>]) {
         let (buffer, description) = (&self.kernel.buffers[staging], &self.kernel.tensor_maps[map]);
-        let (tile, piece_bits) = (op.value(), covered(description, axes));
-        let bits = self.ty(tile).shape.bits();
-        let vector = super::shared::vector_bits(&buffer.swizzle, op.layout);
-        let registers = op.layout.register_mask(bits) & !mask_of(vector.iter().copied());
-        let mut cursor = Cursor::first(op.layout, bits, self.thread);
-        let (j, i) =
-            (cursor.count("j", &vector), cursor.count("i", &bits_of(registers & piece_bits)));
-        let piece = cursor.count("piece", &bits_of(registers & !piece_bits));
-        // A warp's slots are used in turn, by the pieces of every store.
-        let stagings =
-            self.kernel.buffers.iter().filter(|buffer| buffer.kind == BufferKind::TmaStaging);
-        let slot_bytes = stagings.map(|buffer| buffer.swizzle.bytes()).max().unwrap_or(0);
-        let depth = buffer.slots >> self.warp().bits;
-        let turn = if self.counts_pieces() { "pieces++" } else { "piece" };
-        let corner = Cursor(
-            cursor
-                .0
-                .iter()
-                .zip(0..)
-                .map(|(&bit, at)| match bit.source {
-                    _ if piece_bits >> at & 1 != 0 => Bit::ZERO,
-                    Some((var, from)) if var == self.thread => self.warp().bit(from - LANE_BITS),
-                    _ => bit,
-                })
-                .collect(),
-        );
+        let StagedStore { cursor, piece, i, j, corner, down, slots, slot_bytes } =
+            self.select.staged_store(op, staging, map, axes);
+        let turn = if self.select.counts_pieces() { "pieces++" } else { "piece" };
         let origins = axes
             .iter()
             .zip(&op.operands)
             .map(|(bits, &origin)| moved(self.scalar(origin), &corner.pick(bits)));
         let origins = origins.collect::<Vec<_>>().join(", ");
-        let down = (1..description.axes.len()).find(|&at| description.sides[at] > 1).unwrap_or(1);
 
-        let (offset, value) =
-            (cursor.fix(j.name, 0).combine(&buffer.swizzle.columns), self.vector(tile, &cursor, j));
+        let (offset, value) = (
+            cursor.fix(j.name, 0).combine(&buffer.swizzle.columns),
+            self.vector(op.value(), &cursor, j),
+        );
         let mut shape = format!(
             "{}, {}, {}, {}",
             description.sides[down],
@@ -183,10 +129,10 @@ impl Emitter<'_> {
             self.out.line("{");
             emit!(
                 self,
-                "const i32 piece = {number}, staging = {} + ({turn} % {depth} + warp * {depth}) * {slot_bytes};",
+                "const i32 piece = {number}, staging = {} + ({turn} % {slots} + warp * {slots}) * {slot_bytes};",
                 buffer.bytes().start
             );
-            emit!(self, "tk::wait_for_staging<{}>();", depth - 1);
+            emit!(self, "tk::wait_for_staging<{}>();", slots - 1);
             self.out.each(&[i], &format!("tk::write_shared(staging + {offset}, {value});"));
             emit!(
                 self,

@@ -1,14 +1,15 @@
 //! Dots by `wgmma`.
 
 use super::Emitter;
-use super::cursor::{Bit, Cursor, Var, WITHIN, bare};
-use super::dot::{Axes, WORD};
-use super::registers::{Form, Registers, Sweep};
+use super::dot::Axes;
+use super::number::bare;
+use super::registers::{Form, Registers};
 use super::writer::emit;
-use crate::codegen_plan::{MatrixDescriptor, Operand, WgmmaTiling};
+use crate::codegen_plan::{
+    Accumulator, Bit, Cursor, MatrixDescriptor, Operand, Start, Var, WITHIN, WORD, WgmmaTiling,
+};
 use crate::ir::*;
 use crate::layout::{DotShape, GROUP_BITS, LANE_BITS};
-use crate::ptxas;
 
 impl Emitter<'_> {
     pub(super) fn wgmma(&mut self, op: &Op) {
@@ -16,13 +17,13 @@ impl Emitter<'_> {
         let WgmmaTiling { width: together, columns, rows, step_bits, piece_bits } =
             WgmmaTiling::of(op, self.kernel);
         let promotes = shape.is_promoted;
-        let mut cursor = Cursor::first(op.layout, ty.shape.bits(), self.thread);
+        let mut cursor = Cursor::first(op.layout, ty.shape.bits(), self.select.thread);
         let (n, m) = (cursor.count("n", &columns), cursor.count("m", &rows));
 
-        let (accumulator, sweep) = self.accumulator(op);
-        let starts_empty = self.definitions.is_zero(op.dot().accumulator) && !promotes;
-        let start = self.element(op.dot().accumulator, &sweep.cursor);
-        if !starts_empty && accumulator.at(&sweep.cursor) != start {
+        let plan = self.select.accumulator(op);
+        let (accumulator, Accumulator { sweep, start }) = (self.accumulator(op, &plan), plan);
+        if let Start::Copied { .. } = start {
+            let start = self.element(op.dot().accumulator, &sweep.cursor);
             self.out.each(
                 &[sweep.i, sweep.j],
                 &format!("{} = {};", accumulator.at(&sweep.cursor), bare(&start)),
@@ -67,47 +68,39 @@ impl Emitter<'_> {
             self.out.each(&[i], &format!("{{ tk::pin(part[i]); ({first})[i] += part[i]; }}"));
             self.out.close();
         } else {
-            if !starts_empty && self.kernel.values[op.dot().accumulator].space != Space::InFlight {
+            if start == (Start::Copied { is_pinned: true }) {
                 self.pin(&accumulator, ty.element);
             }
             self.out.line("tk::wgmma_fence();");
             self.out.each(
                 &[k, m, n],
-                &instruction(&first, if starts_empty { &later_step } else { "true" }),
+                &instruction(&first, if start == Start::Empty { &later_step } else { "true" }),
             );
             self.out.line("tk::wgmma_commit();");
         }
         self.out.close();
     }
 
-    /// The variable for a dot's result, which is declared if it is new, and a loop over it.
-    pub(super) fn accumulator(&mut self, op: &Op) -> (Registers, Sweep) {
-        let (WgmmaTiling { width, columns, .. }, result) =
-            (WgmmaTiling::of(op, self.kernel), op.result());
-        let paired_rows = op.dot_shape(&self.kernel.values).n + 3;
-        let sweep = self.sweep(
-            op.layout,
-            self.ty(result).shape,
-            &[&[0, paired_rows], &width[..], &columns].concat(),
-        );
-        let start = op.dot().accumulator;
-        if ptxas::continues_chain(op, &self.definitions)
-            && let Some(earlier) = self
-                .registers
-                .get(start)
-                .filter(|earlier| earlier.order.iter().flatten().eq(&sweep.order))
-        {
-            self.registers.insert(result, earlier.clone());
+    /// The variable for a dot's result, which is declared if it is new.
+    pub(super) fn accumulator(&mut self, op: &Op, plan: &Accumulator) -> Registers {
+        let holder =
+            if plan.start == Start::Continued { op.dot().accumulator } else { op.result() };
+        match self.registers.get(holder).cloned() {
+            Some(known) => {
+                self.registers.insert(op.result(), known.clone());
+                known
+            }
+            None => self.declare_as(op.result(), &plan.sweep.order, Form::Array),
         }
-        let known = self.registers.get(result).cloned();
-        (known.unwrap_or_else(|| self.declare_as(result, &sweep.order, Form::Array)), sweep)
     }
 
     /// The first element that this thread's warpgroup has, by way of its warp's number.
     fn of_warpgroup(&self, cursor: &Cursor) -> Cursor {
         cursor.map(|bit| match bit.source {
-            Some((var, from)) if var == self.thread && from < GROUP_BITS => Bit::ZERO,
-            Some((var, from)) if var == self.thread => self.warp().bit(from - LANE_BITS),
+            Some((var, from)) if var == self.select.thread && from < GROUP_BITS => Bit::ZERO,
+            Some((var, from)) if var == self.select.thread => {
+                self.select.warp().bit(from - LANE_BITS)
+            }
             _ => bit,
         })
     }
@@ -122,20 +115,16 @@ impl Emitter<'_> {
         cursor: &Cursor,
     ) -> Option<(String, bool)> {
         let MatrixDescriptor { is_k_major, row_bytes, panel_bytes } =
-            MatrixDescriptor::of(dot, operand, &self.definitions, &self.kernel.buffers)?;
-        let (root, cursor) = self.resolve(operand.of(dot), cursor);
-        let of_warp = |bit: Bit| bit.is_of(self.warp().name);
-        let (start, step) = (
-            cursor.map(|bit| if of_warp(bit) { bit } else { Bit::ZERO }),
-            cursor.map(|bit| if of_warp(bit) { Bit::ZERO } else { bit }),
-        );
+            MatrixDescriptor::of(dot, operand, &self.select.definitions, &self.kernel.buffers)?;
+        let (root, cursor) = self.select.resolve(operand.of(dot), cursor);
+        let (start, step) = cursor.split(self.select.warp().name);
         let step =
             step.combine(&self.kernel.buffers[self.kernel.values.buffer(root)?].swizzle.columns);
 
         emit!(
             self,
             "const u64 {name} = tk::describe<{row_bytes}, {panel_bytes}>({});",
-            self.shared_offset(self.definitions.op(root)?, &start)
+            self.shared_offset(self.select.definitions.op(root)?, &start)
         );
         Some((format!("tk::displace({name}, {})", bare(&step)), !is_k_major))
     }
@@ -151,9 +140,13 @@ impl Emitter<'_> {
         let (j, w) = (Var { name: WITHIN, bits: shape.word_bits() }, Var { name: WORD, bits: 2 });
         let mut axes = Axes::of(cursor, shape);
         axes.rows[3] = w.bit(0);
-        let along_k =
-            [j.all(), vec![self.thread.bit(0), self.thread.bit(1), w.bit(1)], k.all(), piece.all()]
-                .concat();
+        let along_k = [
+            j.all(),
+            vec![self.select.thread.bit(0), self.select.thread.bit(1), w.bit(1)],
+            k.all(),
+            piece.all(),
+        ]
+        .concat();
         let number = Cursor([k.all(), piece.all(), m.all()].concat());
         let fragment = format!("a[{}]", bare(&number.number()));
         emit!(self, "u32 a[{}][4];", 1 << number.0.len());

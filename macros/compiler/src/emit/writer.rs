@@ -1,6 +1,6 @@
 //! Indented text, with `#line` marks that lead back to the Rust source.
 
-use super::cursor::Var;
+use crate::codegen_plan::Var;
 use crate::ir::Location;
 use crate::source::line_directive;
 

@@ -150,6 +150,13 @@ pub(crate) struct Access {
     pub(crate) sweeps: Option<Label>,
 }
 
+impl Access {
+    /// Whether it takes a value to memory, and brings none back.
+    pub(crate) fn only_writes(&self) -> bool {
+        self.action == Action::Store || self.only_adds
+    }
+}
+
 /// How much of a reduction is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Part {

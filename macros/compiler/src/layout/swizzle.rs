@@ -101,6 +101,11 @@ impl Swizzle {
         };
         sizes.map_while(|size| Some(only_bit_of(size)?.0)).collect()
     }
+
+    /// Those of them that one thread holds under `layout`.
+    pub(crate) fn vector_under(&self, layout: Layout) -> Vec<u32> {
+        self.vector().into_iter().take_while(|&bit| layout.thread_bit(bit).is_none()).collect()
+    }
 }
 
 #[cfg(test)]

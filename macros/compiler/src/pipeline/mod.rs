@@ -2,17 +2,18 @@
 
 #[cfg(test)]
 mod filetests;
+mod lowered;
 mod passes;
 mod plans;
 
+use lowered::Lowered;
 use passes::*;
 use plans::{Plans, operand_arguments, plans, row_major};
 
-use crate::emit::{Emitted, emit};
+use crate::codegen_plan::{has_sized_copies, has_vector_atomics};
 use crate::ir::{Access, Kernel, OpKind};
 use crate::output::{Compiled, Error, Lowering};
-use crate::passes::memory::check_limits;
-use crate::passes::slow_spots;
+use crate::passes::memory::{SharedUse, check_limits};
 use crate::plan::{Plan, Vectors};
 use crate::target::{Target, WARP_THREADS};
 
@@ -29,7 +30,10 @@ pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Er
             hopper = lowerer.for_hopper(even)?;
         }
         let mut portable = lowerer.portable(even.as_ref().unwrap_or(fast))?;
-        if even.is_some() && lowerer.has_dots() && !portable.has_copies {
+        if even.is_some()
+            && lowerer.has_dots()
+            && !portable.kernel.body.any(&mut |op| op.is_cp_async())
+        {
             portable = lowerer.portable(fast)?;
         }
         lowerings.extend(hopper.into_iter().chain([portable]));
@@ -39,7 +43,7 @@ pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Er
     let ranks: Vec<usize> = input.arguments.iter().map(|argument| argument.kind.rank()).collect();
     let mut operands = operand_arguments(&lowerer.kernel);
     operands.retain(|&argument| ranks[argument] >= 2);
-    let lowerings = lowerings.into_iter().map(|emitted| emitted.lowering).collect();
+    let lowerings = lowerings.into_iter().map(Lowered::print).collect();
     Ok(Compiled { ir: input.to_string(), ranks, operands, lowerings })
 }
 
@@ -49,28 +53,28 @@ pub(crate) fn compile_for(
 ) -> Result<Vec<Lowering>, Error> {
     let mut lowerer = Lowerer::new(input, None)?;
     let Plans { even, fast, unaligned, general } = plans(&lowerer.kernel, unit_axes);
-    let mut lowerings: Vec<Emitted> = Vec::new();
+    let mut lowerings: Vec<Lowered> = Vec::new();
     for plan in [fast, even, unaligned].iter().flatten() {
         let hopper = lowerer.for_hopper(plan)?;
         let portable = match lowerer.portable(plan) {
             Err(error) if error.does_not_fit => None,
             outcome => Some(outcome?),
         };
-        for emitted in hopper.into_iter().chain(portable) {
+        for lowered in hopper.into_iter().chain(portable) {
             // One for even rows goes before its twin, which needs less, unless that is as good.
-            let kind = |each: &Emitted| (each.lowering.tier, each.lowering.arch_specific);
-            match lowerings.iter().position(|twin| kind(twin) == kind(&emitted)) {
+            let kind = |each: &Lowered| (each.plan.tier, each.plan.target.is_arch_specific);
+            match lowerings.iter().position(|twin| kind(twin) == kind(&lowered)) {
                 Some(twin) if lowerer.gains_by_even_rows(&lowerings[twin]) => {
-                    lowerings.insert(twin, emitted)
+                    lowerings.insert(twin, lowered)
                 }
                 Some(_) => {}
-                None => lowerings.push(emitted),
+                None => lowerings.push(lowered),
             }
         }
     }
     lowerings.extend(lowerer.for_hopper(&general)?);
-    lowerings.sort_by_key(|emitted| emitted.lowering.tier);
-    Ok(lowerings.into_iter().map(|emitted| emitted.lowering).collect())
+    lowerings.sort_by_key(|lowered| lowered.plan.tier);
+    Ok(lowerings.into_iter().map(Lowered::print).collect())
 }
 
 /// A variant after the passes that all its lowerings share.
@@ -124,7 +128,7 @@ impl<'a> Lowerer<'a> {
 
     /// Hopper's counterpart of a portable plan. If the producer's copies lead to none, it does
     /// without them.
-    fn for_hopper(&mut self, portable: &Plan) -> Result<Option<Emitted>, Error> {
+    fn for_hopper(&mut self, portable: &Plan) -> Result<Option<Lowered>, Error> {
         self.remarks.clear();
         if !self.suits_hopper {
             return Ok(None);
@@ -132,9 +136,9 @@ impl<'a> Lowerer<'a> {
         let mut plan =
             Plan { producer_copies: portable.vectors == Vectors::Aligned, ..portable.for_hopper() };
         loop {
-            let (emitted, has_copied) = self.with_most_tma(&plan)?;
-            if emitted.is_some() || !has_copied {
-                return Ok(emitted);
+            let (lowered, has_copied) = self.with_most_tma(&plan)?;
+            if lowered.is_some() || !has_copied {
+                return Ok(lowered);
             }
             plan.producer_copies = false;
         }
@@ -142,8 +146,14 @@ impl<'a> Lowerer<'a> {
 
     /// With TMA loads and stores, else with TMA loads, else with neither. Also says whether any
     /// attempt had the producer copy.
-    fn with_most_tma(&mut self, plan: &Plan) -> Result<(Option<Emitted>, bool), Error> {
+    fn with_most_tma(&mut self, plan: &Plan) -> Result<(Option<Lowered>, bool), Error> {
         let (mut remarks, mut has_copied) = (Vec::new(), false);
+        let lowered = |kernel, shared| Lowered {
+            kernel,
+            plan: plan.clone(),
+            shared,
+            hopper_remarks: Vec::new(),
+        };
         let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma);
         for ((pass, form), unlowered) in
             forms.zip(self.unlowered.iter().cycle()).filter(|_| plan.vectors == Vectors::Aligned)
@@ -160,37 +170,39 @@ impl<'a> Lowerer<'a> {
             if kernel
                 .body
                 .any(&mut |op| matches!(op.kind, OpKind::TmaLoad { .. } | OpKind::TmaStore { .. }))
-                && let Some(emitted) = attempt(&mut self.runner, &mut kernel, plan)?
+                && let Some(shared) = attempt(&mut self.runner, &mut kernel, plan)?
             {
-                return Ok((Some(emitted), has_copied));
+                return Ok((Some(lowered(kernel, shared)), has_copied));
             }
             has_copied |= kernel.has_copier();
             remarks = kernel.remarks;
         }
         let mut kernel = Kernel { remarks, ..self.kernel.clone() };
-        let emitted = attempt(&mut self.runner, &mut kernel, plan)?;
-        let emitted = emitted.filter(|emitted| {
-            emitted.has_vector_atomics || kernel.body.any(&mut |op| op.is_wgmma())
-        });
+        let shared = attempt(&mut self.runner, &mut kernel, plan)?;
         has_copied |= kernel.has_copier();
-        self.remarks = if emitted.is_none() { kernel.remarks } else { Vec::new() };
+        if let Some(shared) = shared
+            && (kernel.body.any(&mut |op| op.is_wgmma()) || has_vector_atomics(&kernel, plan))
+        {
+            self.remarks.clear();
+            return Ok((Some(lowered(kernel, shared)), has_copied));
+        }
+        self.remarks = kernel.remarks;
         self.remarks.sort_unstable();
         self.remarks.dedup();
-        Ok((emitted, has_copied))
+        Ok((None, has_copied))
     }
 
-    fn portable(&mut self, plan: &Plan) -> Result<Emitted, Error> {
+    fn portable(&mut self, plan: &Plan) -> Result<Lowered, Error> {
         let mut kernel = self.kernel.clone();
         let outcome = self.runner.run_all(LOWERING, &mut kernel, plan)?;
         assert!(outcome.is_ok(), "only the passes for TMA can refuse");
-        let mut emitted = finish(&kernel, plan)?;
-        emitted.lowering.hopper_remarks = self.remarks.clone();
-        Ok(emitted)
+        let shared = check_limits(&kernel, plan)?;
+        Ok(Lowered { kernel, plan: plan.clone(), shared, hopper_remarks: self.remarks.clone() })
     }
 
     /// In a kernel with dots, only the copies of `cp.async` differ by much.
-    fn gains_by_even_rows(&self, uneven: &Emitted) -> bool {
-        !self.has_dots() || uneven.has_sized_copies
+    fn gains_by_even_rows(&self, uneven: &Lowered) -> bool {
+        !self.has_dots() || has_sized_copies(&uneven.kernel, &uneven.plan)
     }
 
     fn has_dots(&self) -> bool {
@@ -201,30 +213,20 @@ impl<'a> Lowerer<'a> {
 const NO_ROOM: &str = "with all of Hopper's instructions the kernel would not fit the card; use smaller \
     tiles or fewer `stages`";
 
-/// `None` if a pass refuses, or the kernel does not fit.
+/// Lowers `kernel`, and gives its shared memory. `None` if a pass refuses, or it does not fit.
 fn attempt(
     runner: &mut Runner,
     kernel: &mut Kernel,
     plan: &Plan,
-) -> Result<Option<Emitted>, Error> {
+) -> Result<Option<SharedUse>, Error> {
     if runner.run_all(LOWERING, kernel, plan)?.is_err() {
         return Ok(None);
     }
-    match finish(kernel, plan) {
+    match check_limits(kernel, plan) {
         Err(error) if error.does_not_fit => {
             kernel.remarks.push(NO_ROOM.to_owned());
             Ok(None)
         }
         outcome => outcome.map(Some),
     }
-}
-
-fn finish(kernel: &Kernel, plan: &Plan) -> Result<Emitted, Error> {
-    let (shared_bytes, shared_users) = check_limits(kernel, plan)?;
-    let mut emitted = emit(kernel, plan, shared_bytes, shared_users);
-    let remarks = &mut emitted.lowering.remarks;
-    remarks.extend(slow_spots(kernel, plan));
-    remarks.sort_unstable();
-    remarks.dedup();
-    Ok(emitted)
 }

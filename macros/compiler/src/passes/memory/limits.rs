@@ -19,8 +19,14 @@ struct User {
     at: Location,
 }
 
-/// The kernel's bytes of shared memory, and what takes the most of them.
-pub(crate) fn check_limits(kernel: &Kernel, plan: &Plan) -> Result<(u32, String), Error> {
+/// A kernel's shared memory.
+pub(crate) struct SharedUse {
+    pub(crate) bytes: u32,
+    /// What takes the most of it, for messages.
+    pub(crate) users: String,
+}
+
+pub(crate) fn check_limits(kernel: &Kernel, plan: &Plan) -> Result<SharedUse, Error> {
     let too_large = |at, message| Error { at, message, does_not_fit: true };
     let mut refusal = None;
     kernel.body.any(&mut |op| {
@@ -33,7 +39,7 @@ pub(crate) fn check_limits(kernel: &Kernel, plan: &Plan) -> Result<(u32, String)
     let names = users.iter().take(MAX_NAMED_USERS).map(|user| user.description.as_str());
     let list = names.collect::<Vec<_>>().join(", ");
     if bytes <= plan.target.max_shared_bytes {
-        return Ok((bytes, list));
+        return Ok(SharedUse { bytes, users: list });
     }
     let (needed, most) = (size(bytes), size(plan.target.max_shared_bytes));
     let message = format!(

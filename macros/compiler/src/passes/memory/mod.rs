@@ -8,4 +8,4 @@ mod limits;
 pub(crate) use allocate::allocate_shared;
 pub(crate) use barriers::place_barriers;
 pub(crate) use fences::place_proxy_fences;
-pub(crate) use limits::check_limits;
+pub(crate) use limits::{SharedUse, check_limits};
