@@ -1,7 +1,7 @@
 //! Matrix products.
 
-use super::Tile;
 use super::shape::{Shape, refuse};
+use super::tile::Tile;
 use crate::element::{Element, Num};
 
 /// The matrix product of `[M, K]` and `[K, N]`, or of `[B, M, K]` and `[B, K, N]`.

@@ -1,6 +1,6 @@
 //! The methods that tiles share with scalars.
 
-use super::Tile;
+use super::tile::Tile;
 use crate::element::{Element, Float, Int, Num, float_methods, int_methods};
 
 macro_rules! tile_of {

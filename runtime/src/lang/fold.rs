@@ -2,8 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use super::Tile;
 use super::shape::{Along, Shape};
+use super::tile::Tile;
 use crate::element::{Element, Num};
 
 /// Custom folds and scans. A tuple of two to four tiles has these methods too; its closure then

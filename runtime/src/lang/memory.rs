@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::ptr;
 
+use super::access::{Shared, Writable};
 use super::race::{self, Action};
 use super::selection::Run;
-use super::view::{Shared, Writable};
 use crate::element::Element;
 use crate::fault::faulted;
 

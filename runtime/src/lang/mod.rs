@@ -16,10 +16,12 @@
 //!
 //! Nothing panics. A mistake is recorded as a [`Fault`], and the operation gives a harmless value.
 
+mod access;
 mod built_in;
 mod dot;
 mod element_wise;
 mod fold;
+mod grid;
 mod helper;
 mod memory;
 pub mod ops;
@@ -37,15 +39,17 @@ mod tuple;
 mod view;
 
 pub use crate::fault::{Fault, FaultKind, fail, faulted};
+pub use access::{Access, Shared, Writable};
 pub use built_in::{built_in, built_in_type};
 pub use dot::{dot, dot_fast_accum, dot_tf32};
+pub use grid::{num_programs, program_id};
 pub use helper::{Takes, called_a_helper};
 pub use place::{Place, ScalarPlace};
-pub use program::{num_programs, print, program_id, run};
+pub use program::{print, run};
 pub use shape::Sides;
 pub use steps::{Order, steps};
 pub use tile::{Tile, arange, full, zeros};
 pub use tuple::Tiles;
-pub use view::{Access, Shared, Tensor, View, Writable};
+pub use view::{Tensor, View};
 
 pub use crate::element::{Element, Float, Int, MinMax, Num, bf16, f8e4m3, f8e5m2, f16};

@@ -4,7 +4,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
-use super::Tile;
+use super::tile::Tile;
 use crate::element::{Element, Int, Num};
 use crate::fault::{blame_caller, faulted};
 

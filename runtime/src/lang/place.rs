@@ -1,11 +1,11 @@
 //! Places, and the loads, stores and atomics on them.
 
+use super::access::{Access, Writable};
 use super::memory::Memory;
 use super::race::Action;
 use super::selection::{Run, Selection};
 use super::shape::Shape;
 use super::tile::Tile;
-use super::view::{Access, Writable};
 use crate::element::{Element, Int, Num};
 
 /// Elements of a memory argument, from `at` or `tile`, ready to be loaded, stored or updated.

@@ -4,12 +4,11 @@ use std::cell::Cell;
 use std::fmt;
 use std::io::Write;
 
+use super::grid::{GRID, PROGRAM};
 use super::race::{self, Detector};
-use crate::fault::{self, Fault, FaultKind, faulted, raise};
+use crate::fault::{self, Fault, faulted};
 
 thread_local! {
-    static PROGRAM: Cell<[usize; 3]> = const { Cell::new([0; 3]) };
-    static GRID: Cell<[usize; 3]> = const { Cell::new([1; 3]) };
     static PRINTS: Cell<Prints> = const { Cell::new(Prints::NONE) };
 }
 
@@ -22,27 +21,6 @@ struct Prints {
 
 impl Prints {
     const NONE: Self = Self { in_this_run: 0, written: 0 };
-}
-
-/// This program's position on axis 0, 1 or 2 of the grid.
-#[track_caller]
-pub fn program_id(axis: usize) -> usize {
-    on_axis(PROGRAM.get(), axis)
-}
-
-/// The size of axis 0, 1 or 2 of the grid. An axis that the launch left out has size 1.
-#[track_caller]
-pub fn num_programs(axis: usize) -> usize {
-    on_axis(GRID.get(), axis)
-}
-
-#[track_caller]
-fn on_axis(values: [usize; 3], axis: usize) -> usize {
-    if axis >= values.len() {
-        raise(FaultKind::Shape, || format!("a grid has axes 0, 1 and 2, and no axis {axis}"));
-        return 0;
-    }
-    values[axis]
 }
 
 /// Writes to standard output, unless the launch has had a fault.
@@ -95,10 +73,6 @@ fn run_once(grid: [usize; 3], program: &dyn Fn()) -> Result<(), Fault> {
         }
     }
     Ok(())
-}
-
-pub(super) fn current_program() -> [usize; 3] {
-    PROGRAM.get()
 }
 
 /// The thread's state before a launch. The closure of a `map_ptx` is any Rust, so it may panic or

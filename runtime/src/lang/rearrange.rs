@@ -1,7 +1,7 @@
 //! Operations that move a tile's elements without changing them.
 
-use super::Tile;
 use super::shape::{Along, Shape, refuse};
+use super::tile::Tile;
 use crate::element::Int;
 use crate::fault::{FaultKind, raise};
 

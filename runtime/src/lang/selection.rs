@@ -2,8 +2,7 @@
 
 use super::shape::{Shape, refuse};
 use super::tile::Tile;
-use super::view::out_of_bounds;
-use crate::fault::faulted;
+use crate::fault::{FaultKind, faulted, raise};
 
 /// The indices on one axis of a view.
 #[derive(Clone)]
@@ -152,4 +151,11 @@ impl Row {
             number += len;
         }
     }
+}
+
+#[track_caller]
+pub(super) fn out_of_bounds(name: &str, what: std::fmt::Arguments<'_>, axis: usize, len: usize) {
+    raise(FaultKind::OutOfBounds, || {
+        format!("an access to `{name}` is out of bounds: {what} on axis {axis}, of length {len}")
+    });
 }

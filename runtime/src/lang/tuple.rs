@@ -1,6 +1,6 @@
 //! The methods that take several tiles at once.
 
-use super::Tile;
+use super::tile::Tile;
 use crate::element::Element;
 
 /// A tuple of two to four tiles. They broadcast to one shape.

@@ -3,13 +3,13 @@
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
+use super::access::{Access, Shared, Writable};
 use super::memory::Memory;
 use super::place::{Place, ScalarPlace};
-use super::selection::{Axis, Selection};
+use super::selection::{Axis, Selection, out_of_bounds};
 use super::shape::{Shape, refuse};
 use super::tile::Tile;
 use crate::element::Element;
-use crate::fault::{FaultKind, raise};
 
 /// Strided memory with `RANK` axes, as the argument of a kernel or a helper: `&Tensor<T, 2>` or
 /// `&mut Tensor<T, 2>`.
@@ -25,34 +25,6 @@ use crate::fault::{FaultKind, raise};
 /// | `at((rows, cols))` | elements by their indices, to load or store |
 /// | `t[[i, j]]` | one element |
 pub struct Tensor<T, const RANK: usize>(PhantomData<T>);
-
-/// Whether a view may be written through.
-pub trait Access: Copy + sealed::Sealed {
-    /// Whether it may.
-    const IS_WRITABLE: bool;
-}
-
-mod sealed {
-    pub trait Sealed {}
-    impl Sealed for super::Shared {}
-    impl Sealed for super::Writable {}
-}
-
-/// The access of a `&` argument.
-#[derive(Clone, Copy, Debug)]
-pub enum Shared {}
-
-/// The access of a `&mut` argument.
-#[derive(Clone, Copy, Debug)]
-pub enum Writable {}
-
-impl Access for Shared {
-    const IS_WRITABLE: bool = false;
-}
-
-impl Access for Writable {
-    const IS_WRITABLE: bool = true;
-}
 
 /// A slice or a [`Tensor`], or a part of one. It is `Copy`, and views may overlap.
 #[derive(Clone, Copy)]
@@ -256,11 +228,4 @@ fn line_of_positions(start: usize, shape: Shape, axis: usize) -> Tile<usize> {
     let mut sides = vec![1; shape.rank()];
     sides[axis] = shape.sides()[axis];
     Tile::from_fn(Shape::new(&sides).unwrap_or(Shape::SCALAR), |i| start.wrapping_add(i))
-}
-
-#[track_caller]
-pub(super) fn out_of_bounds(name: &str, what: std::fmt::Arguments<'_>, axis: usize, len: usize) {
-    raise(FaultKind::OutOfBounds, || {
-        format!("an access to `{name}` is out of bounds: {what} on axis {axis}, of length {len}")
-    });
 }

@@ -2,8 +2,8 @@
 
 use std::ptr;
 
+use super::action::{Action, Clock, Time};
 use super::pages::{PAGE, Pages, Span};
-use super::{Action, Clock, Time};
 
 /// The elements of a [`Line`].
 const LINE: usize = u64::BITS as usize;

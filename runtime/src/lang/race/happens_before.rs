@@ -10,7 +10,7 @@
 
 use std::collections::{BinaryHeap, HashMap};
 
-use super::{Action, Clock, Time};
+use super::action::{Action, Clock, Time};
 
 /// A search of more steps leaves a shortcut, so that the next holder of a lock need not go as far.
 const LONG_SEARCH: usize = 8;

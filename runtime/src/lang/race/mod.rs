@@ -10,6 +10,7 @@
 //!    Bytes are shared out among several such runs.
 //! 3. After a race, a last run has a [`Witness`] watch that one element, to name the other access.
 
+mod action;
 mod footprint;
 mod happens_before;
 mod packed;
@@ -19,50 +20,17 @@ mod past;
 mod tests;
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::panic::Location;
 
-use super::program::current_program;
+use super::grid::PROGRAM;
 use super::selection::Run;
 use crate::fault::{FaultKind, faulted, raise};
+pub(super) use action::Action;
+use action::{Clock, Race, Time};
 use footprint::Footprint;
 use happens_before::Edges;
 use pages::Span;
 use past::Past;
-
-/// What an access does to its elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Action {
-    Read,
-    Write,
-    /// An acquire-release update.
-    Atomic,
-    RelaxedAtomic,
-}
-
-impl Action {
-    fn conflicts_with(self, other: Self) -> bool {
-        self == Self::Write || other == Self::Write || (self == Self::Read) != (other == Self::Read)
-    }
-
-    fn verbs(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Read => ("reads", "read"),
-            Self::Write => ("writes", "wrote"),
-            Self::Atomic | Self::RelaxedAtomic => ("atomically updates", "atomically updated"),
-        }
-    }
-}
-
-/// It advances after each acquire-release atomic and each program. An access therefore has the time
-/// of the first atomic that can publish it, if its program makes one.
-type Time = usize;
-
-#[derive(Clone, Copy, Default)]
-struct Clock {
-    now: Time,
-    program_start: Time,
-}
 
 /// An access, as a report names it.
 #[derive(Clone, Copy)]
@@ -70,14 +38,6 @@ struct Event {
     program: [usize; 3],
     action: Action,
     at: &'static Location<'static>,
-}
-
-/// An access's race: the element, and the times at which the other access may have been made.
-#[derive(Clone, PartialEq)]
-struct Race {
-    address: usize,
-    action: Action,
-    rival_times: Range<Time>,
 }
 
 /// Looks for the other access of a race that an earlier run found.
@@ -144,7 +104,7 @@ pub(super) unsafe fn check<T>(name: &str, action: Action, start: *mut T, runs: &
     if runs.is_empty() || faulted() {
         return;
     }
-    let event = Event { program: current_program(), action, at: Location::caller() };
+    let event = Event { program: PROGRAM.get(), action, at: Location::caller() };
     let (start, size) = (start.expose_provenance(), size_of::<T>());
     let stop = DETECTOR.try_with(|detector| {
         // SAFETY: the caller's promise.

@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
+use super::action::{Action, Clock, Race, Time};
 use super::happens_before::{Edges, History};
 use super::packed::Packed;
 use super::pages::{PAGE, Pages, Span};
-use super::{Action, Clock, Race, Time};
 
 /// Accesses of a kind that do not conflict with each other.
 #[derive(Clone, Copy, Default, PartialEq)]
