@@ -40,7 +40,7 @@ impl Footprints {
                 }
                 // NVRTC merges the elements that it can see are equal.
                 let (ty, info) = (values.ty(tile), axis_info.of(tile));
-                let own = bits_of(values[tile].layout.register_mask(ty.shape.bits()));
+                let own = bits_of(values.layout(tile).register_mask(ty.shape.bits()));
                 let distinct = own.iter().filter(|&&bit| info.step(bit) != Some(0)).count();
                 all.registers.insert(tile, (ty.element.bytes() << distinct).div_ceil(4));
             }

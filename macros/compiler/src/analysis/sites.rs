@@ -59,7 +59,7 @@ pub(crate) fn operand_layout(
     let operand = op.operands[position];
     match position {
         _ if !values.is_tile(operand) || values.buffer(operand).is_some() => None,
-        0 if op.is_dot() => Some(op.dot_shape(values).left_operand(op.layout, thread_bits)),
-        _ => Some(op.layout.project(&relation(op, site, values.ty(operand).shape))),
+        0 if op.is_dot() => Some(op.dot_shape(values).left_operand(op.layout(), thread_bits)),
+        _ => Some(op.layout().project(&relation(op, site, values.ty(operand).shape))),
     }
 }

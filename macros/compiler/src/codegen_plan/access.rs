@@ -111,8 +111,8 @@ fn any_access(
 impl Selector<'_> {
     pub(crate) fn access(&self, op: &Op, access: &Access) -> AccessPlan {
         let contiguity = Contiguity::planned(op, access, self.kernel, &self.axis_info, &self.plan);
-        let vectors = self.sweep(op.layout, access.shape, contiguity.vector(op.layout));
-        let lanes = contiguity.shifting_lanes(access, self.kernel, op.layout);
+        let vectors = self.sweep(op.layout(), access.shape, contiguity.vector(op.layout()));
+        let lanes = contiguity.shifting_lanes(access, self.kernel, op.layout());
         let whole_tile = self.whole_tile_test(op, access, &vectors).map(|coverage| {
             let mut unmasked = op.clone();
             unmasked.set_memory(MemoryOperands { mask: op.memory().inside, ..op.memory() });
@@ -208,7 +208,7 @@ impl Selector<'_> {
         {
             return Some(Elements::Rolled);
         }
-        let mut elements = self.sweep(op.layout, access.shape, &[]);
+        let mut elements = self.sweep(op.layout(), access.shape, &[]);
         elements.i = elements.cursor.count(vectors.i.name, &vectors.order);
         Some(Elements::Unrolled(elements))
     }

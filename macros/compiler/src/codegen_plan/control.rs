@@ -47,7 +47,7 @@ impl<'a> Selector<'a> {
         let mut excuses = self.terms(condition, ElementOp::Or);
         let terms = self.terms(excuses.pop().unwrap_or(condition), ElementOp::And);
         Assertion {
-            sweep: self.sweep(op.layout, self.ty(condition).shape, &[]),
+            sweep: self.sweep(op.layout(), self.ty(condition).shape, &[]),
             excuses,
             terms: terms.into_iter().map(|term| (term, self.coverage(term))).collect(),
         }

@@ -12,15 +12,15 @@ pub(crate) fn exchange(op: &Op, definitions: &Definitions, thread_bits: u32) -> 
         OpKind::Butterfly { flip } => (flip, false),
         _ => unreachable!("{:?} moves no tile", op.kind),
     };
-    let (ty, layouts) =
-        (definitions.values.ty(op.source()), [source_layout(op, definitions), op.layout]);
-    (from_owners || !definitions.is_formula(op.source()))
-        .then(|| Exchange::plan(ty, layouts, flip, from_owners, thread_bits))
+    (from_owners || !definitions.is_formula(op.source())).then(|| {
+        let layouts = [source_layout(op, definitions), op.layout()];
+        Exchange::plan(definitions.values.ty(op.source()), layouts, flip, from_owners, thread_bits)
+    })
 }
 
 /// A butterfly's operand is read in the butterfly's layout, and may have none of its own.
 pub(crate) fn source_layout(op: &Op, definitions: &Definitions) -> Layout {
     let has_none = definitions.op(op.source()).is_some_and(|source| source.kind.is_view())
         || definitions.broadcast_formula(op.source()).is_some();
-    if has_none { op.layout } else { definitions.values[op.source()].layout }
+    if has_none { op.layout() } else { definitions.values.layout(op.source()) }
 }

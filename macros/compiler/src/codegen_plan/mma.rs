@@ -36,12 +36,12 @@ pub(crate) struct MatrixLoad<'a> {
 impl<'a> Selector<'a> {
     pub(crate) fn mma_tiling(&self, op: &Op) -> MmaTiling {
         let (shape, bits) = (op.dot_shape(&self.kernel.values), self.ty(op.result()).shape.bits());
-        let registers = op.layout.register_mask(bits);
+        let registers = op.layout().register_mask(bits);
         let within = |bits: std::ops::Range<u32>| bits_of(registers & mask_of(bits));
         let (columns, rows) = (within(3..shape.n), within(shape.n + 4..shape.n + shape.m));
         let (paired, columns) = columns.split_at(columns.len().min(1));
         let batches = within(shape.n + shape.m..bits);
-        let mut cursor = Cursor::first(op.layout, bits, self.thread);
+        let mut cursor = Cursor::first(op.layout(), bits, self.thread);
         let (p, n, m, l) = (
             cursor.count("p", paired),
             cursor.count("n", columns),

@@ -35,8 +35,8 @@ impl Selector<'_> {
     pub(crate) fn reduction(&self, op: &Op, axis: usize, part: Part) -> Reduction {
         let shape = self.ty(op.source()).shape;
         let along = mask_of(shape.axis_bits(axis));
-        let registers = op.layout.register_mask(shape.bits());
-        let mut cursor = Cursor::first(op.layout, shape.bits(), self.thread);
+        let registers = op.layout().register_mask(shape.bits());
+        let mut cursor = Cursor::first(op.layout(), shape.bits(), self.thread);
         let i = cursor.count("i", &bits_of(registers & !along));
         let own = bits_of(if part == Part::AcrossThreads { 0 } else { registers & along });
         let (own, chains) =
@@ -47,7 +47,7 @@ impl Selector<'_> {
         let product =
             self.definitions.op(terms).filter(|op| op.kind == OpKind::Map(ElementOp::FusibleMul));
         let is_along =
-            |&lane: &u32| op.layout.element_bit(lane).is_some_and(|bit| along >> bit & 1 != 0);
+            |&lane: &u32| op.layout().element_bit(lane).is_some_and(|bit| along >> bit & 1 != 0);
         let lanes: Vec<u32> = (0..LANE_BITS).filter(is_along).collect();
         let partials = Partials::of(op, axis, &self.kernel.values, self.thread.bits);
         let warps = partials.warps.len();
@@ -81,7 +81,7 @@ impl Partials {
         let shape = values.ty(op.source()).shape;
         let along = mask_of(shape.axis_bits(axis));
         let warps = (LANE_BITS..thread_bits)
-            .filter(|&warp| op.layout.element_bit(warp).is_some_and(|bit| along >> bit & 1 != 0));
+            .filter(|&warp| op.layout().element_bit(warp).is_some_and(|bit| along >> bit & 1 != 0));
         Self::new(op, values, thread_bits, warps.collect(), along)
     }
 
@@ -94,7 +94,7 @@ impl Partials {
         combined: u32,
     ) -> Self {
         let matters = |thread: &u32| {
-            op.layout.element_bit(*thread).is_some_and(|bit| combined >> bit & 1 == 0)
+            op.layout().element_bit(*thread).is_some_and(|bit| combined >> bit & 1 == 0)
                 && !warps.contains(thread)
         };
         let (lanes, others) =
@@ -102,7 +102,7 @@ impl Partials {
         Self {
             threads: lanes.chain(warps.iter().copied()).chain(others).collect(),
             warps,
-            register_bits: (op.layout.register_mask(values.ty(op.source()).shape.bits())
+            register_bits: (op.layout().register_mask(values.ty(op.source()).shape.bits())
                 & !combined)
                 .count_ones(),
             elements: op.operands.iter().map(|&tile| values.ty(tile).element).collect(),

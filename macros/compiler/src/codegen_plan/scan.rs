@@ -43,12 +43,12 @@ impl Level {
     }
 
     pub(crate) fn partials(&self, op: &Op, values: &Values, thread_bits: u32) -> Partials {
-        Partials::new(op, values, thread_bits, self.threads(op.layout), self.below)
+        Partials::new(op, values, thread_bits, self.threads(op.layout()), self.below)
     }
 }
 
 pub(super) fn scratch_bytes(op: &Op, axis: usize, values: &Values, thread_bits: u32) -> u32 {
-    let levels = levels(op.layout, values.ty(op.source()).shape, axis);
+    let levels = levels(op.layout(), values.ty(op.source()).shape, axis);
     let in_warps = levels.iter().filter(|level| level.home == Home::Warps);
     in_warps.map(|level| level.partials(op, values, thread_bits).bytes()).max().unwrap_or(0)
 }

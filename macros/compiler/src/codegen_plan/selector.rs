@@ -63,7 +63,7 @@ impl<'a> Selector<'a> {
 
     /// A loop over the elements of a value that has a layout.
     pub(crate) fn sweep_of(&self, value: Value) -> Sweep {
-        self.sweep(self.kernel.values[value].layout, self.ty(value).shape, &[])
+        self.sweep(self.kernel.values.layout(value), self.ty(value).shape, &[])
     }
 
     /// The value behind any views of `value`, and the same element of that.

@@ -102,7 +102,7 @@ impl Selector<'_> {
             _ => self.map_on_pairs(op),
         };
         match pair.and_then(|pair| Some((pair, *self.sweep_of(op.result()).order.first()?))) {
-            Some((pair, bit)) => Fill::Pairs(self.sweep(op.layout, ty.shape, &[bit]), pair),
+            Some((pair, bit)) => Fill::Pairs(self.sweep(op.layout(), ty.shape, &[bit]), pair),
             None => Fill::Elements,
         }
     }

@@ -63,9 +63,9 @@ impl Selector<'_> {
     ) -> StagedStore {
         let (buffer, map) = (&self.kernel.buffers[staging], &self.kernel.tensor_maps[map]);
         let (bits, piece_bits) = (self.ty(op.value()).shape.bits(), covered(map, axes));
-        let vector = buffer.swizzle.vector_under(op.layout);
-        let registers = op.layout.register_mask(bits) & !mask_of(vector.iter().copied());
-        let mut cursor = Cursor::first(op.layout, bits, self.thread);
+        let vector = buffer.swizzle.vector_under(op.layout());
+        let registers = op.layout().register_mask(bits) & !mask_of(vector.iter().copied());
+        let mut cursor = Cursor::first(op.layout(), bits, self.thread);
         let j = cursor.count(WITHIN, &vector);
         let i = cursor.count("i", &bits_of(registers & piece_bits));
         let piece = cursor.count("piece", &bits_of(registers & !piece_bits));

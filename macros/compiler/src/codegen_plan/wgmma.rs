@@ -87,7 +87,7 @@ impl WgmmaTiling {
     pub(crate) fn of(dot: &Op, kernel: &Kernel) -> Self {
         let (shape, bits) =
             (dot.dot_shape(&kernel.values), kernel.values.ty(dot.result()).shape.bits());
-        let (registers, steps) = (dot.layout.register_mask(bits), shape.k - shape.step_bits());
+        let (registers, steps) = (dot.layout().register_mask(bits), shape.k - shape.step_bits());
         let (mut most, mut step_bits) = (MAX_COLUMN_BITS, steps);
         if shape.is_promoted {
             // A promoted piece needs registers of its own.
@@ -143,7 +143,7 @@ impl<'a> Selector<'a> {
         let WgmmaTiling { width, columns, .. } = WgmmaTiling::of(dot, self.kernel);
         let paired_rows = dot.dot_shape(&self.kernel.values).n + 3;
         let first = [&[0, paired_rows], &width[..], &columns].concat();
-        self.sweep(dot.layout, self.ty(dot.result()).shape, &first)
+        self.sweep(dot.layout(), self.ty(dot.result()).shape, &first)
     }
 
     /// The dots of a `Strips` whose variables serve every strip.

@@ -22,7 +22,7 @@ impl Emitter<'_> {
             self.address(op, &sweep.cursor),
             values.join(", ")
         );
-        let owner = self.is_owner(op.layout);
+        let owner = self.is_owner(op.layout());
         let on = self.is_on(op, &sweep.cursor, owner.as_deref());
         let statement = match self.registers.get(op.result()) {
             Some(old) => format!(

@@ -82,7 +82,7 @@ impl Emitter<'_> {
             (op.source(), op.result(), source_layout(op, &self.select.definitions));
         let Type { element, shape } = self.ty(result);
         let (writing, reading) =
-            (self.select.sweep(from, shape, vector), self.select.sweep(op.layout, shape, vector));
+            (self.select.sweep(from, shape, vector), self.select.sweep(op.layout(), shape, vector));
         let round = Var::new("round", rounds.len());
         // Rounds may set a word's elements in any order.
         let form = if shape.is_scalar() {

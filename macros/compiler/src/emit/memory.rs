@@ -28,9 +28,9 @@ impl Emitter<'_> {
         }
         if let Action::Atomic { acquires, releases, .. } = access.action {
             self.require(Feature::Atomics);
-            self.fence_if(releases, op.layout);
+            self.fence_if(releases, op.layout());
             self.transfer(op, access, &vectors, &transfer);
-            self.fence_if(acquires, op.layout);
+            self.fence_if(acquires, op.layout());
         } else if let Some(WholeTile { coverage, unmasked, transfer: whole }) = whole_tile {
             emit!(self, "if (TK_MOSTLY({})) {{", self.coverage(&coverage));
             self.transfer(&unmasked, access, &vectors, &whole);
@@ -90,7 +90,7 @@ impl Emitter<'_> {
                         "{{ if ({on}) tk::copy_async<{size}>({ends}, {size}); else tk::write_shared({offset}, {value}); }}"
                     ),
                 };
-                self.by_owner(op.layout, &statement)
+                self.by_owner(op.layout(), &statement)
             }
             (_, Some(result)) if result.form == Form::Packed => {
                 format!("{}.set({}, {});", result.name, result.index(&head), call())
@@ -138,7 +138,7 @@ impl Emitter<'_> {
         let statement = match (access.action, self.result_of(op)) {
             (Action::CpAsync(buffer), _) => {
                 let offset = self.buffer_offset(buffer, op.slot(), cursor);
-                self.by_owner(op.layout, &format!("tk::write_shared({offset}, {call});"))
+                self.by_owner(op.layout(), &format!("tk::write_shared({offset}, {call});"))
             }
             (_, Some(result)) => {
                 emit!(self, "{} = {{}};", result.name);
@@ -159,7 +159,8 @@ impl Emitter<'_> {
     /// The store or addition of `value` at `cursor`, or else the load that gives `value` where it is masked.
     fn call(&self, op: &Op, access: &Access, cursor: &Cursor, value: &str) -> String {
         let can_change = self.kernel.arguments[access.argument].kind.is_writable();
-        let on = self.is_on(op, cursor, self.is_owner(op.layout).filter(|_| can_change).as_deref());
+        let on =
+            self.is_on(op, cursor, self.is_owner(op.layout()).filter(|_| can_change).as_deref());
         let function = match access.action {
             Action::Load | Action::CpAsync(_) => "load",
             Action::Store => "store",

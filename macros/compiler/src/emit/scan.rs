@@ -29,9 +29,9 @@ impl<'a> Emitter<'a> {
         self.define_combiner(op);
         // Cursors here count positions in the scan's order; `backwards` turns one into an element.
         let backwards = if reverse { mask_of(shape.axis_bits(axis)) } else { 0 };
-        let registers = op.layout.register_mask(shape.bits());
-        let first =
-            Cursor::first(op.layout, shape.bits(), self.select.thread).flip(backwards & !registers);
+        let registers = op.layout().register_mask(shape.bits());
+        let first = Cursor::first(op.layout(), shape.bits(), self.select.thread)
+            .flip(backwards & !registers);
         let mut all = first.clone();
         let i = all.count("i", &bits_of(registers));
         let mut totals = self.arrays(op, "total", 0, registers);
@@ -40,7 +40,7 @@ impl<'a> Emitter<'a> {
         self.out.each(&[i], &format!("{{ {} }}", assignments(&totals.at(&all), &elements)));
 
         let (levels, mut prefixes, mut has_published) =
-            (levels(op.layout, shape, axis), Vec::new(), false);
+            (levels(op.layout(), shape, axis), Vec::new(), false);
         for (depth, level) in levels.iter().enumerate() {
             let (own, left) = (mask_of(level.bits.iter().copied()), registers & !level.below);
             let prefix = self.arrays(op, "before", depth, left);

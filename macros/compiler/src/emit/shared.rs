@@ -44,9 +44,9 @@ impl Emitter<'_> {
     pub(super) fn store_shared(&mut self, op: &Op, buffer: BufferId) {
         let (slot, tile) = (op.slot(), op.value());
         let sweep = self.select.sweep(
-            op.layout,
+            op.layout(),
             self.ty(tile).shape,
-            &self.kernel.buffers[buffer].swizzle.vector_under(op.layout),
+            &self.kernel.buffers[buffer].swizzle.vector_under(op.layout()),
         );
         let offset = self.buffer_offset(buffer, slot, &sweep.head());
         let vector = match self.kernel.buffers[buffer].is_tf32 {
@@ -58,17 +58,15 @@ impl Emitter<'_> {
         };
         self.out.each(
             &[sweep.i],
-            &self.by_owner(op.layout, &format!("tk::write_shared({offset}, {vector});")),
+            &self.by_owner(op.layout(), &format!("tk::write_shared({offset}, {vector});")),
         );
     }
 
     pub(super) fn load_shared(&mut self, op: &Op) {
         let (result, buffer) = (op.result(), self.buffer_of(op.source()));
-        let sweep = self.select.sweep(
-            op.layout,
-            self.ty(result).shape,
-            &self.kernel.buffers[buffer].swizzle.vector_under(op.layout),
-        );
+        let layout = self.kernel.values.layout(result);
+        let vector = self.kernel.buffers[buffer].swizzle.vector_under(layout);
+        let sweep = self.select.sweep(layout, self.ty(result).shape, &vector);
         let (target, vector) = (
             self.declare_as(result, &sweep.order, Form::Packed),
             self.vector(op.source(), &sweep.cursor, sweep.j),

@@ -16,7 +16,7 @@ impl Emitter<'_> {
     ) {
         self.require(Feature::Shifts);
         let (head, is_store) = (vectors.head(), access.action == Action::Store);
-        let owner = self.is_owner(op.layout).filter(|_| is_store);
+        let owner = self.is_owner(op.layout()).filter(|_| is_store);
         let (address, on) = (self.address(op, &head), self.is_on(op, &head, owner.as_deref()));
         let length = self.least_length(guard.edges.as_deref().unwrap_or_default(), vectors);
         let value = self.vector(op.value(), &vectors.cursor, vectors.j);

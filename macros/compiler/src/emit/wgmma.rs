@@ -17,7 +17,7 @@ impl Emitter<'_> {
         let WgmmaTiling { width: together, columns, rows, step_bits, piece_bits } =
             WgmmaTiling::of(op, self.kernel);
         let promotes = shape.is_promoted;
-        let mut cursor = Cursor::first(op.layout, ty.shape.bits(), self.select.thread);
+        let mut cursor = Cursor::first(op.layout(), ty.shape.bits(), self.select.thread);
         let (n, m) = (cursor.count("n", &columns), cursor.count("m", &rows));
 
         let plan = self.select.accumulator(op);

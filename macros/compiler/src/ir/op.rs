@@ -40,8 +40,8 @@ pub(crate) struct Op {
     pub(crate) results: Vec<Value>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) at: Location,
-    /// How its elements are dealt to the threads, once layouts are assigned.
-    pub(crate) layout: Layout,
+    /// How the elements of its site are dealt to the threads, once layouts are assigned.
+    pub(crate) layout: Option<Layout>,
     /// The bytes of shared memory that it may use while it runs, once those are placed.
     pub(crate) scratch: std::ops::Range<u32>,
 }

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use super::syntax::Syntax;
 use super::*;
-use crate::layout::Layout;
 
 /// Bounds what a number in the text can make the parser allocate.
 const MAX_VALUES: usize = 1 << 24;
@@ -139,7 +138,7 @@ impl Parser {
             tokens.expect("=")?;
         }
         let mut op = Op::new(OpKind::parse(tokens)?, self.uses(tokens)?, results, Location(0));
-        op.layout = Option::parse_field("layout", tokens)?.unwrap_or(Layout::UNIFORM);
+        op.layout = Option::parse_field("layout", tokens)?;
         op.scratch = Option::parse_field("scratch", tokens)?.unwrap_or(0..0);
         if tokens.eat("@") {
             op.at = Location(u32::parse(tokens)?);
@@ -163,7 +162,7 @@ impl Parser {
             }
             info.interval =
                 Option::parse_field("in", tokens)?.unwrap_or(Interval::of(info.ty.element));
-            info.layout = Option::parse_field("layout", tokens)?.unwrap_or(Layout::UNIFORM);
+            info.layout = Option::parse_field("layout", tokens)?;
             values.push(value);
         }
         Ok(values)

@@ -8,7 +8,6 @@ use std::fmt::{self, Write};
 use super::parse::is_word;
 use super::syntax::Syntax;
 use super::*;
-use crate::layout::Layout;
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -96,9 +95,7 @@ impl Printer<'_> {
         }
         op.kind.print(&mut self.out);
         self.uses(&op.operands);
-        if op.layout != Layout::UNIFORM {
-            op.layout.print_field("layout", &mut self.out);
-        }
+        op.layout.print_field("layout", &mut self.out);
         if op.scratch != (0..0) {
             op.scratch.print_field("scratch", &mut self.out);
         }
@@ -126,9 +123,7 @@ impl Printer<'_> {
             if info.interval != Interval::of(info.ty.element) {
                 info.interval.print_field("in", &mut self.out);
             }
-            if info.layout != Layout::UNIFORM {
-                info.layout.print_field("layout", &mut self.out);
-            }
+            info.layout.print_field("layout", &mut self.out);
         }
     }
 

@@ -39,7 +39,7 @@ pub(crate) struct ValueInfo {
     /// Holds every element, if they are integers.
     pub(crate) interval: Interval,
     /// Set for the tiles that are held in registers, once layouts are assigned.
-    pub(crate) layout: Layout,
+    pub(crate) layout: Option<Layout>,
 }
 
 /// All of a kernel's values, and its supply of labels.
@@ -51,7 +51,7 @@ pub(crate) struct Values {
 
 impl Values {
     pub(crate) fn add(&mut self, ty: Type) -> Value {
-        let (interval, layout) = (Interval::of(ty.element), Layout::UNIFORM);
+        let (interval, layout) = (Interval::of(ty.element), None);
         self.infos.push(ValueInfo { ty, space: Space::Registers, name: None, interval, layout });
         Value(self.infos.len() as u32 - 1)
     }
@@ -109,6 +109,15 @@ impl Values {
 
     pub(crate) fn is_tile(&self, value: Value) -> bool {
         !self[value].ty.shape.is_scalar()
+    }
+
+    /// The layout of a scalar, or of a tile that is held in registers.
+    pub(crate) fn layout(&self, value: Value) -> Layout {
+        match self[value].layout {
+            Some(layout) => layout,
+            None if !self.is_tile(value) => Layout::UNIFORM,
+            None => unreachable!("%{} has no layout", value.0),
+        }
     }
 
     /// The buffer that holds a shared tile.

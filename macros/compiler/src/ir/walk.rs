@@ -17,7 +17,7 @@ impl Op {
             results,
             blocks: Vec::new(),
             at,
-            layout: Layout::UNIFORM,
+            layout: None,
             scratch: 0..0,
         }
     }
@@ -25,6 +25,15 @@ impl Op {
     /// An operation with neither operands nor results.
     pub(crate) fn bare(kind: OpKind, at: Location) -> Self {
         Self::new(kind, Vec::new(), Vec::new(), at)
+    }
+
+    /// The layout of an access, or of any other operation that has a site.
+    pub(crate) fn layout(&self) -> Layout {
+        match self.layout {
+            Some(layout) => layout,
+            None if self.access().is_some_and(|access| access.shape.is_scalar()) => Layout::UNIFORM,
+            None => unreachable!("{:?} has no layout", self.kind),
+        }
     }
 
     /// The one operation by which a fold combines its two values, if it is that simple.

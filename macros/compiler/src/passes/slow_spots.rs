@@ -36,7 +36,8 @@ pub(crate) fn slow_spots(kernel: &Kernel, plan: &Plan) -> Vec<String> {
                     {
                         remark(&subject, &format!("is not started an iteration early: {why}"));
                     }
-                    if swaps(&access, argument.element) && contiguity.vector(op.layout).is_empty() {
+                    if swaps(&access, argument.element) && contiguity.vector(op.layout()).is_empty()
+                    {
                         remark(&subject, SWAPS);
                     }
                 }

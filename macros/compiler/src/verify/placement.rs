@@ -24,6 +24,7 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn block(&mut self, block: &Block, at: Location) -> Verdict {
         for op in &block.ops {
+            self.has_layouts(op)?;
             self.operands(op)?;
             if self.kernel.stage >= Stage::Allocated {
                 self.room(op)?;
@@ -36,6 +37,23 @@ impl Checker<'_> {
             }
         }
         self.passes(&block.outputs, block.exit.receivers(&self.enclosing), at)
+    }
+
+    /// An operation with a site has a layout, as has each tile that it puts in registers.
+    fn has_layouts(&self, op: &Op) -> Verdict {
+        let values = &self.kernel.values;
+        if op.layout.is_none() && site(op, &self.definitions).is_some() {
+            return violation(op.at, format!("`{}` has no layout", op.kind));
+        }
+        let lacks_one = |&&tile: &&Value| {
+            values.is_tile(tile)
+                && values[tile].layout.is_none()
+                && values.buffer(tile).is_none()
+                && !(op.kind.is_view() || self.definitions.is_rematerialised(tile))
+        };
+        let unassigned = op.results.iter().chain(op.carried().1).find(lacks_one);
+        unassigned
+            .map_or(Ok(()), |tile| violation(op.at, format!("%{} has no layout", tile.index())))
     }
 
     fn operands(&self, op: &Op) -> Verdict {
@@ -54,7 +72,7 @@ impl Checker<'_> {
     fn passes(&self, sources: &[Value], receivers: &[Value], at: Location) -> Verdict {
         let mut pairs = sources.iter().zip(receivers);
         pairs.try_for_each(|(&source, &receiver)| {
-            self.reads(source, self.kernel.values[receiver].layout, at)
+            self.reads(source, self.kernel.values.layout(receiver), at)
         })
     }
 
@@ -64,14 +82,14 @@ impl Checker<'_> {
             return Ok(());
         }
         let (root, map) = self.definitions.root(value);
-        let [wanted, held] = [layout.project(&map), self.kernel.values[root].layout]
-            .map(|layout| layout.in_strips(&[], self.plan.thread_bits));
-        match self.definitions.broadcast_formula(root) {
-            Some(formula) => {
-                formula.operands.iter().try_for_each(|&part| self.reads(part, wanted, at))
-            }
-            None if held == wanted => Ok(()),
-            None => violation(
+        let among_threads = |layout: Layout| layout.in_strips(&[], self.plan.thread_bits);
+        let wanted = among_threads(layout.project(&map));
+        if let Some(formula) = self.definitions.broadcast_formula(root) {
+            return formula.operands.iter().try_for_each(|&part| self.reads(part, wanted, at));
+        }
+        match among_threads(self.kernel.values.layout(root)) {
+            held if held == wanted => Ok(()),
+            held => violation(
                 at,
                 format!("%{} is in {held:?}, and is read in {wanted:?}", root.index()),
             ),

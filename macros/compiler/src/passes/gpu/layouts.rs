@@ -111,7 +111,10 @@ fn solve(
     graph.classes.solve(plan.thread_bits);
 
     let mut values = kernel.values.clone();
-    graph.tiles.iter().for_each(|&(tile, node)| values[tile].layout = graph.classes.layout(node));
+    graph
+        .tiles
+        .iter()
+        .for_each(|&(tile, node)| values[tile].layout = Some(graph.classes.layout(node)));
     let mut layouts = OpMap::default();
     for (op, site, node, anchor, preference) in sites {
         let shared = graph.classes.layout(node);
@@ -215,7 +218,7 @@ impl Converter<'_> {
         let in_scope = self.converted.len();
         for mut op in std::mem::take(&mut block.ops) {
             if let Some((shape, layout)) = self.sites.remove(op.id()) {
-                op.layout = layout;
+                op.layout = Some(layout);
                 self.lay_out(&mut op, shape, &mut block.ops);
             }
             let params = op.carried().1.to_vec();
@@ -237,7 +240,7 @@ impl Converter<'_> {
         if op.kind == OpKind::Split {
             // Each pair must be in one thread.
             let pairs = BitMap::without_axis(site, site.rank() - 1);
-            op.layout = op.layout.project(&pairs).extend(&pairs);
+            op.layout = Some(op.layout().project(&pairs).extend(&pairs));
         }
         for position in 0..op.operands.len() {
             if let Some(layout) = operand_layout(op, site, position, self.values, self.thread_bits)
@@ -246,8 +249,9 @@ impl Converter<'_> {
             }
         }
         for &result in &op.results {
+            let shape = self.values.ty(result).shape;
             self.values[result].layout =
-                op.layout.project(&relation(op, site, self.values.ty(result).shape));
+                (!shape.is_scalar()).then(|| op.layout().project(&relation(op, site, shape)));
         }
     }
 
@@ -259,7 +263,7 @@ impl Converter<'_> {
         at: Location,
     ) {
         for (source, &receiver) in sources.iter_mut().zip(receivers) {
-            *source = self.demand(*source, self.values[receiver].layout, ops, at);
+            *source = self.demand(*source, self.values.layout(receiver), ops, at);
         }
     }
 
@@ -286,14 +290,14 @@ impl Converter<'_> {
         }
         let copies = self.converted.iter().filter(|pair| pair.0 == value).map(|pair| pair.1);
         if let Some(ready) =
-            std::iter::once(value).chain(copies).find(|&copy| self.values[copy].layout == layout)
+            std::iter::once(value).chain(copies).find(|&copy| self.values.layout(copy) == layout)
         {
             return ready;
         }
         let result = self.values.twin(value);
-        self.values[result].layout = layout;
+        self.values[result].layout = Some(layout);
         let convert = OpKind::Convert { from_owners: false };
-        ops.push(Op { layout, ..Op::new(convert, vec![value], vec![result], at) });
+        ops.push(Op { layout: Some(layout), ..Op::new(convert, vec![value], vec![result], at) });
         self.converted.push((value, result));
         result
     }
@@ -302,10 +306,13 @@ impl Converter<'_> {
     fn share_result(&mut self, op: &mut Op) -> Option<Op> {
         let &result = op.results.first().filter(|result| self.uses[result.index()] > 0)?;
         let can_change = self.arguments[op.access()?.argument].kind.is_writable();
-        (can_change && op.layout.copy_mask(self.thread_bits) != 0).then(|| {
+        (can_change && op.layout().copy_mask(self.thread_bits) != 0).then(|| {
             op.results[0] = self.values.twin(result);
             let share = OpKind::Convert { from_owners: true };
-            Op { layout: op.layout, ..Op::new(share, op.results.clone(), vec![result], op.at) }
+            Op {
+                layout: Some(op.layout()),
+                ..Op::new(share, op.results.clone(), vec![result], op.at)
+            }
         })
     }
 }

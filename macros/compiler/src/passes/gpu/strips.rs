@@ -83,7 +83,7 @@ impl Miner<'_> {
             return None;
         }
         let chain =
-            join.operands.iter().rev().find_map(|&tile| self.chain(before, tile, join.layout))?;
+            join.operands.iter().rev().find_map(|&tile| self.chain(before, tile, join.layout?))?;
         let (source, since) = before[*chain.last()?..].split_first()?;
         // A dot reads the producer's slots, which are all released by then.
         if source.is_dot() && since.iter().any(|op| op.kind == OpKind::ProducerDone) {
@@ -96,7 +96,7 @@ impl Miner<'_> {
         let shape = self.values.ty(join.result()).shape;
         // A `wgmma` gives each thread two rows, 8 apart.
         let paired_rows = shape.axis_bits(shape.rank().checked_sub(2)?).start + 3;
-        let mut bits = bits_of(join.layout.register_mask(shape.bits()) & !(1 << paired_rows));
+        let mut bits = bits_of(join.layout().register_mask(shape.bits()) & !(1 << paired_rows));
         let bits = bits
             .split_off(bits.len().checked_sub(count.ilog2().min(Layout::MAX_STRIP_BITS) as usize)?);
         (!bits.is_empty()).then_some((chain, bits))
@@ -112,7 +112,7 @@ impl Miner<'_> {
         let position =
             before.iter().rposition(|op| op.results.contains(&tile) || is_in_the_way(op))?;
         let op = &before[position];
-        if op.results != [tile] || op.layout != layout || self.uses[tile.index()] != 1 {
+        if op.results != [tile] || op.layout != Some(layout) || self.uses[tile.index()] != 1 {
             return None;
         }
         let is_source = match op.kind {
@@ -137,7 +137,7 @@ impl Miner<'_> {
         let part = self.values.twin(whole);
         last.results = vec![part];
         for op in &mut ops {
-            op.layout = op.layout.in_strips(bits, self.thread_bits);
+            op.layout = Some(op.layout().in_strips(bits, self.thread_bits));
             self.values[op.result()].layout = op.layout;
         }
         let strips = OpKind::Strips { bits: bits.len() as u32 };

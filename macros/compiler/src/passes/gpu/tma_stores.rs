@@ -69,19 +69,19 @@ fn staged(
     let ty = kernel.values.ty(tile);
     let across = within_warp(
         &axes[last],
-        op.layout,
+        op.layout(),
         ROW_BYTES.min(piece_bytes / MIN_ROWS) / ty.element.bytes(),
     );
     let down = axes[..last].iter().rposition(|bits| !bits.is_empty()).ok_or(MISSHAPEN)?;
     let rows =
-        within_warp(&axes[down], op.layout, (piece_bytes / ty.element.bytes()) >> across.len());
+        within_warp(&axes[down], op.layout(), (piece_bytes / ty.element.bytes()) >> across.len());
     let piece = [across, rows].concat();
     let fills_lanes = (0..LANE_BITS)
-        .all(|lane| op.layout.element_bit(lane).is_some_and(|bit| piece.contains(&bit)));
+        .all(|lane| op.layout().element_bit(lane).is_some_and(|bit| piece.contains(&bit)));
     if !fills_lanes
         || 1 << rows.len() < MIN_ROWS
         || ty.element.bytes() << across.len() < VECTOR_BYTES
-        || op.layout.copy_mask(plan.thread_bits) != 0
+        || op.layout().copy_mask(plan.thread_bits) != 0
     {
         return Err(MISSHAPEN);
     }

@@ -115,7 +115,7 @@ fn touches_of(op: &Op, kernel: &Kernel, uses: &[u32]) -> Vec<Touch> {
             Action::Atomic { op: Atomic::Add, .. } if !is_seen => Threads::Unordered,
             _ if access.is_injective => Threads::Fixed {
                 address: [op.memory().base, op.memory().offset],
-                layout: op.layout,
+                layout: op.layout(),
                 sweeps: access.sweeps,
             },
             _ => Threads::Any,
@@ -210,7 +210,7 @@ impl Flow {
         }
         let is_hazard = |earlier: &Touch| match earlier {
             Touch::Global { threads, .. } if releases => {
-                *threads != Threads::First || op.layout != Layout::UNIFORM
+                *threads != Threads::First || op.layout() != Layout::UNIFORM
             }
             _ => {
                 !matches!(op.kind, OpKind::CpAsyncWait(_))

@@ -1,7 +1,6 @@
 //! Checks that a kernel's shared memory and registers can fit a card of its target.
 
 use crate::ir::*;
-use crate::layout::Layout;
 use crate::output::Error;
 use crate::plan::Plan;
 use crate::source::line_number;
@@ -65,7 +64,7 @@ fn register_excess(op: &Op, kernel: &Kernel, plan: &Plan) -> Option<String> {
         });
     }
     let is_expression = op.kind.is_pointwise() || matches!(op.kind, OpKind::SharedTile(_));
-    if is_expression && op.layout == Layout::UNIFORM {
+    if is_expression && op.layout.is_none() {
         return None;
     }
     let tiles = op.results.iter().chain(&op.operands).map(|&tile| kernel.values.ty(tile).shape);

@@ -43,7 +43,7 @@ fn prefetching_dot<'a>(op: &'a Op, values: &Values, uses: &[u32]) -> Option<&'a 
     let dot = body.ops.iter().find(|inner| inner.is_dot())?;
     let (DotOperands { a, b, accumulator }, shape) = (dot.dot(), dot.dot_shape(values));
     let carried = op.carried().1.iter().position(|&param| param == accumulator)?;
-    let registers = dot.layout.register_mask(values.ty(accumulator).shape.bits());
+    let registers = dot.layout().register_mask(values.ty(accumulator).shape.bits());
     let can_prefetch = body.ops.iter().any(|op| op.kind == OpKind::CpAsyncCommit)
         && body.is_straight()
         && body.outputs[carried] == dot.result()
