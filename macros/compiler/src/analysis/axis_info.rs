@@ -1,5 +1,8 @@
 //! How a tile's values change from one element to another: constancy, contiguity, divisibility.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
 use crate::ir::{Block, ElementOp, Interval, Kernel, Op, OpKind, Value, ValueMap, Values};
 use crate::layout::VECTOR_BYTES;
 use crate::output::Need;
@@ -74,13 +77,12 @@ impl AxisInfo {
     }
 }
 
-/// The [`AxisInfo`] of each value.
+/// The [`AxisInfo`] of each value. It is found on demand, as most passes ask only of addresses.
 pub(crate) struct AxisAnalysis<'a> {
     kernel: &'a Kernel,
     needs: &'a [Need],
-    known: ValueMap<AxisInfo>,
-    /// The strides that are 1.
-    units: Vec<Value>,
+    /// For each counter and each result of a pointwise operation, that operation.
+    known: ValueMap<(&'a Op, OnceCell<AxisInfo>)>,
 }
 
 impl<'a> AxisAnalysis<'a> {
@@ -89,26 +91,39 @@ impl<'a> AxisAnalysis<'a> {
         Self::of_block(&kernel.body, kernel, needs)
     }
 
-    pub(crate) fn of_block(body: &Block, kernel: &'a Kernel, needs: &'a [Need]) -> Self {
-        let mut axis_info = Self { kernel, needs, known: ValueMap::default(), units: Vec::new() };
+    pub(crate) fn of_block(body: &'a Block, kernel: &'a Kernel, needs: &'a [Need]) -> Self {
+        let mut known = ValueMap::for_all(&kernel.values);
         body.walk(&mut |op| {
             if let OpKind::For(_) = op.kind {
-                let zeros = axis_info.zeros(op.range().start).min(axis_info.zeros(op.range().step));
-                axis_info.known.insert(op.counter(), AxisInfo::scalar(zeros));
+                known.insert(op.counter(), (op, OnceCell::new()));
             } else if op.kind.is_pointwise() {
-                let info = axis_info.infer(op, &kernel.values);
-                axis_info.known.insert(op.result(), info);
+                known.insert(op.result(), (op, OnceCell::new()));
             }
         });
-        axis_info
+        Self { kernel, needs, known }
     }
 
-    pub(crate) fn of(&self, value: Value) -> std::borrow::Cow<'_, AxisInfo> {
+    pub(crate) fn of(&self, value: Value) -> Cow<'_, AxisInfo> {
         match self.known.get(value) {
-            Some(info) => std::borrow::Cow::Borrowed(info),
-            None => std::borrow::Cow::Owned(AxisInfo::unknown(
-                self.kernel.values.ty(value).shape.bits(),
-            )),
+            Some((op, info)) => Cow::Borrowed(info.get_or_init(|| self.solve(op))),
+            None => Cow::Owned(AxisInfo::unknown(self.kernel.values.ty(value).shape.bits())),
+        }
+    }
+
+    /// Operands go first, and by a loop: a chain of them may be too long for the stack.
+    fn solve(&self, op: &Op) -> AxisInfo {
+        let mut pending = Vec::new();
+        loop {
+            let top = pending.last().map_or(op, |&&(op, _)| op);
+            let unsolved =
+                |&operand: &Value| self.known.get(operand).filter(|x| x.1.get().is_none());
+            match top.own_operands().iter().find_map(unsolved) {
+                Some(operand) => pending.push(operand),
+                None => match pending.pop() {
+                    Some((_, info)) => _ = info.set(self.infer(top)),
+                    None => return self.infer(op),
+                },
+            }
         }
     }
 
@@ -120,10 +135,18 @@ impl<'a> AxisAnalysis<'a> {
     /// The value of a scalar that is a constant, or a stride that is taken to be 1.
     fn constant(&self, value: Value) -> Option<i64> {
         let known = self.kernel.values[value].interval.only();
-        known.map(|number| number as i64).or(self.units.contains(&value).then_some(1))
+        let is_unit = || {
+            matches!(self.known.get(value), Some(&(&Op { kind: OpKind::Stride { argument, axis }, .. }, _))
+                if self.needs.iter().any(|need| (need.argument, need.unit_axis) == (argument, axis)))
+        };
+        known.map(|number| number as i64).or_else(|| is_unit().then_some(1))
     }
 
-    fn infer(&mut self, op: &Op, values: &Values) -> AxisInfo {
+    fn infer(&self, op: &Op) -> AxisInfo {
+        if let OpKind::For(_) = op.kind {
+            return AxisInfo::scalar(self.zeros(op.range().start).min(self.zeros(op.range().step)));
+        }
+        let values = &self.kernel.values;
         let ty = values.ty(op.result());
         let bits = ty.shape.bits();
         match op.kind {
@@ -131,9 +154,6 @@ impl<'a> AxisAnalysis<'a> {
             OpKind::Stride { argument, axis } => {
                 let need = self.needs.iter().find(|need| need.argument == argument);
                 let per_vector = VECTOR_BYTES / self.kernel.arguments[argument].element.bytes();
-                if need.is_some_and(|need| need.unit_axis == axis) {
-                    self.units.push(op.result());
-                }
                 let is_aligned = need.is_some_and(|need| need.aligned && need.unit_axis != axis);
                 AxisInfo::scalar(if is_aligned { per_vector.ilog2() } else { 0 })
             }

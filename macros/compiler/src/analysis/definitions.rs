@@ -15,7 +15,8 @@ pub(crate) struct Definitions<'a> {
 
 impl<'a> Definitions<'a> {
     pub(crate) fn new(body: &'a Block, values: &'a Values) -> Self {
-        let (ops, formula_sizes, broadcast_sizes) = Default::default();
+        let (ops, (formula_sizes, broadcast_sizes)) =
+            (ValueMap::for_all(values), Default::default());
         let mut definitions = Self { values, ops, formula_sizes, broadcast_sizes };
         body.walk(&mut |op| {
             for &result in &op.results {
@@ -66,7 +67,8 @@ impl<'a> Definitions<'a> {
         (size <= MAX_FORMULA).then_some(size)
     }
 
-    fn behind_views(&self, value: Value) -> Value {
+    /// The value behind any views.
+    pub(crate) fn behind_views(&self, value: Value) -> Value {
         let view = self.op(value).filter(|op| op.kind.is_view());
         view.map_or(value, |view| self.behind_views(view.source()))
     }
@@ -114,6 +116,6 @@ impl<'a> Definitions<'a> {
 
     /// Whether every bit of every element is zero.
     pub(crate) fn is_zero(&self, value: Value) -> bool {
-        self.op(self.root(value).0).is_some_and(|op| op.kind == OpKind::Constant(0))
+        self.op(self.behind_views(value)).is_some_and(|op| op.kind == OpKind::Constant(0))
     }
 }

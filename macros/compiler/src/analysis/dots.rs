@@ -1,5 +1,7 @@
 //! Which tiles lie as a dot's result does, and which can be made to lie as its operand must.
 
+use std::cell::LazyCell;
+
 use super::Definitions;
 use crate::ir::{Block, Exit, Kernel, Op, OpKind, Value, ValueMap};
 
@@ -13,6 +15,9 @@ pub(crate) fn derived_from_dots(kernel: &Kernel) -> ValueMap<()> {
 
 fn mark(block: &Block, found: &mut ValueMap<()>) {
     for op in &block.ops {
+        if !matches!(op.kind, OpKind::Dot { .. }) && op.blocks.is_empty() && found.is_empty() {
+            continue;
+        }
         op.blocks.iter().for_each(|inner| mark(inner, found));
         for (i, &result) in op.results.iter().enumerate() {
             let is_derived = match op.kind {
@@ -58,7 +63,8 @@ pub(crate) fn unpacked_tiles(kernel: &Kernel, definitions: &Definitions) -> Valu
 /// The left operands of `wgmma`s that are best made in the layout in which it reads registers:
 /// unpacked tiles, and those that are computed element by element in the dot's own block.
 pub(crate) fn computed_operands(kernel: &Kernel, definitions: &Definitions) -> ValueMap<()> {
-    let (mut found, derived) = (unpacked_tiles(kernel, definitions), derived_from_dots(kernel));
+    let mut found = unpacked_tiles(kernel, definitions);
+    let derived = LazyCell::new(|| derived_from_dots(kernel));
     kernel.body.walk(&mut |op| {
         for block in op.blocks.iter().filter(|_| op.is_loop()) {
             for a in block.ops.iter().filter(|op| op.is_wgmma()).map(|dot| dot.dot().a) {

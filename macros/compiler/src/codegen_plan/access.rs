@@ -130,7 +130,7 @@ impl Selector<'_> {
     /// The masks of an access that are not the constant `true`.
     pub(crate) fn masks(&self, op: &Op) -> impl Iterator<Item = Value> {
         [op.memory().mask, op.memory().inside].into_iter().filter(|&mask| {
-            let maker = self.definitions.op(self.definitions.root(mask).0);
+            let maker = self.definitions.op(self.definitions.behind_views(mask));
             maker.is_none_or(|op| op.kind != OpKind::Constant(1))
         })
     }

@@ -167,7 +167,7 @@ impl Selector<'_> {
 
     /// Scalar conditions under which every element of `mask` is true, if there are simple ones.
     pub(super) fn coverage(&self, mask: Value) -> Option<Vec<Coverage>> {
-        let mask = self.definitions.root(mask).0;
+        let mask = self.definitions.behind_views(mask);
         if !self.is_tile(mask) {
             return Some(vec![Coverage::Holds(mask)]);
         }

@@ -97,11 +97,9 @@ fn joined(mut terms: Vec<String>, operator: &str) -> Option<String> {
 
 /// `expression` without parentheses round the whole of it.
 pub(super) fn bare(expression: &str) -> &str {
-    let Some(inner) = expression.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) else {
-        return expression;
-    };
+    let [b'(', inner @ .., b')'] = expression.as_bytes() else { return expression };
     let mut depth = 0;
-    for byte in inner.bytes() {
+    for byte in inner {
         match byte {
             b'(' => depth += 1,
             b')' if depth == 0 => return expression,
@@ -109,5 +107,5 @@ pub(super) fn bare(expression: &str) -> &str {
             _ => {}
         }
     }
-    inner
+    &expression[1..=inner.len()]
 }

@@ -3,7 +3,7 @@
 use super::Emitter;
 use super::number::bare;
 use super::writer::emit;
-use crate::codegen_plan::{Bit, Cursor, Fill, Pair, Sweep, WITHIN};
+use crate::codegen_plan::{Bit, Cursor, Fill, Pair, Sweep, Var, WITHIN};
 use crate::ir::*;
 use crate::source::string_literal;
 
@@ -34,7 +34,21 @@ impl Registers {
             && bits.iter().zip(&self.order).all(|(&bit, &own)| own == Some(bit))
     }
 
+    /// The variable that counts through all the registers in order, as most often one does.
+    fn counter(&self, cursor: &Cursor) -> Option<Var> {
+        let (bits, order) = (cursor.0.as_slice(), self.order.as_slice());
+        let (var, _) = bits[(*order.first()?)? as usize].source?;
+        let mut from = 0;
+        while from < order.len() && bits[order[from]? as usize] == var.bit(from as u32) {
+            from += 1;
+        }
+        (from == order.len() && from == var.bits as usize).then_some(var)
+    }
+
     pub(super) fn index(&self, cursor: &Cursor) -> String {
+        if let Some(counter) = self.counter(cursor) {
+            return counter.name.to_owned();
+        }
         let bits = self.order.iter().map(|bit| bit.map_or(Bit::ZERO, |bit| cursor.0[bit as usize]));
         bare(&Cursor(bits.collect()).number()).to_owned()
     }
@@ -73,13 +87,13 @@ impl<'a> Emitter<'a> {
 
     /// Declares `value`, and sets each of its elements.
     pub(super) fn define(&mut self, value: Value, element: impl FnOnce(&Self, &Cursor) -> String) {
-        let sweep = self.select.sweep_of(value);
-        let expression = element(self, &sweep.cursor);
         if self.kernel.values.is_tile(value) {
-            let target = self.declare(value).at(&sweep.cursor);
+            let sweep = self.select.sweep_of(value);
+            let expression = element(self, &sweep.cursor);
+            let target = self.declare_as(value, &sweep.order, Form::Array).at(&sweep.cursor);
             self.out.each(&[sweep.i], &format!("{target} = {};", bare(&expression)));
         } else {
-            let name = self.name(value);
+            let (name, expression) = (self.name(value), element(self, &Cursor::SCALAR));
             emit!(self, "const {} {name} = {};", self.ty(value).element.name(), bare(&expression));
             self.registers.insert(value, Registers::new(name, &[], Form::Scalar));
         }

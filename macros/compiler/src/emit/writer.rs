@@ -1,5 +1,7 @@
 //! Indented text, with `#line` marks that lead back to the Rust source.
 
+use std::fmt::Write;
+
 use crate::codegen_plan::Var;
 use crate::ir::Location;
 use crate::source::line_directive;
@@ -13,10 +15,12 @@ macro_rules! emit {
 }
 pub(super) use emit;
 
+const INDENT: &str = "  ";
+
 #[derive(Default)]
 pub(super) struct Writer {
     pub(super) text: String,
-    depth: usize,
+    indent: String,
     /// The source of the lines to come, until it is marked.
     unmarked: Option<Location>,
 }
@@ -26,11 +30,15 @@ impl Writer {
         if let Some(at) = self.unmarked.take() {
             self.text.push_str(&line_directive(at));
         }
-        self.depth -= usize::from(line.starts_with('}'));
-        self.text.push_str(&"  ".repeat(self.depth));
+        if let [b'}', ..] = line.as_bytes() {
+            self.indent.truncate(self.indent.len() - INDENT.len());
+        }
+        self.text.push_str(&self.indent);
         self.text.push_str(line);
         self.text.push('\n');
-        self.depth += usize::from(line.ends_with('{'));
+        if let [.., b'{'] = line.as_bytes() {
+            self.indent.push_str(INDENT);
+        }
     }
 
     /// Says where the lines to come are from.
@@ -40,9 +48,17 @@ impl Writer {
 
     /// Runs one statement for each value of `vars`, the last of which counts fastest.
     pub(super) fn each(&mut self, vars: &[Var], statement: &str) {
-        let loops: String =
-            vars.iter().filter(|var| var.bits > 0).map(|&var| header(var) + " ").collect();
-        self.line(&(loops + statement));
+        let mut line = String::new();
+        for var @ Var { name, bits } in vars {
+            if *bits > 0 {
+                _ = write!(
+                    line,
+                    "TK_UNROLL for (i32 {name} = 0; {name} < {}; {name}++) ",
+                    var.count()
+                );
+            }
+        }
+        self.line(&(line + statement));
     }
 
     /// Opens a block that runs for each value of `var`.
@@ -53,8 +69,4 @@ impl Writer {
     pub(super) fn close(&mut self) {
         self.line("}");
     }
-}
-
-fn header(var: Var) -> String {
-    format!("TK_UNROLL for (i32 {0} = 0; {0} < {1}; {0}++)", var.name, var.count())
 }

@@ -104,11 +104,11 @@ impl Values {
     }
 
     pub(crate) fn ty(&self, value: Value) -> Type {
-        self[value].ty
+        self.infos.as_slice()[value.0 as usize].ty
     }
 
     pub(crate) fn is_tile(&self, value: Value) -> bool {
-        !self[value].ty.shape.is_scalar()
+        !self.infos.as_slice()[value.0 as usize].ty.shape.is_scalar()
     }
 
     /// The layout of a scalar, or of a tile that is held in registers.
@@ -171,6 +171,12 @@ impl<T> Default for ValueMap<T> {
 }
 
 impl<T> ValueMap<T> {
+    /// An empty one that need not grow to take most of `values`.
+    pub(crate) fn for_all(values: &Values) -> Self {
+        Self { slots: vec![0; values.len()], entries: Vec::with_capacity(values.len() / 2) }
+    }
+
+    #[inline(always)]
     fn slot(&self, value: Value) -> usize {
         let (slots, index) = (self.slots.as_slice(), value.0 as usize);
         if index < slots.len() { slots[index] } else { 0 }
@@ -183,8 +189,16 @@ impl<T> ValueMap<T> {
         }
     }
 
+    /// Whether nothing was ever inserted.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub(crate) fn contains(&self, value: Value) -> bool {
-        self.get(value).is_some()
+        match self.slot(value) {
+            0 => false,
+            slot => self.entries.as_slice()[slot - 1].is_some(),
+        }
     }
 
     pub(crate) fn insert(&mut self, value: Value, entry: T) -> Option<T> {

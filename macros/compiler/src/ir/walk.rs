@@ -148,7 +148,7 @@ impl Op {
             }
             exit => exit == Exit::Return,
         };
-        self.blocks.iter().any(|block| block.any_exit(goes_further))
+        !self.blocks.is_empty() && self.blocks.iter().any(|block| block.any_exit(goes_further))
     }
 
     pub(crate) fn is_loop(&self) -> bool {
@@ -182,7 +182,7 @@ impl Op {
 
     /// Whether `test` holds for it, or for any operation within it.
     pub(crate) fn any(&self, test: &mut impl FnMut(&Op) -> bool) -> bool {
-        test(self) || self.blocks.iter().any(|block| block.any(test))
+        test(self) || !self.blocks.is_empty() && self.blocks.iter().any(|block| block.any(test))
     }
 }
 
@@ -284,8 +284,8 @@ impl Block {
     pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Op)) {
         for op in &self.ops {
             visit(op);
-            for block in &op.blocks {
-                block.walk(visit);
+            if !op.blocks.is_empty() {
+                op.blocks.iter().for_each(|block| block.walk(visit));
             }
         }
     }

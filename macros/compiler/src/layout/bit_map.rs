@@ -2,13 +2,23 @@
 
 use crate::types::Shape;
 
+/// Unoptimised, a copy of these is much quicker than a range.
+const COUNTING: [u32; 32] = {
+    let (mut numbers, mut bit) = ([0; 32], 0);
+    while bit < 32 {
+        numbers[bit] = bit as u32;
+        bit += 1;
+    }
+    numbers
+};
+
 /// For each bit of an element's number in the small tile, the bit that it equals in the large one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct BitMap(pub(crate) Vec<u32>);
 
 impl BitMap {
     pub(crate) fn identity(bits: u32) -> Self {
-        Self((0..bits).collect())
+        Self(COUNTING[..bits as usize].to_vec())
     }
 
     /// From `operand` to a `result` that has each of its axes at `result_axis`.
@@ -46,6 +56,6 @@ impl BitMap {
     }
 
     pub(crate) fn is_identity(&self, large_bits: u32) -> bool {
-        self.0.iter().copied().eq(0..large_bits)
+        self.0 == COUNTING[..large_bits as usize]
     }
 }

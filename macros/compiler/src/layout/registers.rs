@@ -49,21 +49,34 @@ impl Layout {
     }
 
     pub(crate) fn thread_bit(self, element_bit: u32) -> Option<u32> {
-        self.0
-            .iter()
-            .position(|bit| matches!(*bit, Some(bit) if bit as u32 == element_bit))
-            .map(|bit| bit as u32)
+        let mut thread_bit = 0;
+        while thread_bit < MAX_BITS {
+            match self.0[thread_bit] {
+                Some(bit) if bit as u32 == element_bit => return Some(thread_bit as u32),
+                _ => thread_bit += 1,
+            }
+        }
+        None
     }
 
     /// The element bits that number a thread's registers, as a mask.
     pub(crate) fn register_mask(self, element_bits: u32) -> u32 {
-        ((1 << element_bits) - 1) & !mask_of(self.0.iter().flatten().map(|&bit| bit.into()))
+        let mut mask = (1 << element_bits) - 1;
+        for bit in &self.0 {
+            if let Some(bit) = *bit {
+                mask &= !(1 << bit);
+            }
+        }
+        mask
     }
 
     /// The element bits that number a thread's registers: those in `first`, then the others.
     pub(crate) fn registers(self, element_bits: u32, first: &[u32]) -> Vec<u32> {
-        let others = self.register_mask(element_bits) & !mask_of(first.iter().copied());
-        [first, &bits_of(others)].concat()
+        let mask = self.register_mask(element_bits);
+        if first.is_empty() {
+            return bits_of(mask);
+        }
+        [first, &bits_of(mask & !mask_of(first.iter().copied()))].concat()
     }
 
     /// The thread bits that are zero in an owner, as a mask.
@@ -72,8 +85,13 @@ impl Layout {
     }
 
     /// The layout of a smaller tile in which each thread has what goes with its elements here.
-    pub(crate) fn project(self, map: &BitMap) -> Self {
-        Self::new(self.0.map(|bit| map.source_of(bit?.into())))
+    pub(crate) fn project(mut self, map: &BitMap) -> Self {
+        for slot in &mut self.0 {
+            if let Some(bit) = *slot {
+                *slot = map.source_of(bit as u32).map(|bit| bit as u8);
+            }
+        }
+        self
     }
 
     /// The layout of a larger tile that projects to this one, with the extra bits in registers.

@@ -88,7 +88,11 @@ impl Swizzle {
     }
 
     pub(crate) fn bytes(&self) -> u32 {
-        self.element_bytes << self.columns.iter().filter(|&&column| column != 0).count()
+        let mut bytes = self.element_bytes;
+        for &column in self.columns.as_slice() {
+            bytes <<= (column != 0) as u32;
+        }
+        bytes
     }
 
     /// The bits, from the fastest, whose elements can move as one access.

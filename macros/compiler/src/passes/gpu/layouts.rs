@@ -221,15 +221,24 @@ impl Converter<'_> {
                 op.layout = Some(layout);
                 self.lay_out(&mut op, shape, &mut block.ops);
             }
-            let params = op.carried().1.to_vec();
-            let bounds = op.operands.len() - params.len();
-            self.demand_all(&mut op.operands[bounds..], &params, &mut block.ops, op.at);
-            self.enclosing.push(op.construct());
-            op.blocks.iter_mut().for_each(|inner| self.block(inner, op.at));
-            self.enclosing.pop();
+            if !op.blocks.is_empty() {
+                let construct = op.construct();
+                let bounds = op.operands.len() - construct.params.len();
+                self.demand_all(
+                    &mut op.operands[bounds..],
+                    &construct.params,
+                    &mut block.ops,
+                    op.at,
+                );
+                self.enclosing.push(construct);
+                op.blocks.iter_mut().for_each(|inner| self.block(inner, op.at));
+                self.enclosing.pop();
+            }
             let sharing = self.share_result(&mut op);
             block.ops.push(op);
-            block.ops.extend(sharing);
+            if let Some(sharing) = sharing {
+                block.ops.push(sharing);
+            }
         }
         let receivers = block.exit.receivers(&self.enclosing).to_vec();
         self.demand_all(&mut block.outputs, &receivers, &mut block.ops, at);

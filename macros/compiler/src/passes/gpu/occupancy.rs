@@ -26,7 +26,10 @@ const MAX_MULTICAST_AXES: usize = 3;
 
 /// What a kernel asks of a multiprocessor. Registers are those of one consumer thread.
 #[derive(Default)]
-struct Demand {
+pub(super) struct Demand {
+    stages: Option<u32>,
+    /// The threads of the producers' warps.
+    helpers: u32,
     scratch_bytes: u32,
     /// The producer's rings that are filled in a loop.
     streams: Vec<BufferId>,
@@ -43,11 +46,18 @@ struct Demand {
 }
 
 impl Demand {
-    fn of(kernel: &Kernel, plan: &Plan) -> Self {
+    pub(super) fn of(kernel: &Kernel, plan: &Plan) -> Self {
         let definitions = Definitions::new(&kernel.body, &kernel.values);
         let computed = computed_operands(kernel, &definitions);
         let registers = |tile: Value| kernel.values.ty(tile).bytes() / 4 / plan.threads();
-        let mut demand = Self { registers: SPARE_REGISTERS, ..Self::default() };
+        let helpers =
+            kernel.producers.iter().map(|each| each.threads.next_multiple_of(WARP_THREADS)).sum();
+        let mut demand = Self {
+            stages: kernel.options.stages,
+            helpers,
+            registers: SPARE_REGISTERS,
+            ..Self::default()
+        };
         kernel.body.walk_weighted(&mut |op, weight| {
             demand.scratch_bytes +=
                 scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
@@ -98,35 +108,44 @@ impl Demand {
         let staging = stagings.into_iter().map(Buffer::size).max().unwrap_or(0);
         QUEUE_BYTES + self.scratch_bytes + staging + others.into_iter().map(bytes).sum::<u32>()
     }
+
+    /// Each role's registers among that many `blocks`. If they trade, the producer keeps `producer`.
+    fn split(&self, plan: &Plan, blocks: u32, trades: bool, producer: u32) -> RegisterSplit {
+        if trades {
+            return traded(plan, blocks, producer);
+        }
+        let threads = plan.threads() + self.helpers.max(WARP_THREADS);
+        let each = plan.target.launch_registers(threads, blocks);
+        RegisterSplit { producer: each, consumer: each }
+    }
+
+    fn least_for_producer(&self) -> u32 {
+        if self.helpers == WARPGROUP_THREADS { TIGHT_COPIER } else { TIGHT_PRODUCER }
+    }
+
+    /// Gives the streams their slots, and says how many blocks then fit.
+    pub(super) fn fit(&self, buffers: &mut [Buffer], plan: &Plan) -> u32 {
+        for stages in self.stages.map_or(1..=DEFAULT_STAGES, |stages| stages..=stages).rev() {
+            self.streams.iter().for_each(|&ring| buffers[ring].slots = stages);
+            if self.shared_bytes(buffers) <= plan.target.max_shared_bytes {
+                break;
+            }
+        }
+        let (bytes, can_trade) = (self.shared_bytes(buffers), plan.threads() >= WARPGROUP_THREADS);
+        let fits = |&blocks: &u32| {
+            let registers = self.split(plan, blocks, can_trade, self.least_for_producer()).consumer;
+            bytes <= plan.target.shared_bytes_each(blocks) && registers >= self.registers
+        };
+        (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1)
+    }
 }
 
 pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
     let (demand, target, consumers) = (Demand::of(kernel, plan), plan.target, plan.threads());
-    let buffers = &mut kernel.buffers;
-    for stages in kernel.options.stages.map_or(1..=DEFAULT_STAGES, |stages| stages..=stages).rev() {
-        demand.streams.iter().for_each(|&ring| buffers[ring].slots = stages);
-        if demand.shared_bytes(buffers) <= target.max_shared_bytes {
-            break;
-        }
-    }
-
-    let can_trade = consumers >= WARPGROUP_THREADS;
-    let helpers: u32 =
-        kernel.producers.iter().map(|each| each.threads.next_multiple_of(WARP_THREADS)).sum();
-    let copies_much = helpers == WARPGROUP_THREADS;
-    let split = |blocks, trades: bool, producer| match trades {
-        true => traded(plan, blocks, producer),
-        false => {
-            let each = target.launch_registers(consumers + helpers.max(WARP_THREADS), blocks);
-            RegisterSplit { producer: each, consumer: each }
-        }
-    };
-    let least = if copies_much { TIGHT_COPIER } else { TIGHT_PRODUCER };
-    let fits = |&blocks: &u32| {
-        demand.shared_bytes(buffers) <= target.shared_bytes_each(blocks)
-            && split(blocks, can_trade, least).consumer >= demand.registers
-    };
-    let blocks = (2..=MAX_RESIDENT_BLOCKS).rev().find(fits).unwrap_or(1);
+    let (buffers, helpers, least) =
+        (&mut kernel.buffers, demand.helpers, demand.least_for_producer());
+    let blocks = demand.fit(buffers, plan);
+    let (can_trade, copies_much) = (consumers >= WARPGROUP_THREADS, helpers == WARPGROUP_THREADS);
     // `setmaxnreg` acts on a whole warpgroup, so with it the producer gets three idle warps. With
     // the most blocks that gains a consumer only eight registers, which are not worth narrower
     // `wgmma`s.
@@ -146,9 +165,9 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
         ),
         false => (ROOMY_PRODUCER, demand.registers_to_overlap),
     };
-    let mut splits = (least..most + 1).step_by(16).map(|producer| split(blocks, trades, producer));
-    let chosen =
-        splits.rfind(|split| split.consumer >= enough).unwrap_or(split(blocks, trades, least));
+    let split = |producer| demand.split(plan, blocks, trades, producer);
+    let mut splits = (least..most + 1).step_by(16).map(split);
+    let chosen = splits.rfind(|split| split.consumer >= enough).unwrap_or(split(least));
     let registers = (trades && helpers > 0 && at_launch < MAX_CONSUMER_REGISTERS)
         .then_some(chosen)
         .filter(|split| split.producer < at_launch && split.consumer >= at_launch);

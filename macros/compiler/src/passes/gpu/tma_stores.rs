@@ -1,6 +1,6 @@
 //! Cuts each stored box into pieces that one warp holds, so that no warp waits for another.
 
-use super::occupancy::{MAX_RESIDENT_BLOCKS, plan_occupancy};
+use super::occupancy::{Demand, MAX_RESIDENT_BLOCKS};
 use super::tensor_maps::{CLIPPED_ACROSS, tensor_map};
 use crate::ir::*;
 use crate::layout::{LANE_BITS, Layout, Swizzle, VECTOR_BYTES};
@@ -16,49 +16,62 @@ const ROW_BYTES: u32 = 128;
 const MISSHAPEN: &str =
     "a warp does not hold 8 rows of 16 contiguous bytes of it; use a larger tile or fewer `warps`";
 
+/// The buffer in which a store's pieces are staged, and the map that moves one.
+type Staging = (Buffer, TensorMap);
+
 pub(crate) fn stage_tma_stores(kernel: &mut Kernel, plan: &Plan) -> Result<(), Refused> {
-    let has_most_blocks = |kernel: &Kernel| {
-        let mut kernel = kernel.clone();
-        plan_occupancy(&mut kernel, plan);
-        kernel.occupancy.is_some_and(|occupancy| occupancy.resident_blocks == MAX_RESIDENT_BLOCKS)
-    };
-    // Another block hides the maths between two dots, which is worth a slower store.
-    let mut dots = 0;
-    kernel.body.walk(&mut |op| dots += u32::from(op.is_dot()));
-    let small = (dots > 1).then(|| kernel.clone());
-    cut_into_pieces(kernel, plan, PIECE_BYTES)?;
-    if let Some(mut small) = small.filter(|_| !has_most_blocks(kernel))
-        && cut_into_pieces(&mut small, plan, SMALL_PIECE_BYTES).is_ok()
-        && has_most_blocks(&small)
-    {
-        *kernel = small;
+    kernel.body.number_ops();
+    let (mut stores, mut dots) = (Vec::new(), 0);
+    kernel.body.walk(&mut |op| {
+        stores.extend(matches!(op.kind, OpKind::TmaStore { .. }).then_some(op));
+        dots += u32::from(op.is_dot());
+    });
+    let (mut stagings, mut refusals) = (Vec::new(), Vec::new());
+    for store in &stores {
+        match staging(kernel, plan, store, PIECE_BYTES) {
+            Ok(staging) => stagings.push(staging),
+            Err(reason) => refusals.push(tma_remark(kernel, store, reason)),
+        }
     }
+    if !refusals.is_empty() {
+        kernel.remarks.extend(refusals);
+        return Err(Refused);
+    }
+    // Another block hides the maths between two dots, which is worth a slower store.
+    let small = stores.iter().map(|store| staging(kernel, plan, store, SMALL_PIECE_BYTES));
+    if (dots > 1 && !stores.is_empty())
+        && let Ok(small) = small.collect::<Result<Vec<_>, _>>()
+    {
+        let demand = Demand::of(kernel, plan);
+        let has_most_blocks = |stagings: &[Staging]| {
+            let buffers = kernel.buffers.iter().chain(stagings.iter().map(|staging| &staging.0));
+            demand.fit(&mut buffers.cloned().collect::<Vec<_>>(), plan) == MAX_RESIDENT_BLOCKS
+        };
+        if !has_most_blocks(&stagings) && has_most_blocks(&small) {
+            stagings = small;
+        }
+    }
+
+    let mut of_store = OpMap::default();
+    stores.iter().zip(stagings).for_each(|(store, staging)| of_store.insert(store.id(), staging));
+    kernel.body.walk_mut(&mut |op| {
+        if let OpKind::TmaStore { axes, .. } = &op.kind {
+            let (staging, map) = (kernel.buffers.len(), kernel.tensor_maps.len());
+            op.kind = OpKind::TmaStoreStaged { staging, map, axes: axes.clone() };
+            let (buffer, map) = of_store.remove(op.id()).expect("each store has its staging");
+            kernel.buffers.push(buffer);
+            kernel.tensor_maps.push(map);
+        }
+    });
     Ok(())
 }
 
-fn cut_into_pieces(kernel: &mut Kernel, plan: &Plan, piece_bytes: u32) -> Result<(), Refused> {
-    let (mut body, mut outcome) = (std::mem::take(&mut kernel.body), Ok(()));
-    body.walk_mut(&mut |op| {
-        if let OpKind::TmaStore { .. } = op.kind {
-            match staged(kernel, plan, op, piece_bytes) {
-                Ok(staged) => op.kind = staged,
-                Err(reason) => {
-                    kernel.remarks.push(tma_remark(kernel, op, reason));
-                    outcome = Err(Refused);
-                }
-            }
-        }
-    });
-    kernel.body = body;
-    outcome
-}
-
-fn staged(
-    kernel: &mut Kernel,
+fn staging(
+    kernel: &Kernel,
     plan: &Plan,
     op: &Op,
     piece_bytes: u32,
-) -> Result<OpKind, &'static str> {
+) -> Result<Staging, &'static str> {
     let OpKind::TmaStore { argument, ref axes, clipped, adds } = op.kind else {
         return Err(MISSHAPEN);
     };
@@ -90,19 +103,14 @@ fn staged(
         .zip(&mut swizzle.columns)
         .filter(|(bit, _)| !piece.contains(bit))
         .for_each(|(_, column)| *column = 0);
-    kernel.buffers.push(Buffer {
+    let buffer = Buffer {
         slots: plan.threads() / WARP_THREADS,
         kind: BufferKind::TmaStaging,
         ..Buffer::new(tile, swizzle)
-    });
+    };
     let copy = [(last, across.len()), (down, rows.len())];
     let purpose = if adds { Purpose::Add(ty.element) } else { Purpose::Store };
-    kernel.tensor_maps.push(tensor_map(kernel, argument, copy, clipped, purpose));
-    Ok(OpKind::TmaStoreStaged {
-        staging: kernel.buffers.len() - 1,
-        map: kernel.tensor_maps.len() - 1,
-        axes: axes.to_vec(),
-    })
+    Ok((buffer, tensor_map(kernel, argument, copy, clipped, purpose)))
 }
 
 /// The first of `bits` that stay within one warp, for up to `most` elements.

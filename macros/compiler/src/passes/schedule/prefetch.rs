@@ -36,13 +36,16 @@ fn small_loads(op: &Op, kernel: &Kernel, plan: &Plan) -> Vec<usize> {
     let body = op.body();
     // A loop that only starts copies, as a prologue does, waits for nothing that this could hide.
     let does_work = !op.results.is_empty() || op.may_have(Effects::WRITES_GLOBAL);
+    if !does_work || !body.is_straight() {
+        return Vec::new();
+    }
     let is_small = |&position: &usize| {
         let load = &body.ops[position];
         load.access().is_some()
             && lookahead.can_run(position)
             && kernel.values.ty(load.result()).bytes() <= MAX_BYTES_EACH * plan.threads()
     };
-    (0..body.ops.len()).filter(|_| does_work && body.is_straight()).filter(is_small).collect()
+    (0..body.ops.len()).filter(is_small).collect()
 }
 
 fn prefetch(op: &mut Op, loads: &[usize], kernel: &mut Kernel, out: &mut Vec<Op>) {
