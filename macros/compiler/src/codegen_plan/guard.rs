@@ -17,7 +17,6 @@ pub(crate) struct Guard {
     pub(crate) by_warp: bool,
 }
 
-#[derive(PartialEq)]
 pub(crate) enum Condition {
     /// The access's base is aligned for a vector.
     BaseAligned,
@@ -33,7 +32,6 @@ pub(crate) enum Condition {
 }
 
 /// No more elements of the vector at `head` are on than `limit - position` there.
-#[derive(PartialEq)]
 pub(crate) struct Edge {
     pub(crate) limit: Value,
     pub(crate) position: Value,
@@ -58,12 +56,6 @@ impl Guard {
 
     pub(crate) fn has_loops(&self) -> bool {
         !(self.each_vector.is_empty() && self.each_element.is_empty())
-    }
-}
-
-fn require<T: PartialEq>(conditions: &mut Vec<T>, condition: T) {
-    if !conditions.contains(&condition) {
-        conditions.push(condition);
     }
 }
 
@@ -130,7 +122,7 @@ impl Selector<'_> {
             }
             _ => {
                 let head = cursor.fix(WITHIN, 0);
-                require(&mut guard.each_element, Condition::Alike(mask, [cursor, head]));
+                self.require(&mut guard.each_element, Condition::Alike(mask, [cursor, head]));
             }
         }
     }
@@ -152,17 +144,55 @@ impl Selector<'_> {
         if let Some(edges) = &mut guard.edges
             && (may_end && info.is_exact && self.is_small(position) && self.is_small(limit))
         {
-            return require(edges, Edge { limit, position, head });
+            let is_known = |edge: &Edge| {
+                self.are_equal((edge.limit, &edge.head), (limit, &head))
+                    && self.are_equal((edge.position, &edge.head), (position, &head))
+            };
+            if !edges.iter().any(is_known) {
+                edges.push(Edge { limit, position, head });
+            }
+            return;
         }
         if is_aligned && !self.is_tile(limit) {
-            return require(&mut guard.once, Condition::Divisible(limit, Cursor::SCALAR));
+            return self.require(&mut guard.once, Condition::Divisible(limit, Cursor::SCALAR));
         }
         if !is_aligned && !info.is_exact {
             // Otherwise it could wrap round within the vector.
-            require(&mut guard.each_vector, Condition::Divisible(position, head.clone()));
+            self.require(&mut guard.each_vector, Condition::Divisible(position, head.clone()));
         }
         let last = cursor.fix(WITHIN, sweep.j.count() - 1);
-        require(&mut guard.each_vector, Condition::Alike(mask, [head, last]));
+        self.require(&mut guard.each_vector, Condition::Alike(mask, [head, last]));
+    }
+
+    /// Adds a condition on a mask unless it is there, as it is where mask and bounds agree.
+    fn require(&self, conditions: &mut Vec<Condition>, condition: Condition) {
+        let is_known = |known: &Condition| match (known, &condition) {
+            (Condition::Divisible(a, i), Condition::Divisible(b, j)) => {
+                self.are_equal((*a, i), (*b, j))
+            }
+            (Condition::Alike(a, i), Condition::Alike(b, j)) => {
+                i.iter().zip(j).all(|(i, j)| self.are_equal((*a, i), (*b, j)))
+            }
+            _ => false,
+        };
+        if !conditions.iter().any(is_known) {
+            conditions.push(condition);
+        }
+    }
+
+    /// Whether two elements are the same expression, though their tiles may differ in shape.
+    fn are_equal(&self, (a, i): (Value, &Cursor), (b, j): (Value, &Cursor)) -> bool {
+        let ((a, i), (b, j)) = (self.resolve(a, i), self.resolve(b, j));
+        if a == b && i == j {
+            return true;
+        }
+        let inline = |value| self.definitions.op(value).filter(|op| self.is_inline(op));
+        let (Some(first), Some(second)) = (inline(a), inline(b)) else { return false };
+        let mut operands = first.operands.iter().zip(&second.operands);
+        (first.kind.is_pointwise() && first.kind == second.kind)
+            && self.ty(a).element == self.ty(b).element
+            && (first.kind != OpKind::Arange || i == j)
+            && operands.all(|(&a, &b)| self.are_equal((a, &i), (b, &j)))
     }
 
     /// Scalar conditions under which every element of `mask` is true, if there are simple ones.
