@@ -95,8 +95,7 @@ pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
     else {
         return maths.len();
     };
-    let is_rare_path = |op: &Op| op.kind == OpKind::Map(ElementOp::RareSelect);
-    let rare = reduction + maths[reduction..].iter().position(is_rare_path).unwrap_or(0);
+    let rare = reduction + maths[reduction..].iter().position(Op::is_rare_select).unwrap_or(0);
     rare + 1 + maths[rare].count_on_rare_path(&maths[rare + 1..])
 }
 

@@ -32,7 +32,8 @@ impl<'a> Definitions<'a> {
     }
 
     fn formula_size(&self, op: &Op) -> Option<u32> {
-        if !op.kind.is_pointwise() || !self.values.is_tile(op.result()) {
+        // A rare path is a branch, and so no expression.
+        if !op.kind.is_pointwise() || !self.values.is_tile(op.result()) || op.is_rare_select() {
             return None;
         }
         let mut size = u32::from(!op.kind.is_view());

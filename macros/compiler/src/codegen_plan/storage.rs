@@ -49,7 +49,7 @@ pub(super) fn inlined_values(program: &Block, values: &Values, uses: &[u32]) -> 
                 }
             }
             let is_nameless = values[result].name.is_none() && uses[result.index()] == 1;
-            let is_statement = is_rare_select(op) || is_wide_division(op, values);
+            let is_statement = op.is_rare_select() || is_wide_division(op, values);
             if is_nameless && !is_statement && depth < MAX_INLINE_DEPTH {
                 depths.push((result, depth + 1));
                 depths.drain(..depths.len().saturating_sub(MAX_INLINE_CANDIDATES));
@@ -57,10 +57,6 @@ pub(super) fn inlined_values(program: &Block, values: &Values, uses: &[u32]) -> 
         }
     }
     inlined
-}
-
-fn is_rare_select(op: &Op) -> bool {
-    matches!(op.kind, OpKind::Map(ElementOp::RareSelect))
 }
 
 /// Whether it divides a tile of indices by a scalar that is no constant.
@@ -78,7 +74,7 @@ fn is_wide_division(op: &Op, values: &Values) -> bool {
 impl Selector<'_> {
     /// Whether the result of `op` is an expression in its users, and has no variable.
     pub(super) fn is_inline(&self, op: &Op) -> bool {
-        if !op.kind.is_pointwise() || is_rare_select(op) {
+        if !op.kind.is_pointwise() {
             return matches!(op.kind, OpKind::SharedTile(_));
         }
         let result = op.result();

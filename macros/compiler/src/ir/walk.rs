@@ -81,11 +81,15 @@ impl Op {
     /// How many of the operations `after` a `RareSelect` its branch can serve too.
     pub(crate) fn count_on_rare_path(&self, after: &[Op]) -> usize {
         let shares_branch = |next: &&Op| {
-            (self.kind == OpKind::Map(ElementOp::RareSelect) && next.kind == self.kind)
+            (self.is_rare_select() && next.is_rare_select())
                 && (self.operands[0], self.layout) == (next.operands[0], next.layout)
                 && !next.operands.contains(&self.result())
         };
         after.iter().take_while(shares_branch).count()
+    }
+
+    pub(crate) fn is_rare_select(&self) -> bool {
+        matches!(self.kind, OpKind::Map(ElementOp::RareSelect))
     }
 
     pub(crate) fn is_cp_async(&self) -> bool {
