@@ -132,14 +132,17 @@ impl<'a> AxisAnalysis<'a> {
         self.of(value).zeros_at(0)
     }
 
+    /// Whether it is a stride that the needs make 1.
+    pub(crate) fn is_unit_stride(&self, value: Value) -> bool {
+        let Some((op, _)) = self.known.get(value) else { return false };
+        let OpKind::Stride { argument, axis } = op.kind else { return false };
+        self.needs.iter().any(|need| (need.argument, need.unit_axis) == (argument, axis))
+    }
+
     /// The value of a scalar that is a constant, or a stride that is taken to be 1.
     fn constant(&self, value: Value) -> Option<i64> {
         let known = self.kernel.values[value].interval.only();
-        let is_unit = || {
-            matches!(self.known.get(value), Some(&(&Op { kind: OpKind::Stride { argument, axis }, .. }, _))
-                if self.needs.iter().any(|need| (need.argument, need.unit_axis) == (argument, axis)))
-        };
-        known.map(|number| number as i64).or_else(|| is_unit().then_some(1))
+        known.map(|number| number as i64).or_else(|| self.is_unit_stride(value).then_some(1))
     }
 
     fn infer(&self, op: &Op) -> AxisInfo {

@@ -126,8 +126,7 @@ impl Contiguity {
 
     /// The bits that a thread moves at once under `layout`.
     pub(crate) fn vector(&self, layout: Layout) -> &[u32] {
-        let most = &self.run[..self.vector_bits as usize];
-        &most[..most.iter().take_while(|&&bit| layout.thread_bit(bit).is_none()).count()]
+        layout.within_thread(&self.run[..self.vector_bits as usize])
     }
 
     /// Whether a warp's accesses under `layout` fill whole sectors, as far as any layout's could.

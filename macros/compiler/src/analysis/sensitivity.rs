@@ -225,7 +225,7 @@ impl Rules<'_> {
     }
 
     fn constant(&self, value: Value) -> Option<f64> {
-        let op = self.definitions.op(self.definitions.root(value).0)?;
+        let op = self.definitions.op(self.definitions.behind_views(value))?;
         op.kind.float(self.definitions.values.ty(value).element)
     }
 
@@ -237,7 +237,8 @@ impl Rules<'_> {
             _ => op.operands[0],
         };
         let Some([tile, maximum]) = self.operands_of(exponent, Sub) else { return };
-        let is_bound = self.is_bound_of(maximum, self.definitions.root(tile).0, MAX_BOUND_DEPTH);
+        let is_bound =
+            self.is_bound_of(maximum, self.definitions.behind_views(tile), MAX_BOUND_DEPTH);
         // The second pass of a softmax loads its tiles again.
         let is_reloaded = || {
             self.argument_of(tile)
@@ -254,7 +255,7 @@ impl Rules<'_> {
 
     /// The argument from which `value` was loaded, if nothing but casts and views lie between.
     fn argument_of(&self, value: Value) -> Option<usize> {
-        let op = self.definitions.op(self.definitions.root(value).0)?;
+        let op = self.definitions.op(self.definitions.behind_views(value))?;
         if op.kind == OpKind::Cast { self.argument_of(op.source()) } else { op.argument() }
     }
 
@@ -300,7 +301,7 @@ impl Rules<'_> {
     ) -> bool {
         let (mut seen, mut pending) = (ValueMap::default(), vec![start]);
         while let Some(value) = pending.pop() {
-            let value = self.definitions.root(value).0;
+            let value = self.definitions.behind_views(value);
             if seen.insert(value, ()).is_some() {
                 continue;
             }
@@ -316,7 +317,7 @@ impl Rules<'_> {
 
     /// Whether `bound` is the greatest of `tile` and others, perhaps with a stand-in for −∞.
     fn is_bound_of(&self, bound: Value, tile: Value, depth: u32) -> bool {
-        let bound = self.definitions.root(bound).0;
+        let bound = self.definitions.behind_views(bound);
         let Some(op) = self.definitions.op(bound).filter(|_| bound != tile && depth > 0) else {
             return bound == tile;
         };
@@ -325,7 +326,7 @@ impl Rules<'_> {
                 choices.iter().any(|&choice| self.is_bound_of(choice, tile, depth - 1))
             }
             (Some(Mul), &[unscaled, scale], Some([tile, same])) if scale == same => {
-                self.is_bound_of(unscaled, self.definitions.root(tile).0, depth - 1)
+                self.is_bound_of(unscaled, self.definitions.behind_views(tile), depth - 1)
             }
             _ => false,
         }

@@ -61,10 +61,7 @@ impl Selector<'_> {
     }
 
     pub(crate) fn is_unit_stride(&self, value: Value) -> bool {
-        matches!(
-            self.definitions.op(value).map(|op| &op.kind),
-            Some(&OpKind::Stride { argument, axis }) if self.plan.unit_axis(argument) == Some(axis)
-        )
+        self.axis_info.is_unit_stride(value)
     }
 
     fn and_or(&self, masked: Value, bits: Value) -> Option<MapForm> {

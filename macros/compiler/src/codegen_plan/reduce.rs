@@ -46,9 +46,7 @@ impl Selector<'_> {
         let (terms, term) = self.resolve(op.source(), &cursor);
         let product =
             self.definitions.op(terms).filter(|op| op.kind == OpKind::Map(ElementOp::FusibleMul));
-        let is_along =
-            |&lane: &u32| op.layout().element_bit(lane).is_some_and(|bit| along >> bit & 1 != 0);
-        let lanes: Vec<u32> = (0..LANE_BITS).filter(is_along).collect();
+        let lanes = op.layout().threads_along(0..LANE_BITS, along);
         let partials = Partials::of(op, axis, &self.kernel.values, self.thread.bits);
         let warps = partials.warps.len();
         Reduction {
@@ -80,9 +78,8 @@ impl Partials {
     pub(crate) fn of(op: &Op, axis: usize, values: &Values, thread_bits: u32) -> Self {
         let shape = values.ty(op.source()).shape;
         let along = mask_of(shape.axis_bits(axis));
-        let warps = (LANE_BITS..thread_bits)
-            .filter(|&warp| op.layout().element_bit(warp).is_some_and(|bit| along >> bit & 1 != 0));
-        Self::new(op, values, thread_bits, warps.collect(), along)
+        let warps = op.layout().threads_along(LANE_BITS..thread_bits, along);
+        Self::new(op, values, thread_bits, warps, along)
     }
 
     /// For a tile in which the element bits `combined` no longer matter but for those of `warps`.

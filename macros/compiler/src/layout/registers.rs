@@ -1,5 +1,7 @@
 //! How a tile is dealt to the threads.
 
+use std::ops::Range;
+
 use super::{BitMap, bits_of, mask_of};
 
 /// The low bits of a thread's number, which tell its lane; the others tell its warp.
@@ -57,6 +59,18 @@ impl Layout {
             }
         }
         None
+    }
+
+    /// The first of `bits`, as far as they number one thread's registers.
+    pub(crate) fn within_thread(self, bits: &[u32]) -> &[u32] {
+        &bits[..bits.iter().take_while(|&&bit| self.thread_bit(bit).is_none()).count()]
+    }
+
+    /// Those of `thread_bits` that set an element bit of the mask `along`.
+    pub(crate) fn threads_along(self, thread_bits: Range<u32>, along: u32) -> Vec<u32> {
+        let is_along =
+            |&from: &u32| self.element_bit(from).is_some_and(|bit| along >> bit & 1 != 0);
+        thread_bits.filter(is_along).collect()
     }
 
     /// The element bits that number a thread's registers, as a mask.

@@ -108,7 +108,7 @@ impl Swizzle {
 
     /// Those of them that one thread holds under `layout`.
     pub(crate) fn vector_under(&self, layout: Layout) -> Vec<u32> {
-        self.vector().into_iter().take_while(|&bit| layout.thread_bit(bit).is_none()).collect()
+        layout.within_thread(&self.vector()).to_vec()
     }
 }
 

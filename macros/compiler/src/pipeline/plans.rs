@@ -101,7 +101,7 @@ pub(super) fn operand_arguments(kernel: &Kernel) -> Vec<usize> {
         let Some(DotOperands { a: left, b: right, .. }) = op.is_dot().then(|| op.dot()) else {
             return;
         };
-        let loaded = |tile: Value| definitions.op(definitions.root(tile).0)?.access();
+        let loaded = |tile: Value| definitions.op(definitions.behind_views(tile))?.access();
         arguments.extend([left, right].into_iter().filter_map(loaded).map(|load| load.argument));
         let mut pending = Vec::from_iter(unpacked_tiles.contains(left).then_some(left));
         let mut seen = ValueMap::default();

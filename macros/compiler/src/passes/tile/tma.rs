@@ -45,11 +45,11 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
     kernel.body.walk(&mut |op| {
         if op.is_dot() {
             for operand in [op.dot().a, op.dot().b] {
-                operands.insert(finder.definitions.root(operand).0, ());
+                operands.insert(finder.definitions.behind_views(operand), ());
             }
         }
     });
-    let is_from_dot = |tile| derived.contains(finder.definitions.root(tile).0);
+    let is_from_dot = |tile| derived.contains(finder.definitions.behind_views(tile));
     let uses = kernel.body.count_uses(&kernel.values);
     let (mut boxes, mut count, mut remarks) = (OpMap::default(), 0, Vec::new());
     kernel.body.walk_weighted(&mut |op, weight| {
