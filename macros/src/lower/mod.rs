@@ -7,6 +7,7 @@ mod control;
 mod expr;
 mod flow;
 mod fold;
+mod inline;
 mod memory;
 mod shape;
 mod value;
