@@ -25,13 +25,13 @@ use crate::prelude::*;
 /// Each row from least to greatest.
 #[tile_fn]
 pub fn ascending<T: Num>(x: Tile<T>) -> Tile<T> {
-    bitonic_network(x, x.dim(x.rank() - 1), false, false).0
+    sorted(x, false, false).0
 }
 
 /// Each row from greatest to least.
 #[tile_fn]
 pub fn descending<T: Num>(x: Tile<T>) -> Tile<T> {
-    bitonic_network(x, x.dim(x.rank() - 1), true, false).0
+    sorted(x, true, false).0
 }
 
 /// Each row from least to greatest, and the position that each value had. Ties keep their order.
@@ -39,41 +39,60 @@ pub fn descending<T: Num>(x: Tile<T>) -> Tile<T> {
 /// `other.gather(axis, positions)` puts another tile in the same order.
 #[tile_fn]
 pub fn ascending_with_indices<T: Num>(x: Tile<T>) -> (Tile<T>, Tile<usize>) {
-    let (values, positions) = bitonic_network(x, x.dim(x.rank() - 1), false, true);
+    let (values, positions) = sorted(x, false, true);
     (values, positions.cast::<usize>())
 }
 
 /// Each row from greatest to least, and the position that each value had. Ties keep their order.
 #[tile_fn]
 pub fn descending_with_indices<T: Num>(x: Tile<T>) -> (Tile<T>, Tile<usize>) {
-    let (values, positions) = bitonic_network(x, x.dim(x.rank() - 1), true, true);
+    let (values, positions) = sorted(x, true, true);
     (values, positions.cast::<usize>())
 }
 
-/// The first `k` of each row of [`descending_with_indices`], in fewer steps. `k` is a constant, a
-/// power of two, and at most the length of a row.
+/// The first `k` of each row of [`descending_with_indices`], in fewer steps. `k` is a constant,
+/// and at most the length of a row.
 #[tile_fn]
 pub fn top_k<T: Num>(x: Tile<T>, k: usize) -> (Tile<T>, Tile<usize>) {
     let axis = x.rank() - 1;
     require_k(k, x.dim(axis));
+    let (x, most) = (padded(x, true), k.next_power_of_two());
     let positions = if fits_32_bits::<T>(x.dim(axis)) {
-        top_positions::<i32>(x.cast::<f32>(), k)
+        top_positions::<i32>(x.cast::<f32>(), most)
     } else if T::PRECISION <= f32::PRECISION {
-        top_positions::<i64>(x.cast::<f32>(), k)
+        top_positions::<i64>(x.cast::<f32>(), most)
     } else {
-        bitonic_network(x, k, true, true).1.gather(axis, arange(k))
+        bitonic_network(x, most, true, true).1.gather(axis, arange(most))
     };
+    let positions = positions.slice_axis(axis, ..k);
     (x.gather(axis, positions), positions.cast::<usize>())
 }
 
 #[tile_fn]
 fn require_k(k: usize, len: usize) {
-    const {
-        assert!(
-            k.is_power_of_two() && k <= len,
-            "`k` must be a power of two, and at most the length of a row"
-        )
-    };
+    const { assert!(0 < k && k <= len, "`k` must be from 1 to the length of a row") };
+}
+
+#[tile_fn]
+fn sorted<T: Num>(x: Tile<T>, is_descending: bool, is_stable: bool) -> (Tile<T>, Tile<u32>) {
+    let (axis, len) = (x.rank() - 1, x.dim(x.rank() - 1));
+    let x = padded(x, is_descending);
+    let (values, positions) = bitonic_network(x, x.dim(axis), is_descending, is_stable);
+    (values.slice_axis(axis, ..len), positions.slice_axis(axis, ..len))
+}
+
+/// Lengthens each row to a power of two, as the networks need, with what comes last in that order.
+#[tile_fn]
+fn padded<T: Num>(x: Tile<T>, is_descending: bool) -> Tile<T> {
+    let (axis, len) = (x.rank() - 1, x.dim(x.rank() - 1));
+    if len.is_power_of_two() {
+        x
+    } else {
+        // A cast to an integer makes 0 of NaN.
+        let (nan, extreme) = (f32::NAN.cast::<T>(), if is_descending { T::MIN } else { T::MAX });
+        let padding = x.slice_axis(axis, ..len.next_power_of_two() - len).shape();
+        x.concat(axis, full(padding, (nan == T::ZERO).select(extreme, nan)))
+    }
 }
 
 /// Whether a `T`, as an `f32`, leaves enough low bits clear for a position below `len`.
@@ -109,14 +128,16 @@ pub fn top_k_of_rows<T: Float>(
     };
     assert!(x.dim(1) <= len, "a row is longer than `len`; give `top_k_of_rows` a greater one");
     let [rows, k] = shape;
-    let width = k.max(256 / rows);
+    let most = k.next_power_of_two();
+    let width = most.max(256 / rows.next_power_of_two());
     require_k(k, width);
     // Padding has positions too.
     let len = len.max(width).max(64);
-    match fits_32_bits::<T>(len) {
-        true => search::<T, i32>(x, row, [rows, width], k, len),
-        false => search::<T, i64>(x, row, [rows, width], k, len),
-    }
+    let (values, positions) = match fits_32_bits::<T>(len) {
+        true => search::<T, i32>(x, row, [rows, width], most, len),
+        false => search::<T, i64>(x, row, [rows, width], most, len),
+    };
+    (values.slice_axis(1, ..k), positions.slice_axis(1, ..k))
 }
 
 /// Each run of `k` in a tile keeps its own best, so that threads seldom meet before the end.
@@ -207,16 +228,17 @@ pub fn unpack<Key: Int>(keys: Tile<Key>, len: usize) -> (Tile<f32>, Tile<usize>)
 #[tile_fn]
 pub fn greatest<Key: Int>(keys: Tile<Key>, k: usize) -> Tile<Key> {
     require_k(k, keys.dim(1));
-    let (rows, count) = (keys.dim(0), keys.dim(1) / k);
-    let mut runs = sort_keys(keys.reshape([rows, count, k]), true);
+    let (keys, most) = (padded(keys, true), k.next_power_of_two());
+    let (rows, count) = (keys.dim(0), keys.dim(1) / most);
+    let mut runs = sort_keys(keys.reshape([rows, count, most]), true);
     // The farthest runs meet first, since a thread is likeliest to hold both.
     #[unroll]
     for _ in 0..count.trailing_zeros() {
-        let halves = runs.reshape([rows, 2, runs.dim(1) / 2, k]);
+        let halves = runs.reshape([rows, 2, runs.dim(1) / 2, most]);
         let is_second = arange(2).reshape([2, 1, 1]) == 1;
-        runs = sort_bitonic(is_second.select(halves.flip(3), halves).max_axis(1), k, true);
+        runs = sort_bitonic(is_second.select(halves.flip(3), halves).max_axis(1), most, true);
     }
-    runs.reshape([rows, k])
+    runs.reshape([rows, most]).slice_axis(1, ..k)
 }
 
 /// The greater half of each row of `best` and `fresh` together, in descending order. It is a fault
@@ -230,7 +252,7 @@ pub fn merge<Key: Int>(best: Tile<Key>, fresh: Tile<Key>) -> Tile<Key> {
         (best >= followers).all(),
         "`merge` has a `best` out of order; use `sort::descending` on it"
     );
-    merge_sorted(best, fresh)
+    merge_sorted(padded(best, true), padded(fresh, true)).slice_axis(axis, ..len)
 }
 
 #[tile_fn]

@@ -8,7 +8,7 @@ const COMPILER: &str = "target types layout ir source output headers archive pla
     ptxas codegen_plan verify passes emit pipeline";
 const RUNTIME: &str = "hash error environment sync fault element lang cuda store table nvrtc cache \
     queue memory kernel device launch prelude random sort";
-const LANG: &str = "access grid shape tile tuple ops element_wise dot fold rearrange steps built_in \
+const LANG: &str = "access grid shape tile tuple ops element_wise dot fold rearrange part steps built_in \
     helper selection race memory place view program";
 const RACE: &str = "action pages packed footprint happens_before past";
 

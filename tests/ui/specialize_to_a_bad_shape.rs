@@ -5,6 +5,6 @@ fn clear<const BLOCK: usize>(out: &mut [f32]) {
     out.tile([0], [BLOCK]).store(0.0);
 }
 
-specialize!(clear_48 = clear(BLOCK = 48));
+specialize!(clear_none = clear(BLOCK = 0));
 
 fn main() {}

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// The most axes that a tile may have.
 pub const MAX_RANK: usize = 8;
-/// The most elements that a tile may have.
+/// The most elements that a tile may have, with each side rounded up to a power of two.
 pub const MAX_ELEMENTS: usize = 1 << 20;
 
 /// The type of one element. `usize` is `U64` and `isize` is `I64`.
@@ -108,24 +108,41 @@ impl Element {
     }
 }
 
-/// The sides of a tile, each a power of two. A scalar has rank 0.
+/// The sides of a tile. A scalar has rank 0.
+///
+/// An *odd* side is no power of two, and has the bits of the next. None is left once
+/// `passes::sides` has run.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub struct Shape {
     rank: u8,
     side_bits: [u8; MAX_RANK],
+    /// By how much each side falls short of its power of two, in that axis's bits.
+    shortfalls: u32,
 }
 
 impl Shape {
     /// The shape of a scalar.
-    pub const SCALAR: Self = Self { rank: 0, side_bits: [0; MAX_RANK] };
+    pub const SCALAR: Self = Self { rank: 0, side_bits: [0; MAX_RANK], shortfalls: 0 };
 
-    /// `None` if a side is no power of two, or the shape is past [`MAX_RANK`] or [`MAX_ELEMENTS`].
+    /// `None` if a side is 0, or the shape is past [`MAX_RANK`] or [`MAX_ELEMENTS`].
     pub fn new(sides: &[usize]) -> Option<Self> {
-        if sides.len() > MAX_RANK || !sides.iter().all(|side| side.is_power_of_two()) {
+        if sides.len() > MAX_RANK || sides.iter().any(|&side| side == 0 || side > MAX_ELEMENTS) {
             return None;
         }
-        let shape = Self::from_bits(sides.iter().map(|side| side.ilog2()));
+        let shape = Self::from_sides(sides);
         (shape.bits() <= MAX_ELEMENTS.ilog2()).then_some(shape)
+    }
+
+    /// For sides that are known to be within the limits.
+    pub(crate) fn from_sides(sides: &[usize]) -> Self {
+        let mut shape = Self::SCALAR;
+        for &side in sides {
+            let bits = usize::BITS - (side - 1).leading_zeros();
+            shape.side_bits[shape.rank as usize] = bits as u8;
+            shape.shortfalls = shape.shortfalls << bits | ((1 << bits) - side) as u32;
+            shape.rank += 1;
+        }
+        shape
     }
 
     pub(crate) fn from_bits(side_bits: impl IntoIterator<Item = u32>) -> Self {
@@ -147,9 +164,18 @@ impl Shape {
         self.rank == 0
     }
 
+    /// Whether some side is no power of two.
+    pub fn is_odd(self) -> bool {
+        self.shortfalls != 0
+    }
+
     /// The length of one axis.
     pub fn side(self, axis: usize) -> usize {
-        1 << self.side_bits[axis]
+        let power = 1 << self.side_bits[axis];
+        match self.shortfalls {
+            0 => power,
+            shortfalls => power - (shortfalls as usize >> self.axis_bits(axis).start) % power,
+        }
     }
 
     /// The lengths of all axes.
@@ -159,13 +185,20 @@ impl Shape {
 
     /// The number of elements.
     pub fn elements(self) -> usize {
-        1 << self.bits()
+        if self.shortfalls == 0 { 1 << self.bits() } else { self.sides().iter().product() }
     }
 
     /// The shape that both broadcast to by NumPy's rule; `None` if there is none within the limits.
     pub fn broadcast(self, other: Self) -> Option<Self> {
         let (mut long, short) = if self.rank >= other.rank { (self, other) } else { (other, self) };
         let skipped = long.rank() - short.rank();
+        if long.shortfalls | short.shortfalls != 0 {
+            let mut sides = long.sides();
+            for (mine, theirs) in sides[skipped..].iter_mut().zip(short.sides()) {
+                *mine = (*mine == theirs || theirs.min(*mine) == 1).then_some(theirs.max(*mine))?;
+            }
+            return Self::new(&sides);
+        }
         for axis in 0..short.rank() {
             let (mine, theirs) = (&mut long.side_bits[skipped + axis], short.side_bits[axis]);
             if *mine == 0 {
@@ -179,12 +212,32 @@ impl Shape {
 
     /// This shape with one axis fewer.
     pub fn without(self, axis: usize) -> Self {
-        Self::from_bits((0..self.rank()).filter(|&a| a != axis).map(|a| self.side_bits(a)))
+        self.pick((0..self.rank()).filter(|&kept| kept != axis))
+    }
+
+    /// This shape with another length on one axis, if that is within the limits.
+    pub fn with_side(self, axis: usize, side: usize) -> Option<Self> {
+        let mut sides = self.sides();
+        sides[axis] = side;
+        Self::new(&sides)
     }
 
     /// Axis `i` of the result is axis `axes[i]` of this shape.
     pub(crate) fn permuted(self, axes: &[usize]) -> Self {
-        Self::from_bits(axes.iter().map(|&axis| self.side_bits(axis)))
+        self.pick(axes.iter().copied())
+    }
+
+    fn pick(self, axes: impl Iterator<Item = usize>) -> Self {
+        match self.shortfalls {
+            0 => Self::from_bits(axes.map(|axis| self.side_bits(axis))),
+            _ => Self::from_sides(&axes.map(|axis| self.side(axis)).collect::<Vec<_>>()),
+        }
+    }
+
+    /// Whether each element has the same bits in `other`, which has as many elements.
+    pub(crate) fn is_numbered_as(self, other: Self) -> bool {
+        let long_sides = |shape: Self| shape.sides().into_iter().filter(|&side| side > 1);
+        self.shortfalls | other.shortfalls == 0 || long_sides(self).eq(long_sides(other))
     }
 
     /// The bits in an element's row-major number.

@@ -332,6 +332,12 @@ impl Checker<'_> {
             ExprKind::Index(view, _) if matches!(self.types[view.id], Ty::View { .. }) => {
                 self.check_writable(target.site, view)
             }
+            ExprKind::Index(tile, _) if self.types[tile.id].is_tile() => {
+                Err(Self::assigned_part(target.site))
+            }
+            ExprKind::Slice(slice) if self.types[slice.view.id].is_tile() => {
+                Err(Self::assigned_part(target.site))
+            }
             ExprKind::Field(base, _) | ExprKind::Index(base, _) => {
                 self.check_assignable(base, false)
             }

@@ -26,11 +26,7 @@ impl Checker<'_> {
             Ty::Shape => {
                 refuse!(base.site, "a tile's `shape()` cannot be indexed; write `dim(axis)`")
             }
-            Ty::Tile(_) => refuse!(
-                base.site,
-                "a tile cannot be indexed; pick elements with `gather(axis, indices)`, or with \
-                 `select` and a reduction"
-            ),
+            Ty::Tile(element) => self.tile_index(index).map(|()| Ty::Scalar(element)),
             ty => refuse!(base.site, "expected a view or an array, found {}", self.stray_view(&ty)),
         }
     }
@@ -60,7 +56,9 @@ impl Checker<'_> {
 
     pub(super) fn slice(&mut self, slice: &Slice) -> Result<Ty> {
         let ty = self.expr(&slice.view)?;
-        if !matches!(ty, Ty::View { .. }) {
+        if ty.is_tile() {
+            return self.tile_range(slice).map(|()| ty);
+        } else if !matches!(ty, Ty::View { .. }) {
             refuse!(slice.view.site, "expected a view to slice, found {}", self.stray_view(&ty));
         }
         self.expect(&slice.axis, &Ty::USIZE)?;

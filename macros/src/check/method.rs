@@ -48,7 +48,8 @@ impl Checker<'_> {
             }
             (Store, Ty::Tile(_) | Ty::Scalar(_)) => "write `out.at(positions).store(value)`",
             (_, Ty::Tile(_) | Ty::Scalar(_)) if of_places => "it is a value, not a place in memory",
-            (At | Tile | IndexAxis, Ty::Tile(_)) => "pick from a tile with `gather(axis, indices)`",
+            (At, Ty::Tile(_)) => "pick from a tile with `gather(axis, indices)`",
+            (Tile, Ty::Tile(_)) => "take a part of a tile with `slice_axis(axis, start..end)`",
             (At | Tile | IndexAxis, Ty::Scalar(_) | Ty::Place { .. }) => {
                 "call it on a slice or a tensor"
             }
@@ -75,6 +76,8 @@ impl Checker<'_> {
             }
             Method::Split => (false, Ty::Tuple([tile.clone(), tile].into())),
             Method::Join => self.expect(&arguments[0], &tile).map(|()| (false, tile))?,
+            Method::Concat => self.expect(&arguments[1], &tile).map(|()| (true, tile))?,
+            Method::IndexAxis => self.tile_position(&arguments[1]).map(|()| (true, tile))?,
             Method::Gather => {
                 let indices = self.tile(&arguments[1])?;
                 self.position(arguments[1].site, &Ty::Tile(indices)).map(|()| (true, tile))?

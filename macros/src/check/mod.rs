@@ -7,6 +7,7 @@ mod expr;
 mod inference;
 mod memory;
 mod method;
+mod part;
 mod wording;
 
 use std::collections::{HashMap, HashSet};

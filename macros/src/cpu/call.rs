@@ -167,7 +167,9 @@ impl Writer<'_> {
             .map(|end| end.iter().map(|end| self.position(self.typed(end), false, span)));
         let dots =
             if slice.inclusive { quote_spanned!(span=> ..=) } else { quote_spanned!(span=> ..) };
-        quote_spanned!(span=> #lang::View::slice_axis(#view, #axis, #((#start))* #dots #((#end))*))
+        let owner =
+            Ident::new(if self.checked.ty(&slice.view).is_tile() { "Tile" } else { "View" }, span);
+        quote_spanned!(span=> #lang::#owner::slice_axis(#view, #axis, #((#start))* #dots #((#end))*))
     }
 
     /// The type or trait that has the methods of a tile or of a tuple of tiles.

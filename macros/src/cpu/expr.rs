@@ -118,6 +118,11 @@ impl<'a> Writer<'a> {
                     (lang(span), self.expr(view), self.positions(index, false));
                 quote_spanned!(span=> #lang::View::read(#view, #index))
             }
+            ExprKind::Index(tile, index) if self.checked.ty(tile).is_tile() => {
+                let (lang, tile, index) =
+                    (lang(span), self.expr(tile), self.positions(index, false));
+                quote_spanned!(span=> #lang::Tile::read(#tile, #index))
+            }
             // The array is read before its index is evaluated, which may assign to it.
             ExprKind::Index(array, index) if !is_assigned => {
                 let (array, index) = (self.expr(array), self.expr(index));

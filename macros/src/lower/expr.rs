@@ -90,6 +90,9 @@ impl<'a> Lowerer<'a> {
                 self.builtin(expr, *function, arguments)
             }
             ExprKind::Method(call) => self.method(expr, call),
+            ExprKind::Slice(slice) if self.frame.checked.ty(expr).is_tile() => {
+                self.tile_slice(site, slice)
+            }
             ExprKind::Slice(slice) => self.slice(slice),
             ExprKind::Fold(fold) => self.fold(fold),
             ExprKind::Ptx(ptx) => self.ptx(expr, ptx),
@@ -195,6 +198,8 @@ impl<'a> Lowerer<'a> {
         let (base, index) = (self.expr(base)?, self.expr(written)?);
         if let Value::Group(Kind::List, items) = &base {
             return Ok(items[Self::item_position(written.site, &index, items.len())?].clone());
+        } else if let Value::One(tile) = base {
+            return self.tile_element(site, tile, written, &index);
         }
         let place = self.at(site, &base, &index)?;
         self.access(site, Method::Load, &place, &[])

@@ -30,7 +30,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Without an axis, this folds the whole of each tile.
-    fn combine(
+    pub(super) fn combine(
         &mut self,
         site: Site,
         kind: FoldKind,
@@ -117,7 +117,12 @@ impl<'a> Lowerer<'a> {
         axis: Option<usize>,
     ) -> Flow<ir::Value> {
         use ElementOp::*;
-        let tile = if axis.is_none() { self.flatten(tile) } else { tile };
+        // Flattening would move the elements of a tile with an odd side.
+        let tile = if axis.is_none() && !self.ir.ty(tile).shape.is_odd() {
+            self.flatten(tile)
+        } else {
+            tile
+        };
         let (shape, along) = (self.ir.ty(tile).shape, axis.unwrap_or(0));
         let mut best =
             self.fold_by(site, FoldKind::Reduce, if beats == Lt { Min } else { Max }, tile, axis)?;
@@ -128,11 +133,14 @@ impl<'a> Lowerer<'a> {
             let best_of_each = self.ir.reshape(best, kept);
             best = self.ir.broadcast(best_of_each, shape);
         }
-        let positions = self.coordinates(shape, along);
+        let (positions, side) = match axis {
+            Some(axis) => (self.coordinates(shape, axis), shape.side(axis)),
+            None => (self.ir.arange(shape), shape.elements()),
+        };
         let positions = self.ir.cast(positions, Element::U32);
         let positions = self.ir.broadcast(positions, shape);
-        let side = shape.side(along) as i128;
-        let [none, last] = [side, side - 1].map(|number| self.ir.int(Element::U32, number));
+        let power = side.next_power_of_two() as i128;
+        let [none, last] = [power, power - 1].map(|number| self.ir.int(Element::U32, number));
         let is_best = self.ir.map(Eq, &[tile, best]);
         let candidates = self.ir.map(Select, &[is_best, positions, none]);
         let first = self.fold_by(site, FoldKind::Reduce, Min, candidates, axis)?;

@@ -9,6 +9,7 @@ mod flow;
 mod fold;
 mod inline;
 mod memory;
+mod part;
 mod shape;
 mod value;
 

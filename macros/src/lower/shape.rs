@@ -23,21 +23,18 @@ impl Lowerer<'_> {
                      `BLOCK`, and mask or loop to cover the rest"
                 );
             };
-            let side = side as usize;
-            if !side.is_power_of_two() {
-                let next =
-                    side.checked_next_power_of_two().unwrap_or(MAX_ELEMENTS).min(MAX_ELEMENTS);
+            if side == 0 {
                 refuse!(
                     site,
-                    "a tile's side must be a power of two, not {side}; use {next}, and mask the rest"
+                    "a tile's side cannot be 0; use 1 or more, and mask what is not wanted"
                 );
             }
-            numbers.push(side);
+            numbers.push(side as usize);
         }
         Self::shape_of(written.site, &numbers)
     }
 
-    fn shape_of(site: Site, sides: &[usize]) -> Flow<Shape> {
+    pub(super) fn shape_of(site: Site, sides: &[usize]) -> Flow<Shape> {
         if !(1..=MAX_RANK).contains(&sides.len()) {
             refuse!(
                 site,
@@ -46,8 +43,10 @@ impl Lowerer<'_> {
             );
         }
         Shape::new(sides).ok_or_else(|| {
+            let len = sides.iter().fold(1usize, |len, &side| len.saturating_mul(side));
+            let counted = if len > MAX_ELEMENTS { "" } else { ", as each side counts as the next power of two" };
             let message = format!(
-                "a tile of shape {sides:?} is past the limit of {MAX_ELEMENTS} elements; loop over smaller tiles"
+                "a tile of shape {sides:?} is past the limit of {MAX_ELEMENTS} elements{counted}; loop over smaller tiles"
             );
             site.error(message).into()
         })
@@ -206,14 +205,25 @@ impl Lowerer<'_> {
                 let [first, second] = operands.map(|operand| self.spread(operand, common));
                 self.ir.join(first, second)
             }
+            Method::Concat => {
+                self.concat(call.arguments[1].site, tile, axis()?, arguments[1].operand())?
+            }
+            Method::IndexAxis => {
+                let position = (call.arguments[1].site, arguments[1].operand());
+                self.tile_index_axis(site, tile, axis()?, position)?
+            }
             Method::Gather => {
                 self.gather(call.arguments[1].site, tile, axis()?, arguments[1].operand())?
             }
             Method::Flip => {
                 let axis = axis()?;
                 let positions = Operand::Ir(self.coordinates(shape, axis));
-                let flipped =
-                    self.map(ElementOp::Xor, &[positions, Operand::usize(shape.side(axis) - 1)]);
+                let last = Operand::usize(shape.side(axis) - 1);
+                // The back end makes shuffles of a gather by `position ^ constant`.
+                let flipped = match shape.side(axis).is_power_of_two() {
+                    true => self.map(ElementOp::Xor, &[positions, last]),
+                    false => self.map(ElementOp::Sub, &[last, positions]),
+                };
                 self.gather(site, tile, axis, flipped)?
             }
             _ => tile,
@@ -226,7 +236,7 @@ impl Lowerer<'_> {
         self.ir.broadcast(value, shape)
     }
 
-    fn gather(
+    pub(super) fn gather(
         &mut self,
         site: Site,
         tile: ir::Value,

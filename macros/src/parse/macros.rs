@@ -210,7 +210,8 @@ fn format_pieces(format: &syn::LitStr) -> Result<Vec<(Piece, String)>> {
             );
         }
         pieces.extend(text_piece(std::mem::take(&mut text)));
-        let value = Piece::Value { precision: precision.map(u32::from), hex: style == "x" };
+        let value =
+            Piece::Value { precision: precision.map(u32::from), hex: style == "x", corner: None };
         pieces.push((value, name.trim().to_owned()));
         rest = after;
     }

@@ -49,18 +49,26 @@ impl<T: Copy + Default> Tile<T> {
     /// Folds as a balanced tree, so that rounding errors grow as they do on a GPU.
     fn fold_pairs(self, along: Along, shape: Shape, mut combine: impl FnMut(T, T) -> T) -> Self {
         let mut elements = self.elements().to_vec();
-        let (slots, within) = (&mut elements[..], along.inner - 1);
-        let mut len = slots.len();
-        while len > shape.len() {
-            len /= 2;
-            let mut i = 0;
-            while i < len {
-                let first = 2 * i - (i & within);
-                slots[i] = combine(slots[first], slots[first + along.inner]);
-                i += 1;
+        let (slots, Along { mut side, inner }) = (&mut elements[..], along);
+        while side > 1 {
+            let (mut from, mut to, mut position) = (0, 0, 0);
+            while from < shape.len() * side {
+                // The last of an odd number has no partner.
+                let (has_partner, end) = (position + 1 < side, to + inner);
+                while to < end {
+                    slots[to] = if has_partner {
+                        combine(slots[from], slots[from + inner])
+                    } else {
+                        slots[from]
+                    };
+                    (from, to) = (from + 1, to + 1);
+                }
+                from += if has_partner { inner } else { 0 };
+                position = if position + 2 < side { position + 2 } else { 0 };
             }
+            side = side.div_ceil(2);
         }
-        elements.truncate(len);
+        elements.truncate(shape.len());
         Self::new(shape, elements)
     }
 }

@@ -11,6 +11,7 @@
 //! | a method of a tuple of tiles | that of [`Tiles`] |
 //! | `&[T]`, `&mut Tensor<T, RANK>`, .. | [`View`] |
 //! | `x[i]`, `x[i] = v` | [`View::read`], [`View::write`] |
+//! | `tile[i]` | [`Tile::read`] |
 //! | `x.at(..)` | [`View::at`], or [`View::at_scalar`] if no index is a tile |
 //! | a failed `assert!`, `println!` | [`fail`], [`print()`] |
 //!
@@ -25,6 +26,7 @@ mod grid;
 mod helper;
 mod memory;
 pub mod ops;
+mod part;
 mod place;
 mod program;
 mod race;

@@ -53,7 +53,10 @@ impl<T: Copy + Default> Tile<T> {
     pub fn flip(self, axis: usize) -> Self {
         let Some(Along { side, inner }) = self.shape.along(axis) else { return self };
         let elements = self.elements();
-        Self::from_fn(self.shape, |i| elements[i ^ ((side - 1) * inner)])
+        Self::from_fn(self.shape, |i| {
+            let position = i / inner % side;
+            elements[i + (side - 1 - position) * inner - position * inner]
+        })
     }
 
     /// Takes apart a last axis of length 2: `[M, 2]` gives two `[M]`.

@@ -7,7 +7,7 @@ use crate::fault::{FaultKind, raise};
 const MAX_RANK: usize = 8;
 const MAX_ELEMENTS: usize = 1 << 20;
 
-/// Sides that are powers of two, within the limits that the macro sets.
+/// Sides that are within the limits that the macro sets.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Shape {
     rank: usize,
@@ -39,11 +39,10 @@ impl Shape {
     #[track_caller]
     pub(super) fn new(sides: &[usize]) -> Option<Self> {
         let len = sides.iter().fold(1usize, |len, &side| len.saturating_mul(side));
-        // A product is a power of two only if each factor is.
-        if sides.len() > MAX_RANK || len > MAX_ELEMENTS || !len.is_power_of_two() {
+        if sides.len() > MAX_RANK || !(1..=MAX_ELEMENTS).contains(&len) {
             return refuse(format_args!(
-                "{sides:?} is not a tile's shape: sides are powers of two, with at most \
-                 {MAX_RANK} axes and {MAX_ELEMENTS} elements"
+                "{sides:?} is not a tile's shape: a tile has at most {MAX_RANK} axes, and 1 to \
+                 {MAX_ELEMENTS} elements"
             ));
         }
         let mut shape = Self { rank: sides.len(), len, ..Self::SCALAR };

@@ -23,7 +23,7 @@ fn bad_shapes_are_faults_and_never_panics() {
     let x = || zeros::<i32>([2, 4]);
     let mistakes: [&dyn Fn(); 28] = [
         &|| _ = arange(0),
-        &|| _ = arange(3),
+        &|| _ = x().concat(0, x().t()),
         &|| _ = arange(1 << 40),
         &|| _ = zeros::<u8>([1 << 32, 1 << 32]),
         &|| _ = zeros::<u8>([1; 9]),
@@ -47,7 +47,7 @@ fn bad_shapes_are_faults_and_never_panics() {
         &|| _ = dot::<i32, i32>(x(), x()),
         &|| _ = view.index_axis(2, 0),
         &|| _ = view.slice_axis(2, ..),
-        &|| _ = view.tile([0, 0], [3, 4]).load(),
+        &|| _ = view.tile([0, 0], [0, 4]).load(),
         &|| view.tile([0, 0], [2, 4]).store(arange(8).cast()),
         &|| _ = Place::<i32, Writable>::default().atomic_add(x()),
     ];

@@ -11,7 +11,7 @@ use crate::fault::{blame_caller, faulted};
 
 /// An array of elements that one program computes on as a whole.
 ///
-/// Its shape is fixed when the kernel is compiled, and each side is a power of two. Inside a kernel
+/// Its shape is fixed when the kernel is compiled, and its sides may have any length. Inside a kernel
 /// it is `Copy`, has Rust's operators, comparisons included, and broadcasts by NumPy's rule; a
 /// scalar may stand wherever a method takes a tile.
 #[derive(Clone)]
@@ -21,19 +21,19 @@ pub struct Tile<T> {
     elements: Rc<Vec<T>>,
 }
 
-/// The tile `[0, 1, .., len - 1]`. `len` is a constant and a power of two.
+/// The tile `[0, 1, .., len - 1]`. `len` is a constant.
 #[track_caller]
 pub fn arange(len: usize) -> Tile<usize> {
     Shape::new(&[len]).map(|shape| Tile::from_fn(shape, |i| i)).unwrap_or_default()
 }
 
-/// A tile of zeros: `zeros::<f32>([BM, BN])`. The sides are constants and powers of two.
+/// A tile of zeros: `zeros::<f32>([BM, BN])`. The sides are constants.
 #[track_caller]
 pub fn zeros<T: Element>(shape: impl AsRef<[usize]>) -> Tile<T> {
     full(shape, T::ZERO)
 }
 
-/// A tile whose every element is `value`. The sides are constants and powers of two.
+/// A tile whose every element is `value`. The sides are constants.
 #[track_caller]
 pub fn full<T: Element>(shape: impl AsRef<[usize]>, value: T) -> Tile<T> {
     Tile::from(value).broadcast(shape)
@@ -197,15 +197,16 @@ impl<T: Element> Tile<T> {
     }
 }
 
-/// Repeats each `block` elements `times` over, a power of two.
+/// Repeats each `block` elements `times` over.
 fn repeat_blocks<T: Copy>(elements: &[T], block: usize, times: usize) -> Vec<T> {
     let mut repeated = Vec::with_capacity(elements.len() * times);
     for block in elements.chunks(block) {
         let start = repeated.len();
         repeated.extend_from_slice(block);
-        for _ in 0..times.trailing_zeros() {
+        for _ in 0..times.ilog2() {
             repeated.extend_from_within(start..);
         }
+        repeated.extend_from_within(start..start + (times - (1 << times.ilog2())) * block.len());
     }
     repeated
 }

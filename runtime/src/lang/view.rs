@@ -1,10 +1,11 @@
 //! A kernel's view of a memory argument.
 
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use super::access::{Access, Shared, Writable};
 use super::memory::Memory;
+use super::part::ends;
 use super::place::{Place, ScalarPlace};
 use super::selection::{Axis, Selection, out_of_bounds};
 use super::shape::{Shape, refuse};
@@ -88,16 +89,7 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
     #[track_caller]
     pub fn slice_axis(mut self, axis: usize, range: impl RangeBounds<usize>) -> Self {
         let len = self.dim(axis);
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&before) => before as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&last) => last as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => len as u128,
-        };
+        let (start, end) = ends(range, len);
         if axis >= RANK || start > end || end > len as u128 {
             out_of_bounds(self.memory.name, format_args!("range {start}..{end}"), axis, len);
             return Self::default();

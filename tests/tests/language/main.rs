@@ -7,6 +7,7 @@ mod operations;
 mod samples;
 mod table;
 
+mod any_side;
 mod atomics;
 mod casts;
 mod control;
@@ -19,8 +20,10 @@ mod helpers;
 mod indices;
 mod inline_ptx;
 mod integers;
+mod odd_sides;
 mod optimiser;
 mod ordering;
+mod parts;
 mod places;
 mod printing;
 mod races;

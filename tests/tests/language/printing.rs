@@ -16,6 +16,7 @@ fn chatter(x: &[i32], ratio: f32) {
         println!(" {} {} {:x} 100% {{ok}} \"%d\"", ratio < 0.0, -5i8, u64::MAX - x[0] as u64);
         println!("> {values} {:?}", (values > 1).reshape([2, 2]).t());
         println!("> {:.2}", values.cast::<f64>() / 4.0);
+        println!("> {} {}", arange(9).reshape([3, 3]), arange(48)[44..47]);
         for i in 0..x.len() - 2 {
             println!("> sum {}", values.reduce_sum() + i as i32);
         }
@@ -26,6 +27,7 @@ const EXPECTED: &str = r#"> program 1 of 3
 > -1.500 -1.5 true -5 fffffffffffffffe 100% {ok} "%d"
 > [1, -2, 3, 4] [[false, true], [false, true]]
 > [0.25, -0.50, 0.75, 1.00]
+> [[0, 1, 2], [3, 4, 5], [6, 7, 8]] [44, 45, 46]
 > sum 6
 > sum 7"#;
 

@@ -13,6 +13,7 @@ use crate::table::{Rows, Table, assert_same, put};
     (M = 2, N = 1, K = 1, warps = 1),
     (M = 4, N = 8, K = 8, warps = 2),
     (M = 2, N = 32, K = 1, warps = 1),
+    (M = 3, N = 37, K = 10, warps = 2),
     (M = 1, N = 256, K = 4, warps = 4),
 ])]
 fn rows<const M: usize, const N: usize, const K: usize>(
@@ -32,12 +33,12 @@ fn rows<const M: usize, const N: usize, const K: usize>(
 
 #[tile_kernel(T = [i8, u64, bf16, f16], warps = 1)]
 fn one_axis<T: Num>(x: &[T], values: &mut Tensor<T, 2>, positions: &mut Tensor<usize, 2>) {
-    let a = x.tile([0], [64]).load();
+    let a = x.tile([0], [60]).load();
     put(values, 0, sort::ascending(a));
     let (sorted, order) = sort::descending_with_indices(a);
     put(values, 1, sorted);
     put(positions, 0, order);
-    let (best, order) = sort::top_k(a, 32);
+    let (best, order) = sort::top_k(a, 27);
     put(values, 2, best);
     put(positions, 1, order);
 }
@@ -81,7 +82,7 @@ where
     found.to_vec()
 }
 
-#[tile_kernel(T = [f16], configs = [(M = 8, K = 4, LEN = 32), (M = 1, K = 8, LEN = 1 << 20)], warps = 1)]
+#[tile_kernel(T = [f16], configs = [(M = 7, K = 3, LEN = 32), (M = 1, K = 8, LEN = 1 << 20)], warps = 1)]
 fn in_memory<T: Float, const M: usize, const K: usize, const LEN: usize>(
     x: &Tensor<T, 2>,
     values: &mut Tensor<f32, 2>,
@@ -134,13 +135,13 @@ fn check_one_axis<T: Num>(device: &Device, samples: Vec<T>) -> Result<(), Error>
 where
     one_axis: Supports<T>,
 {
-    let a = tabulate([64], |[i]| samples[noise(i) as usize % 32]);
+    let a = tabulate([60], |[i]| samples[noise(i) as usize % 32]);
     let (mut values, mut positions) = (Table::new(device, 3, 64)?, Table::new(device, 2, 64)?);
     one_axis(&device.upload(&a)?, values.view()?, positions.view()?).launch(device, (1,))?;
     let (mut values, mut positions) = (values.read("one axis")?, positions.read(T::NAME)?);
-    expect_unstable(&mut values, order(&a, 64, 64, false));
-    expect_stable(&mut values, &mut positions, order(&a, 64, 64, true));
-    expect_stable(&mut values, &mut positions, order(&a, 64, 32, true));
+    expect_unstable(&mut values, order(&a, 60, 60, false));
+    expect_stable(&mut values, &mut positions, order(&a, 60, 60, true));
+    expect_stable(&mut values, &mut positions, order(&a, 60, 27, true));
     Ok(())
 }
 

@@ -25,6 +25,9 @@ fn mark(block: &Block, found: &mut ValueMap<()>) {
                 OpKind::Map(_) | OpKind::Cast | OpKind::BitCast | OpKind::InlinePtx(_) => {
                     op.operands.iter().any(|&operand| found.contains(operand))
                 }
+                OpKind::Slice { .. } | OpKind::Concat { .. } => {
+                    op.operands.iter().all(|&operand| found.contains(operand))
+                }
                 OpKind::If | OpKind::For(_) | OpKind::Scope(_) => op
                     .blocks
                     .iter()

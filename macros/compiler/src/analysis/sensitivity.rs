@@ -138,6 +138,7 @@ impl Rules<'_> {
                 OpKind::Split | OpKind::Join | OpKind::Gather { .. } | OpKind::Butterfly { .. },
                 _,
             ) => result,
+            (OpKind::Reflow | OpKind::Slice { .. } | OpKind::Concat { .. }, _) => result,
             (kind, _) if kind.is_view() => result,
             _ => Sensitivity::UTMOST,
         };

@@ -11,7 +11,7 @@ pub(crate) fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
     let shape = |value: Value| definitions.values.ty(value).shape;
     let site = match &op.kind {
         Place(access, _) | Memory(access) => access.shape,
-        Reduce { .. } | Split => shape(op.source()),
+        Reduce { .. } | Split | Slice { .. } => shape(op.source()),
         Assert(_) => shape(op.condition()),
         StoreShared(_) | TmaStore { .. } | TmaStoreStaged { .. } => shape(op.value()),
         Arange | Map(_) | Cast | BitCast | Between
@@ -22,7 +22,7 @@ pub(crate) fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
         Arange | Map(_) | Cast | BitCast | Between | InlinePtx(_) | Join => shape(op.result()),
         Gather { .. } | Scan { .. } | Butterfly { .. } | Convert { .. } => shape(op.result()),
         Dot { .. } | Wgmma { .. } | MmaSync { .. } | FmaDot => shape(op.result()),
-        TmaLoad { .. } | LoadShared => shape(op.result()),
+        TmaLoad { .. } | LoadShared | Concat { .. } | Reflow => shape(op.result()),
         Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } => return None,
         ProgramId(_) | NumPrograms(_) | Broadcast | Reshape | Permute(_) => return None,
         If | For(_) | Loop(_) | Scope(_) | Print(_) | SharedTile(_) | Barrier => return None,
@@ -41,6 +41,7 @@ pub(crate) fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
 /// How the elements of an operand or a result, of shape `part`, relate to those of the site.
 pub(crate) fn relation(op: &Op, site: Shape, part: Shape) -> BitMap {
     match op.kind {
+        OpKind::Slice { .. } | OpKind::Concat { .. } => BitMap::of_axes(part, site, |axis| axis),
         _ if part.rank() == site.rank() => BitMap::identity(site.bits()),
         OpKind::Reduce { axis, .. } => BitMap::without_axis(site, axis),
         // A half of a split or a join.

@@ -12,6 +12,7 @@ mod mma;
 mod reduce;
 mod scan;
 mod selector;
+mod slice;
 mod storage;
 mod tma;
 mod wgmma;
@@ -30,6 +31,7 @@ pub(crate) use mma::{FMA_UNROLL_BITS, MatrixLoad, MmaTiling};
 pub(crate) use reduce::{Partials, Reduction};
 pub(crate) use scan::{Home, levels};
 pub(crate) use selector::Selector;
+pub(crate) use slice::Slicing;
 pub(crate) use storage::{Fill, Pair};
 pub(crate) use tma::{Copies, StagedStore};
 pub(crate) use wgmma::{
@@ -50,6 +52,8 @@ pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32
             Partials::of(op, axis, definitions.values, thread_bits).bytes()
         }
         Scan { axis, .. } => scan::scratch_bytes(op, axis, definitions.values, thread_bits),
+        Slice { axis, start } => Slicing::of(op, axis, start, definitions, thread_bits).bytes(),
+        Concat { .. } | Reflow => 0,
         Reduce { part: Part::WithinThreads, .. } | Split | Join | Gather { .. } | InlinePtx(_) => 0,
         Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } | ProgramId(_) => 0,
         NumPrograms(_) | Arange | Map(_) | Cast | BitCast | Between => 0,

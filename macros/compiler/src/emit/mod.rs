@@ -20,6 +20,7 @@ mod roles;
 mod scan;
 mod shared;
 mod shifts;
+mod slice;
 mod tma;
 mod wgmma;
 mod writer;
@@ -225,6 +226,8 @@ impl<'a> Emitter<'a> {
             InlinePtx(text) => self.inline_ptx(op, text),
             Split => self.split(op),
             Join => self.join(op),
+            &Slice { axis, start } => self.slice(op, axis, start),
+            &Concat { axis } => self.concat(op, axis),
             &Gather { axis } => self.gather(op, axis),
             &Reduce { axis, part } => self.reduce(op, axis, part),
             &Scan { axis, reverse } => self.scan(op, axis, reverse),
@@ -270,7 +273,12 @@ impl<'a> Emitter<'a> {
             PingPongArrive => self.out.line("tk::ping_pong_arrive(launch, warp);"),
             &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, joined),
             FmaDot => self.fma_dot(op),
-            Place(..) | Dot { .. } | TmaLoad { .. } | TmaStore { .. } | Upcoming { .. } => {
+            Place(..)
+            | Reflow
+            | Dot { .. }
+            | TmaLoad { .. }
+            | TmaStore { .. }
+            | Upcoming { .. } => {
                 unreachable!("the verifier refuses {:?} in the final stage", op.kind)
             }
         }

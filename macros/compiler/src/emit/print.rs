@@ -38,10 +38,10 @@ impl Emitter<'_> {
         for piece in pieces {
             match piece {
                 Piece::Text(text) => call.text(text),
-                &Piece::Value { precision, hex } => {
+                &Piece::Value { precision, hex, corner } => {
                     match values.next().expect("each piece has its operand") {
                         tile if self.kernel.values.is_tile(tile) => {
-                            self.print_tile(tile, precision, hex, &mut call)
+                            self.print_tile(tile, corner, precision, hex, &mut call)
                         }
                         scalar => self.format(scalar, &Cursor::SCALAR, precision, hex, &mut call),
                     }
@@ -57,11 +57,22 @@ impl Emitter<'_> {
         self.out.close();
     }
 
-    fn print_tile(&mut self, tile: Value, precision: Option<u32>, hex: bool, call: &mut Call) {
+    fn print_tile(
+        &mut self,
+        tile: Value,
+        corner: Option<Shape>,
+        precision: Option<u32>,
+        hex: bool,
+        call: &mut Call,
+    ) {
         let shape = self.ty(tile).shape;
         call.text(&"[".repeat(shape.rank()));
         self.out.line(&call.take());
         emit!(self, "TK_ROLLED for (i32 i = 0; i < {}; i++) {{", shape.elements());
+        for (axis, side) in corner.iter().flat_map(|corner| corner.sides()).enumerate() {
+            let (low, padded) = (shape.axis_bits(axis).start, shape.side(axis));
+            emit!(self, "if ((i >> {low}) % {padded} >= {side}) continue;");
+        }
         self.out.line("if (i == 0) {}");
         for axis in 0..shape.rank() {
             let closed = shape.rank() - 1 - axis;

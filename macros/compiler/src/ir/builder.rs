@@ -79,6 +79,12 @@ impl Builder {
         self.push(kind, operands, &[ty], Vec::new())[0]
     }
 
+    /// The operation that makes a value, if that is in scope.
+    pub(super) fn definition(&self, value: Value) -> Option<&Op> {
+        let blocks = self.enclosing.iter().chain([&self.kernel.body]);
+        blocks.flat_map(|block| &block.ops).rfind(|op| op.results.contains(&value))
+    }
+
     fn types(&self, values: &[Value]) -> Vec<Type> {
         values.iter().map(|&value| self.ty(value)).collect()
     }
@@ -195,7 +201,9 @@ impl Builder {
 
     /// The same elements in row-major order, in another shape.
     pub fn reshape(&mut self, value: Value, shape: Shape) -> Value {
-        self.value(OpKind::Reshape, vec![value], self.ty(value).with_shape(shape))
+        let ty = self.ty(value);
+        let kind = if ty.shape.is_numbered_as(shape) { OpKind::Reshape } else { OpKind::Reflow };
+        self.value(kind, vec![value], ty.with_shape(shape))
     }
 
     /// Axis `i` of the result is axis `axes[i]` of `value`.
@@ -216,9 +224,22 @@ impl Builder {
     /// Stacks two values of one type and shape on a new last axis.
     pub fn join(&mut self, first: Value, second: Value) -> Value {
         let ty = self.ty(first);
-        let sides = (0..ty.shape.rank()).map(|axis| ty.shape.side_bits(axis));
-        let shape = Shape::from_bits(sides.chain([1]));
+        let shape = Shape::from_sides(&[ty.shape.sides(), vec![2]].concat());
         self.value(OpKind::Join, vec![first, second], ty.with_shape(shape))
+    }
+
+    /// The part of `value` that starts at `start` on `axis`. `shape` differs from its own only there.
+    pub fn slice(&mut self, value: Value, axis: usize, start: usize, shape: Shape) -> Value {
+        let ty = self.ty(value);
+        if ty.shape == shape {
+            return value;
+        }
+        self.value(OpKind::Slice { axis, start }, vec![value], ty.with_shape(shape))
+    }
+
+    /// Two tiles of one type end to end along `axis`, which makes `shape`.
+    pub fn concat(&mut self, tiles: [Value; 2], axis: usize, shape: Shape) -> Value {
+        self.value(OpKind::Concat { axis }, tiles.into(), self.ty(tiles[0]).with_shape(shape))
     }
 
     /// Picks along `axis` by a `U64` tile whose other sides are those of `value`.
@@ -259,8 +280,7 @@ impl Builder {
     pub fn dot(&mut self, a: Value, b: Value, precision: Precision) -> Value {
         let (left, right) = (self.ty(a), self.ty(b).shape);
         let last = left.shape.rank() - 1;
-        let sides = (0..last).map(|axis| left.shape.side_bits(axis));
-        let shape = Shape::from_bits(sides.chain([right.side_bits(last)]));
+        let shape = left.shape.with_side(last, right.side(last)).unwrap_or(left.shape);
         let element = left.element.accumulator().unwrap_or(left.element);
         let zero = self.int(element, 0);
         let zeros = self.broadcast(zero, shape);
@@ -311,6 +331,7 @@ impl Builder {
             is_injective: false,
             only_adds: false,
             sweeps: None,
+            whole: None,
         };
         let kind = OpKind::Place(access, place.indices.iter().map(|index| index.bounds).collect());
         self.push(

@@ -55,6 +55,7 @@ impl Op {
             Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } => Effects::NONE,
             ProgramId(_) | NumPrograms(_) | Arange | Map(_) | Cast | BitCast => Effects::NONE,
             Between | Broadcast | Reshape | Permute(_) | Split | Join => Effects::NONE,
+            Reflow | Slice { .. } | Concat { .. } => Effects::NONE,
             Butterfly { .. } | Convert { .. } => Effects::NONE,
             // A shared operand comes from a `SharedTile`, which holds its readers in place.
             Gather { .. } | Dot { .. } | FmaDot | LoadShared => Effects::NONE,

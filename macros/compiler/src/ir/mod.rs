@@ -2,6 +2,7 @@
 
 mod buffer;
 mod builder;
+mod distance;
 mod effects;
 mod element_op;
 mod evaluate;

@@ -105,6 +105,8 @@ pub enum Piece {
         precision: Option<u32>,
         /// Prints an integer in hexadecimal.
         hex: bool,
+        /// The corner of a tile to print, where the compiler has padded it.
+        corner: Option<Shape>,
     },
 }
 
@@ -113,7 +115,7 @@ pub enum Piece {
 pub enum Fault {
     /// An access, `index_axis` or `slice_axis` outside the argument of that position.
     OutOfBounds(usize),
-    /// An in-tile gather outside its tile.
+    /// A gather from a tile, or a part of one, that is outside it.
     GatherOutOfBounds,
     /// An integer division by zero.
     DivisionByZero,
@@ -148,6 +150,8 @@ pub(crate) struct Access {
     pub(crate) only_adds: bool,
     /// A loop of which no two iterations share an address.
     pub(crate) sweeps: Option<Label>,
+    /// Names the access of which it is a piece. Its pieces may be made in any order.
+    pub(crate) whole: Option<Label>,
 }
 
 impl Access {
@@ -189,9 +193,22 @@ pub(crate) enum OpKind {
     InlinePtx(String),
     Broadcast,
     Reshape,
+    /// A reshape that regroups an odd side, and so is no view.
+    Reflow,
     Permute(Vec<usize>),
     Split,
     Join,
+    /// The result's length of positions from `start`. Once sides are split, that length divides
+    /// `start`, so a slice fixes the axis's high bits.
+    Slice {
+        axis: usize,
+        start: usize,
+    },
+    /// Two tiles end to end. Once sides are split, they have one shape.
+    Concat {
+        axis: usize,
+    },
+    /// Where the table's side is a power of two, indices count modulo that.
     Gather {
         axis: usize,
     },

@@ -111,6 +111,11 @@ impl Op {
         (self.operands.chunks(3).zip(bounds).map(index).collect(), self.operands[3 * bounds.len()])
     }
 
+    pub(crate) fn set_place_mask(&mut self, mask: Value) {
+        let position = self.operands.len() - self.values().len() - 1;
+        self.operands[position] = mask;
+    }
+
     pub(crate) fn memory(&self) -> MemoryOperands {
         debug_assert!(matches!(self.kind, OpKind::Memory(_)));
         let operands = &self.operands[..];

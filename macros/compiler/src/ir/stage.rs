@@ -8,7 +8,7 @@ use crate::target::Target;
 pub(crate) enum Stage {
     /// As the front end makes it: whole tiles, and places of arguments.
     Tile,
-    /// Places are addresses and masks, or TMA boxes.
+    /// Sides are powers of two. Places are addresses and masks, or TMA boxes.
     Memory,
     /// What threads read in any order is in shared memory.
     Staged,
@@ -35,7 +35,8 @@ impl OpKind {
             InlinePtx(_) | Broadcast | Reshape | Permute(_) | Split | Join => (Tile, Final),
             Gather { .. } | Butterfly { .. } | Scan { .. } | Assert(_) | Print(_) => (Tile, Final),
             Reduce { part: Part::Whole, .. } | If | For(_) | Loop(_) | Scope(_) => (Tile, Final),
-            Place(..) => (Tile, Tile),
+            Slice { .. } | Concat { .. } => (Tile, Final),
+            Place(..) | Reflow => (Tile, Tile),
             Dot { uses_wgmma: false, .. } => (Tile, Allocated),
             Dot { uses_wgmma: true, .. } => (Stage::Memory, Distributed),
             Memory(Access { action: Action::CpAsync(_), .. }) => (Pipelined, Final),
@@ -104,6 +105,9 @@ impl OpKind {
             | Memory(Access { action: Action::Load | Action::CpAsync(_), .. }) => Requirement::None,
             Split
             | Join
+            | Reflow
+            | Slice { .. }
+            | Concat { .. }
             | Gather { .. }
             | Butterfly { .. }
             | Reduce { .. }

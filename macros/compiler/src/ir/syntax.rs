@@ -298,7 +298,7 @@ macro_rules! enums {
 structs! {
     Options { warps, stages, fast_math, min_arch }
     Argument { name, element, kind, optional }
-    Access { argument, action, eviction, shape, is_checked, is_injective, only_adds, sweeps }
+    Access { argument, action, eviction, shape, is_checked, is_injective, only_adds, sweeps, whole }
     Buffer { holds, slots, swizzle, kind, is_tf32, offset, mbarriers }
     Occupancy {
         resident_blocks, producer_threads, registers, max_accumulators, consumer_registers,
@@ -348,7 +348,7 @@ enums! {
     }
     Piece {
         "text" Text(text),
-        "value" Value { precision, hex },
+        "value" Value { precision, hex, corner },
     }
     Fault {
         "out_of_bounds" OutOfBounds(argument),
@@ -411,9 +411,12 @@ enums! {
         "inline_ptx" InlinePtx(text),
         "broadcast" Broadcast,
         "reshape" Reshape,
+        "reflow" Reflow,
         "permute" Permute(axes),
         "split" Split,
         "join" Join,
+        "slice" Slice { axis, start },
+        "concat" Concat { axis },
         "gather" Gather { axis },
         "reduce" Reduce { axis, part },
         "scan" Scan { axis, reverse },

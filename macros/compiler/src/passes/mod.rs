@@ -6,6 +6,7 @@ pub(crate) mod gpu;
 mod hoist;
 pub(crate) mod memory;
 pub(crate) mod schedule;
+pub(crate) mod sides;
 mod slow_spots;
 pub(crate) mod tile;
 

@@ -117,6 +117,7 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
     let shared = [
         SIMPLIFY,
         FAST_MATH,
+        SPLIT_SIDES,
         MERGE_BRANCHES,
         LOWER_PLACES,
         HOIST_ASSERTIONS,

@@ -14,6 +14,7 @@ use crate::codegen_plan::{has_sized_copies, has_vector_atomics};
 use crate::ir::{Access, Kernel, OpKind};
 use crate::output::{Compiled, Error, Lowering};
 use crate::passes::memory::{SharedUse, check_limits};
+use crate::passes::sides::needs_splitting;
 use crate::plan::{Plan, Vectors};
 use crate::target::{Target, WARP_THREADS};
 
@@ -99,6 +100,9 @@ impl<'a> Lowerer<'a> {
         runner.run(&SIMPLIFY, &mut kernel)?;
         if kernel.options.fast_math {
             runner.run(&FAST_MATH, &mut kernel)?;
+        }
+        if needs_splitting(&kernel) {
+            runner.run(&SPLIT_SIDES, &mut kernel)?;
         }
         runner.run(&MERGE_BRANCHES, &mut kernel)?;
         let (options, hopper) = (kernel.options, &Target::HOPPER);

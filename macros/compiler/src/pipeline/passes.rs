@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::ir::{Kernel, Stage};
 use crate::output::Error;
-use crate::passes::{Refused, fast_math, gpu, memory, schedule, tidy, tile};
+use crate::passes::{Refused, fast_math, gpu, memory, schedule, sides, tidy, tile};
 use crate::plan::Plan;
 use crate::ptxas;
 use crate::target::Target;
@@ -30,6 +30,8 @@ pub(super) const FAST_MATH: VariantPass = Pass {
         tidy(kernel);
     },
 };
+pub(super) const SPLIT_SIDES: VariantPass =
+    Pass { name: "split sides", leaves: Stage::Tile, run: sides::split_sides };
 pub(super) const MERGE_BRANCHES: VariantPass =
     Pass { name: "merge branches", leaves: Stage::Tile, run: tile::merge_branches };
 pub(super) const LOWER_PLACES: VariantPass =

@@ -32,6 +32,9 @@ pub(crate) fn verify_structure(kernel: &Kernel, plan: Option<&Plan>) -> Verdict 
 /// That, and the invariants of the kernel's stage, without which its results would be wrong.
 pub(crate) fn verify(kernel: &Kernel, plan: Option<&Plan>) -> Verdict {
     verify_structure(kernel, plan)?;
+    if kernel.stage > Stage::Tile {
+        kernel.roles().try_for_each(|(_, program)| structure::sides(kernel, program))?;
+    }
     asynchrony::check(kernel)?;
     match plan {
         Some(plan) if kernel.stage >= Stage::Distributed => placement::check(kernel, plan),

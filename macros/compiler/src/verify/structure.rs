@@ -34,6 +34,17 @@ pub(super) fn declarations(kernel: &Kernel, target: Option<&Target>) -> Verdict 
     }
 }
 
+/// No tile has an odd side.
+pub(super) fn sides(kernel: &Kernel, program: &Block) -> Verdict {
+    let mut verdict = Ok(());
+    program.walk(&mut |op| {
+        if op.results.iter().any(|&result| kernel.values.ty(result).shape.is_odd()) {
+            verdict = violation(op.at, format!("`{}` has a side that is no power of two", op.kind));
+        }
+    });
+    verdict
+}
+
 pub(super) fn program(
     kernel: &Kernel,
     target: Option<&Target>,

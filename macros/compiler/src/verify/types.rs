@@ -50,7 +50,16 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
         Broadcast => rule!([from] => [to] if from.element == to.element
             && from.shape.broadcast(to.shape) == Some(to.shape)),
         Reshape => rule!([from] => [to] if from.element == to.element
-            && from.shape.bits() == to.shape.bits()),
+            && from.shape.elements() == to.shape.elements()
+            && from.shape.is_numbered_as(to.shape)),
+        Reflow => rule!([from] => [to] if from.element == to.element
+            && from.shape.elements() == to.shape.elements()),
+        &Slice { axis, start } => rule!(&[whole] => &[part] if differ_only_on(axis, whole, part)
+            && start.saturating_add(part.shape.side(axis)) <= whole.shape.side(axis)
+            && (kernel.stage == Stage::Tile || start % part.shape.side(axis) == 0)),
+        &Concat { axis } => rule!(&[a, b] => &[both] if differ_only_on(axis, a, both)
+            && differ_only_on(axis, b, both)
+            && a.shape.side(axis) + b.shape.side(axis) == both.shape.side(axis)),
         Permute(axes) => rule!([from] => [to] if is_permutation(axes, from.shape.rank())
             && *to == from.with_shape(from.shape.permuted(axes))),
         Split => rule!(&[pair] => &[first, second] if first == second && is_pair_of(pair, first)),
@@ -213,6 +222,12 @@ fn is_permutation(axes: &[usize], rank: usize) -> bool {
 fn is_pair_of(pair: Type, half: Type) -> bool {
     let Some(last) = pair.shape.rank().checked_sub(1) else { return false };
     pair.shape.side(last) == 2 && half == pair.with_shape(pair.shape.without(last))
+}
+
+fn differ_only_on(axis: usize, a: Type, b: Type) -> bool {
+    axis < a.shape.rank().min(b.shape.rank())
+        && a.element == b.element
+        && a.shape.without(axis) == b.shape.without(axis)
 }
 
 fn is_product(a: Type, b: Type, result: Type) -> bool {

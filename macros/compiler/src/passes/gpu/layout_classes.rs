@@ -24,6 +24,8 @@ struct Class {
     layout: Option<Layout>,
     /// Whether its layout came from a larger tile's, which matters more than coalescing.
     follows: bool,
+    /// Whether it is made of smaller tiles end to end, and so can keep a dot's layout of those.
+    grows: bool,
 }
 
 #[derive(Default)]
@@ -61,6 +63,10 @@ impl Classes {
         self.classes[node].anchor = Some(layout);
     }
 
+    pub(super) fn let_grow(&mut self, node: Node) {
+        self.classes[node].grows = true;
+    }
+
     pub(super) fn prefer(&mut self, node: Node, contiguity: Contiguity, traffic: u64) {
         if !contiguity.run.is_empty() {
             self.classes[node].preferences.push((contiguity, traffic));
@@ -88,6 +94,7 @@ impl Classes {
                 (self.classes[node].anchor, std::mem::take(&mut self.classes[node].preferences));
             self.classes[root].anchor = self.classes[root].anchor.or(anchor);
             self.classes[root].preferences.extend(preferences);
+            self.classes[root].grows |= self.classes[node].grows;
         }
         for link in 0..self.links.len() {
             let (small, large) = (self.find(self.links[link].0), self.find(self.links[link].1));
@@ -118,12 +125,13 @@ impl Classes {
             for link in std::mem::take(&mut self.classes[node].links) {
                 let (small, large, map) = &self.links[link];
                 let shrinks = self.classes[*small].bits < self.classes[*large].bits;
+                let is_anchored = self.classes[node].anchor.is_some();
                 let (other, offered) = match *large == node {
                     true => (*small, layout.project(map)),
-                    false if shrinks => continue,
+                    false if shrinks && !(is_anchored && self.classes[*large].grows) => continue,
                     false => (*large, layout.extend(map)),
                 };
-                let is_anchored = self.classes[node].anchor.is_some();
+                let shrinks = shrinks && *large == node;
                 let class = &mut self.classes[other];
                 // A transposed dot's accumulator must not change layout on each iteration.
                 let is_welcome = is_anchored

@@ -105,6 +105,9 @@ fn solve(
             }
             _ => {}
         }
+        if let OpKind::Concat { .. } = op.kind {
+            graph.classes.let_grow(node);
+        }
         sites.push((op.id(), site, node, anchor, preference));
     });
     graph.link_control(body, &mut Vec::new());

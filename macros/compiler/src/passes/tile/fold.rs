@@ -222,7 +222,7 @@ impl Rewriter<'_> {
 
     /// A gather by `coordinate ^ constant` is a butterfly, which needs no table in memory.
     fn fold_gather(&mut self, tile: Value, indices: Value, axis: usize) -> Option<Value> {
-        let ty = self.ty(tile);
+        let ty = Some(self.ty(tile)).filter(|ty| !ty.shape.is_odd())?;
         let (coordinate, flip) = self.flipped_coordinate(indices)?;
         let bits = ty.shape.axis_bits(axis);
         let fits = self.ty(indices).shape == ty.shape && flip >> bits.len() == 0;

@@ -18,6 +18,9 @@ const MAX_MAP_RANK: usize = 5;
 const MIN_PREFETCH_BYTES: u32 = 16 << 10;
 
 const GATHERED: &str = "its indices do not step by 1; where rows are consecutive, use `tile`";
+const MASKED: &str = "it has a mask; clip with `slice_axis` instead";
+const MASKED_PIECE: &str = "it has a mask, or a side that is padded; clip with `slice_axis`, and use \
+    sides such as 48, 96 or 176";
 
 /// The accesses that may use TMA.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +67,7 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
                 return upcoming.into_iter().for_each(|upcoming| boxes.insert(op.id(), upcoming));
             }
             _ if wanted == TmaUse::Loads => return,
-            Action::Store if is_from_dot(op.value()) => finder.store(op, access),
+            Action::Store if is_from_dot(op.value()) => finder.store(op, access, weight > 1),
             Action::Atomic { op: Atomic::Add, releases, .. }
                 if is_from_dot(op.value()) && uses[op.result().index()] == 0 =>
             {
@@ -111,9 +114,16 @@ impl Finder<'_> {
     }
 
     /// Nothing waits for a box to be written, so nothing may depend on that.
-    fn store(&self, op: &Op, access: &Access) -> Verdict {
+    fn store(&self, op: &Op, access: &Access, is_repeated: bool) -> Verdict {
+        // A piece of one iteration's store could land on another piece of an earlier one's.
+        let is_in_any_order = !is_repeated || access.action != Action::Store;
+        let is_fellow_piece = |other: &Op| {
+            access.whole.is_some() && other.access().is_some_and(|its| its.whole == access.whole)
+        };
         let is_rival = |other: &Op| {
-            other.argument() == Some(access.argument) && !self.is_earlier_load(other, op)
+            other.argument() == Some(access.argument)
+                && !self.is_earlier_load(other, op)
+                && !(is_in_any_order && is_fellow_piece(other))
         };
         require(
             !self.has_other(op, is_rival),
@@ -153,7 +163,7 @@ impl Finder<'_> {
             !releases || is_alone,
             "it orders other accesses; `relaxed()` says that it need not",
         )?;
-        self.store(op, access)
+        self.store(op, access, is_repeated)
     }
 
     /// Whether `load` can only run before `store`.
@@ -177,7 +187,7 @@ impl Finder<'_> {
         )?;
         require(
             self.kernel.values[mask].interval.only() == Some(1),
-            "it has a mask; clip with `slice_axis` instead",
+            if access.whole.is_some() { MASKED_PIECE } else { MASKED },
         )?;
         require(
             indices.iter().all(|index| index.bounds != Bounds::Check),

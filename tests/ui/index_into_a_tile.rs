@@ -1,9 +1,0 @@
-use tile_kernel::prelude::*;
-
-#[tile_kernel(BLOCK = 64)]
-fn kernel<const BLOCK: usize>(x: &[f32], out: &mut [f32]) {
-    let v = x.tile([0], [BLOCK]).load();
-    out[0] = v[3];
-}
-
-fn main() {}
