@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::{env, io, thread};
 
 use tile_kernel::Device;
-use tile_kernel_tests::random::generator::{Program, generate, module};
+use tile_kernel_tests::random::generator::{Program, Series, generate, module};
 use workshop::{Named, Workshop};
 
 const USAGE: &str =
@@ -18,6 +18,7 @@ const USAGE: &str =
        fuzz build SEEDS PROGRAM   make a program of the kernels, which needs no cargo
 SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products,
 and those of 3..1000:6 are loops of the kinds that are pipelined.
+Those of odd_0..1000 also have sides of any length, and parts of tiles.
 Those of fast_0..1000 compare fast_math with the exact kernel, on one device, and do not shrink.";
 
 /// The kernels of one run of rustc.
@@ -29,24 +30,27 @@ fn main() -> io::Result<ExitCode> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let seeds = arguments.get(1).copied().unwrap_or_default();
-    let fast_math = seeds.starts_with("fast_");
-    let seeds = parse_seeds(seeds.trim_start_matches("fast_"));
+    let named = [Series::Odd, Series::FastMath]
+        .into_iter()
+        .find(|series| seeds.starts_with(series.prefix()));
+    let series = named.unwrap_or(Series::Plain);
+    let seeds = parse_seeds(seeds.trim_start_matches(series.prefix()));
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let jobs = arguments.get(2).map_or(Some(cores), |jobs| jobs.parse().ok().filter(|&n| n > 0));
     let subject = if Device::cuda_count() > 0 { "gpu" } else { "emulator" };
     let failures = match (&arguments[..], seeds.as_deref(), jobs) {
-        (["run", _] | ["run", _, _], Some(seeds), Some(jobs)) => {
-            run(seeds, fast_math, subject, jobs)?
-        }
-        (["shrink", _] | ["shrink", _, _], Some(&[seed]), Some(jobs)) if !fast_math => {
-            shrink(seed, subject, jobs)?
+        (["run", _] | ["run", _, _], Some(seeds), Some(jobs)) => run(seeds, series, subject, jobs)?,
+        (["shrink", _] | ["shrink", _, _], Some(&[seed]), Some(jobs))
+            if series != Series::FastMath =>
+        {
+            shrink(seed, series, subject, jobs)?
         }
         (["show", _], Some(seeds), _) => {
-            kernels(seeds, fast_math).values().for_each(|source| print!("{source}"));
+            kernels(seeds, series).values().for_each(|source| print!("{source}"));
             0
         }
         (["build", _, program], Some(seeds), _) => {
-            report(&Workshop::open()?.build(&kernels(seeds, fast_math), Path::new(program))?)
+            report(&Workshop::open()?.build(&kernels(seeds, series), Path::new(program))?)
         }
         _ => {
             eprintln!("{USAGE}");
@@ -63,8 +67,8 @@ fn parse_seeds(text: &str) -> Option<Vec<u64>> {
     Some((start.parse().ok()?..end.parse().ok()?).step_by(step.get()).collect())
 }
 
-fn kernels(seeds: &[u64], fast_math: bool) -> Named<String> {
-    seeds.iter().map(|&seed| module(seed, fast_math)).collect()
+fn kernels(seeds: &[u64], series: Series) -> Named<String> {
+    seeds.iter().map(|&seed| module(seed, series)).collect()
 }
 
 fn report(failures: &Named<String>) -> usize {
@@ -75,23 +79,23 @@ fn report(failures: &Named<String>) -> usize {
 }
 
 /// Gives the number of kernels that failed.
-fn run(seeds: &[u64], fast_math: bool, subject: &str, jobs: usize) -> io::Result<usize> {
+fn run(seeds: &[u64], series: Series, subject: &str, jobs: usize) -> io::Result<usize> {
     let (workshop, mut failed) = (Workshop::open()?, 0);
     for batch in seeds.chunks(BATCH) {
-        let (failures, totals) = workshop.check(&kernels(batch, fast_math), subject, jobs)?;
+        let (failures, totals) = workshop.check(&kernels(batch, series), subject, jobs)?;
         failed += report(&failures);
         println!("seeds {} to {}, {subject}: {totals}", batch[0], batch[batch.len() - 1]);
     }
     println!("{failed} of {} kernels failed", seeds.len());
     if failed > 0 {
-        let advice = if fast_math { "" } else { "; try `fuzz shrink SEED`" };
+        let advice = if series == Series::FastMath { "" } else { "; try `fuzz shrink SEED`" };
         println!("their sources are in {}{advice}", workshop.folder.display());
     }
     Ok(failed)
 }
 
 /// Gives the number of kernels that failed, 0 or 1.
-fn shrink(seed: u64, subject: &str, jobs: usize) -> io::Result<usize> {
+fn shrink(seed: u64, series: Series, subject: &str, jobs: usize) -> io::Result<usize> {
     let workshop = Workshop::open()?;
     let first_failure = |candidates: &[Program], wanted: &dyn Fn(&str) -> bool| {
         let names = (0..).map(|i| format!("seed_{seed}_{i}"));
@@ -101,7 +105,8 @@ fn shrink(seed: u64, subject: &str, jobs: usize) -> io::Result<usize> {
         let found = failures.into_iter().find(|(_, failure)| wanted(failure));
         io::Result::Ok(found.map(|(name, failure)| (named[&name].clone(), failure)))
     };
-    let Some((mut kernel, mut failure)) = first_failure(&[generate(seed)], &|_| true)? else {
+    let Some((mut kernel, mut failure)) = first_failure(&[generate(seed, series)], &|_| true)?
+    else {
         println!("seed {seed} does not fail");
         return Ok(0);
     };

@@ -36,7 +36,8 @@ pub(super) struct Nest {
 impl Generator {
     pub(super) fn loops(&mut self) {
         let overlaps = self.has_products && !self.is_wide && self.dice.percent(35);
-        let mut nest = Nest { sides: self.loop_sides(), overlaps, ..Nest::default() };
+        let sides = self.shortened_product(self.loop_sides());
+        let mut nest = Nest { sides, overlaps, ..Nest::default() };
         if self.dice.percent(20) {
             let condition = self.dice.pick(&["id % 3 == 1", "id > n", "T == 1"]);
             let condition = self.with_table(condition, "id");

@@ -224,6 +224,7 @@ impl Generator {
                 let axis = self.dice.below(shape.len());
                 shape[axis] = shape[axis].div_ceil(2);
             }
+            shape.iter_mut().for_each(|side| *side = self.shortened(*side));
             if extent.len() == 1 && self.dice.percent(40) {
                 shape = if self.dice.percent(50) { Vec::new() } else { self.shape_of(shape[0]) };
             }

@@ -11,6 +11,7 @@ mod folds;
 mod indices;
 mod loops;
 mod memory;
+mod parts;
 mod products;
 mod program;
 mod shapes;
@@ -25,10 +26,35 @@ use values::{FLOATS, INTEGERS, Type, Variable};
 /// How deep branches and loops nest.
 const MAX_DEPTH: usize = 3;
 
-/// The name and the contents of a seed's module. The seeds of `fast_math` are a series of their own.
-pub fn module(seed: u64, fast_math: bool) -> (String, String) {
-    let name = format!("{}_{seed}", if fast_math { "fast" } else { "seed" });
-    let source = if fast_math { floats::source(seed, &name) } else { generate(seed).source(&name) };
+/// A family of kernels, with seeds of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Series {
+    /// Sides are powers of two.
+    Plain,
+    /// Sides have any length, and tiles are sliced and concatenated.
+    Odd,
+    /// Float maths, with `fast_math` and without.
+    FastMath,
+}
+
+impl Series {
+    /// What the names of its kernels start with.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Plain => "seed_",
+            Self::Odd => "odd_",
+            Self::FastMath => "fast_",
+        }
+    }
+}
+
+/// The name and the contents of a seed's module.
+pub fn module(seed: u64, series: Series) -> (String, String) {
+    let name = format!("{}{seed}", series.prefix());
+    let source = match series {
+        Series::Plain | Series::Odd => generate(seed, series).source(&name),
+        Series::FastMath => floats::source(seed, &name),
+    };
     (name, source)
 }
 
@@ -37,9 +63,9 @@ pub fn is_pipelined(seed: u64) -> bool {
     seed % 6 == 3
 }
 
-/// The kernel of a seed.
-pub fn generate(seed: u64) -> Program {
-    let mut generator = Generator::new(seed);
+/// The kernel of a seed, in a series whose results are exact.
+pub fn generate(seed: u64, series: Series) -> Program {
+    let mut generator = Generator::new(seed, series == Series::Odd);
     if is_pipelined(seed) {
         generator.loops();
         return generator.program;
@@ -79,11 +105,12 @@ struct Generator {
     is_wide: bool,
     operand_type: Type,
     may_fault: bool,
+    has_odd_sides: bool,
 }
 
 impl Generator {
-    fn new(seed: u64) -> Self {
-        let dice = Dice::new(seed, "kernel");
+    fn new(seed: u64, has_odd_sides: bool) -> Self {
+        let dice = Dice::new(seed, if has_odd_sides { "odd kernel" } else { "kernel" });
         let has_products = seed.is_multiple_of(3) && !(is_pipelined(seed) && dice.percent(10));
         let suits_hopper = has_products && (is_pipelined(seed) || dice.percent(60));
         let warps = match has_products {
@@ -114,6 +141,7 @@ impl Generator {
             is_wide: suits_hopper && dice.percent(if is_pipelined(seed) { 8 } else { 15 }),
             operand_type,
             may_fault: dice.percent(8),
+            has_odd_sides,
             dice,
         }
     }
@@ -121,7 +149,9 @@ impl Generator {
     /// Adds a statement, with whatever it needs.
     fn step(&mut self) {
         let can_nest = self.depth < MAX_DEPTH && self.program.size().0 < 40;
-        match self.dice.below(38) {
+        match self.dice.below(if self.has_odd_sides { 48 } else { 38 }) {
+            38..=44 => self.part(),
+            45..=47 => self.concat(),
             0..=2 => {
                 let value = self.load(self.any_type(), &self.any_shape(), false);
                 self.offer(value);

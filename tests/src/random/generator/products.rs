@@ -26,6 +26,10 @@ pub(super) fn sum_type(ty: Type) -> Type {
 impl Generator {
     /// `[M, K, N]`.
     fn product_sides(&self) -> [usize; 3] {
+        self.shortened_product(self.whole_product_sides())
+    }
+
+    fn whole_product_sides(&self) -> [usize; 3] {
         let (warps, is_slow) = (self.warps.unwrap_or(4), self.operand_type == "f64");
         if self.is_wide {
             return [warps * 16, self.dice.pick(&[16, 32]), self.dice.pick(&[64, 128, 128])];
@@ -69,6 +73,12 @@ impl Generator {
             None
         };
         let Some(value) = computed else {
+            if shape.len() == 2 && self.has_odd_sides && self.dice.percent(25) {
+                let (axis, mut whole) = (self.dice.below(2), [shape[0], shape[1]]);
+                whole[axis] *= 2;
+                let block = self.block_of(whole, side, 0, "0", 1).0;
+                return self.half_of(&block, axis);
+            }
             if shape.len() == 2 && self.dice.percent(if self.suits_hopper { 90 } else { 60 }) {
                 return self.block_of([shape[0], shape[1]], side, 0, "0", 1).0;
             }

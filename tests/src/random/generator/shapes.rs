@@ -38,7 +38,7 @@ impl Generator {
                 shape.push(2);
                 return self.define(format!("{tile}.join({other})"), tile.ty, &shape);
             }
-            5..=8 if shape[rank - 1] > 1 => return self.split(&tile),
+            5..=8 if shape[rank - 1].is_multiple_of(2) => return self.split(&tile),
             9 | 10 => {
                 if can_grow || shape[axis] > 1 && self.dice.percent(50) {
                     shape[axis] = if can_grow { shape[axis] * 2 } else { shape[axis] / 2 };
@@ -47,7 +47,11 @@ impl Generator {
                 let indices = self.exact(ty, &shape);
                 let strays = self.may_fault && self.dice.percent(50);
                 let shift = if strays { format!(" + (n == 3) as {ty}") } else { String::new() };
-                format!("{tile}.gather({axis}, ({indices} & {}){shift})", tile.shape[axis] - 1)
+                let within = match tile.shape[axis] {
+                    side if side.is_power_of_two() => format!("{indices} & {}", side - 1),
+                    side => format!("{indices}.rem_euclid({side})"),
+                };
+                format!("{tile}.gather({axis}, ({within}){shift})")
             }
             _ => {
                 shape = self.shape_of(len(&shape));

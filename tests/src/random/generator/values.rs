@@ -107,16 +107,18 @@ impl Generator {
 
     pub(super) fn any_shape(&self) -> Vec<usize> {
         let bits = self.size_bits - self.dice.pick(&[0, 0, 0, 1, 1, 2, 3, 5]).min(self.size_bits);
-        self.shape_of(1 << bits)
+        self.shape_of(1 << bits).into_iter().map(|side| self.shortened(side)).collect()
     }
 
     /// A shape of that many elements.
     pub(super) fn shape_of(&self, len: usize) -> Vec<usize> {
         let mut shape = vec![1; self.dice.pick(&[1, 1, 2, 2, 2, 2, 3, 3, 4])];
         let favourite = self.dice.below(shape.len());
-        for _ in 0..len.ilog2() {
+        let mut rest = len;
+        while let Some(factor) = (2..=rest).find(|&factor| rest.is_multiple_of(factor)) {
             let axis = if self.dice.percent(30) { favourite } else { self.dice.below(shape.len()) };
-            shape[axis] *= 2;
+            shape[axis] *= factor;
+            rest /= factor;
         }
         shape
     }
