@@ -17,6 +17,8 @@ pub(crate) enum Feature {
     Mma,
     Hopper,
     Multicast,
+    /// A `wgmma` whose N is no power of two.
+    OddWidths,
 }
 
 macro_rules! headers {
@@ -48,6 +50,7 @@ headers! {
     "hopper.cuh" for [Hopper],
     "ptx_cluster.cuh" for [Multicast],
     "pair.cuh" for [Multicast],
+    "odd_widths.cuh" for [OddWidths],
 }
 
 /// The headers that `features` need. Leaving the rest out saves NVRTC's time.

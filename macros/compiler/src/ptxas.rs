@@ -137,3 +137,14 @@ pub(crate) fn continues_chain(dot: &Op, definitions: &Definitions) -> bool {
     definitions.values[start].space == Space::InFlight
         && definitions.op(start).is_some_and(Op::is_wgmma)
 }
+
+/// How many dots land at a wait that gives an accumulator back, if `due` must. `carried` has the A in
+/// registers of each from the last iteration. Those of one A, as the pieces of a dot are, land
+/// together: with one read under another, ptxas serialises every `wgmma` (C7514).
+///
+/// Test: `dot::odd_sides`.
+pub(crate) fn landed_with_carried(due: usize, carried: &[Option<Value>]) -> usize {
+    let is_shared =
+        |&later: &usize| carried[later].is_some() && carried[..due].contains(&carried[later]);
+    (due..carried.len()).rfind(is_shared).map_or(due, |last| last + 1)
+}

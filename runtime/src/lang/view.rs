@@ -122,8 +122,7 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
     /// The block of that shape whose first element is at `origin`, as a place to load or store.
     ///
     /// Whatever lies outside the view is masked off. The origin is read as signed, so
-    /// `x.tile([start - 1], [N])` is clipped on the left too. The sides are constants and powers
-    /// of two.
+    /// `x.tile([start - 1], [N])` is clipped on the left too. The sides are constants.
     #[track_caller]
     pub fn tile(self, origin: [usize; RANK], shape: [usize; RANK]) -> Place<'a, T, A> {
         let Some(shape) = Shape::new(&shape) else { return Place::default() };

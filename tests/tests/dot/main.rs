@@ -3,6 +3,7 @@
 mod epilogues;
 mod loops;
 mod matrix;
+mod odd_sides;
 mod operands;
 mod pairs;
 mod pipelines;

@@ -64,6 +64,20 @@ fn effects(counts: &mut [u32], old: &mut [u32], divisors: &[u32]) {
     old.tile([0], [37]).store(before / divisors.at(arange(37)).load_or(1));
 }
 
+#[tile_kernel(warps = 4)]
+fn centre(x: &[f16], out: &mut [f32]) {
+    let row = x.tile([0], [5120]).load().cast::<f32>();
+    out.tile([0], [5120]).store(row - row.reduce_sum());
+}
+
+#[test]
+fn the_threads_meet_once_for_all_pieces() {
+    let cuda = centre::VARIANTS[0].cuda();
+    let body = &cuda[cuda.find("extern \"C\"").unwrap()..];
+    let counts = ["shuffle_xor", "tk::barrier()"].map(|text| body.matches(text).count());
+    assert_eq!(counts, [1, 1], "{body}");
+}
+
 fn matrix<T>(m: usize, n: usize, element: impl Fn(usize, usize) -> T) -> Vec<T> {
     (0..m * n).map(|i| element(i / n, i % n)).collect()
 }

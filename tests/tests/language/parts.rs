@@ -40,6 +40,22 @@ fn operands(q: &Tensor<f16, 2>, k: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
     out.tile([0, 0], [64, 64]).store(dot(scores.cast::<f16>(), k));
 }
 
+/// Rotary embeddings turn the halves of each head like this.
+#[tile_kernel(warps = 4)]
+fn turn(x: &Tensor<i16, 2>, out: &mut Tensor<i16, 2>) {
+    let heads = x.tile([0, 0], [64, 96]).load().cast::<i32>();
+    let (first, second) = (heads.slice_axis(1, ..48), heads.slice_axis(1, 48..));
+    let turned = (first * 2 - second).concat(1, second * 2 + first);
+    out.tile([0, 0], [64, 96]).store(turned.cast::<i16>());
+}
+
+#[test]
+fn halves_that_are_loaded_and_stored_stay_in_their_threads() {
+    let cuda = turn::VARIANTS[0].cuda();
+    let body = &cuda[cuda.find("extern \"C\"").unwrap()..];
+    assert!(["shared", "shuffle", "barrier"].iter().all(|text| !body.contains(text)), "{body}");
+}
+
 fn block<T>(
     rows: impl IntoIterator<Item = usize>,
     columns: impl IntoIterator<Item = usize> + Clone,
@@ -68,6 +84,15 @@ on_every_device! {
             rows.expect("columns end to end", block(0..64, 0..2 * n - 1, both));
             rows.expect("elements", [a(45, n - 3), a(62, 1), 7]);
         }
+        Ok(())
+    }
+
+    fn halves_are_clipped_as_their_tile_is(device: &Device) -> Result<(), Error> {
+        let x = |i: usize, j: usize| if j < 88 { (i * 88 + j) as i16 } else { 0 };
+        let (input, mut out) = (device.upload(&block(0..60, 0..88, x))?, device.zeros(60 * 88)?);
+        turn(input.view([60, 88])?, out.view_mut([60, 88])?).launch(device, (1,))?;
+        let turned = |i, j| x(i, j) * 2 + if j < 48 { -x(i, j + 48) } else { x(i, j - 48) };
+        assert_eq!(out.to_vec()?, block(0..60, 0..88, turned));
         Ok(())
     }
 

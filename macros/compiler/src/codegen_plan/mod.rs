@@ -35,7 +35,8 @@ pub(crate) use slice::Slicing;
 pub(crate) use storage::{Fill, Pair};
 pub(crate) use tma::{Copies, StagedStore};
 pub(crate) use wgmma::{
-    Accumulator, MatrixDescriptor, Operand, PROMOTION_BITS, Start, WgmmaTiling, reads_a_from_shared,
+    Accumulator, MAX_COLUMN_BITS, MatrixDescriptor, Operand, PROMOTION_BITS, Start, WgmmaTiling,
+    reads_a_from_shared,
 };
 
 use crate::analysis::Definitions;
@@ -48,7 +49,7 @@ pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32
         Convert { .. } | Butterfly { .. } => {
             exchange(op, definitions, thread_bits).map_or(0, |exchange| exchange.scratch_bytes())
         }
-        Reduce { axis, part: Part::Whole | Part::AcrossThreads } => {
+        Reduce { axis, part: Part::Whole | Part::Piece | Part::AcrossThreads } => {
             Partials::of(op, axis, definitions.values, thread_bits).bytes()
         }
         Scan { axis, .. } => scan::scratch_bytes(op, axis, definitions.values, thread_bits),

@@ -45,6 +45,17 @@ impl Selector<'_> {
         Copies { cursor, i, are_many: i.count() > MAX_UNROLLED_MULTICAST_BOXES }
     }
 
+    /// The copies of a box with an odd side, one for each of its `panels`, and the axes of their
+    /// cursor. Their counter stops short of its bits.
+    pub(crate) fn panel_copies(&self, map: usize, panels: u32) -> (Copies, BoxAxes) {
+        let TensorMap { axes: order, sides, .. } = &self.kernel.tensor_maps[map];
+        let (within, mut axes) = (sides[0].ilog2(), vec![Vec::new(); order.len()]);
+        axes[order[0]] = (0..within + panels.next_power_of_two().ilog2()).collect();
+        let mut cursor = Cursor(vec![Bit::ZERO; axes[order[0]].len()]);
+        let i = cursor.count("i", &axes[order[0]][within as usize..]);
+        (Copies { cursor, i, are_many: panels > MAX_UNROLLED_MULTICAST_BOXES }, axes)
+    }
+
     /// Whether some store has fewer pieces than a warp has slots, so that which slot is next is
     /// not known until run time.
     pub(crate) fn counts_pieces(&self) -> bool {

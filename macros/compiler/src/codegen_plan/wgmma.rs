@@ -7,7 +7,7 @@ use crate::layout::{GROUP_ROW_BITS, bits_of, mask_of};
 use crate::ptxas;
 
 /// The bits of N that one instruction can take.
-const MAX_COLUMN_BITS: u32 = 8;
+pub(crate) const MAX_COLUMN_BITS: u32 = 8;
 /// A promoted dot joins its `f32` accumulator after 2 to this power of terms.
 pub(crate) const PROMOTION_BITS: u32 = 7;
 
@@ -48,7 +48,7 @@ impl MatrixDescriptor {
     ) -> Option<Self> {
         let (shape, (root, map)) =
             (dot.dot_shape(definitions.values), definitions.root(operand.of(dot)));
-        let swizzle = &buffers[definitions.values.buffer(root)?].swizzle;
+        let Buffer { swizzle, part, .. } = &buffers[definitions.values.buffer(root)?];
         let stride =
             |bit: u32| map.source_of(bit).map(|bit| 1 << swizzle.columns[bit as usize].ilog2());
         let (k, other) = match operand {
@@ -59,6 +59,7 @@ impl MatrixDescriptor {
         let (contiguous, rows) = if is_k_major { (k, other) } else { (other, k) };
         let row_bytes = stride(rows.start)?;
         let next_panel = contiguous.filter_map(stride).find(|&stride| stride > row_bytes);
+        let next_panel = part.map(|part| part.panel_bytes).or(next_panel);
         let panel_bytes = next_panel.filter(|_| !is_k_major).unwrap_or(16);
         (operand == Operand::B || shape.can_describe(is_k_major, shape.m, GROUP_ROW_BITS))
             .then_some(Self { is_k_major, row_bytes, panel_bytes })

@@ -185,6 +185,7 @@ impl<'a> Emitter<'a> {
             let joined;
             (joined, rest) = after.split_at(match op.kind {
                 OpKind::MmaSync { copies, .. } => copies,
+                OpKind::Wgmma { .. } => after.iter().take_while(|op| op.widens_wgmma()).count(),
                 _ => op.count_on_rare_path(after),
             });
             self.out.from(op.at);
@@ -193,7 +194,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// `joined` are the operations that are printed within it: the copies that an `MmaSync` starts
-    /// between its steps, or the other `RareSelect`s of a rare path.
+    /// between its steps, the `Wgmma`s that widen one, or the other `RareSelect`s of a rare path.
     fn op(&mut self, op: &'a Op, joined: &'a [Op]) {
         use OpKind::*;
         if op.results.iter().any(|&result| self.ty(result).element.is_fp8()) {
@@ -267,7 +268,7 @@ impl<'a> Emitter<'a> {
                 emit!(self, "ring{ring}.consumer_release({});", self.scalar(op.slot()))
             }
             TmaStoreStaged { staging, map, axes } => self.tma_store(op, *staging, *map, axes),
-            Wgmma { .. } => self.wgmma(op),
+            Wgmma { .. } => self.wgmma(op, joined),
             &WgmmaWait { pending, .. } => self.wgmma_wait(op, pending),
             PingPongWait => self.out.line("tk::ping_pong_wait(launch, warp);"),
             PingPongArrive => self.out.line("tk::ping_pong_arrive(launch, warp);"),

@@ -147,8 +147,8 @@ impl<'a> Emitter<'a> {
         self.out.close();
     }
 
-    /// One branch for `RareSelect`s of one condition, which a warp takes only if it has an
-    /// element to replace. What is inlined in a replacement is computed there.
+    /// One branch for neighbouring `RareSelect`s, which a warp takes only if it has an element
+    /// to replace. What is inlined in a replacement is computed there.
     pub(super) fn rare_selects(&mut self, first: &Op, others: &[Op]) {
         let mut replacements = Vec::new();
         for op in [first].into_iter().chain(others) {
@@ -161,7 +161,13 @@ impl<'a> Emitter<'a> {
         }
         let any = format!("{}_is_rare", self.name(first.result()));
         emit!(self, "bool {any} = false;");
-        self.out.each(&[replacements[0].0], &format!("{any} |= {};", replacements[0].1));
+        let mut tested = Vec::new();
+        for (op, (i, is_rare, _)) in [first].into_iter().chain(others).zip(&replacements) {
+            if !tested.contains(&(op.operands[0], op.layout)) {
+                tested.push((op.operands[0], op.layout));
+                self.out.each(&[*i], &format!("{any} |= {is_rare};"));
+            }
+        }
         if self.select.votes(first) {
             emit!(self, "{any} = tk::warp_any({any});");
         }

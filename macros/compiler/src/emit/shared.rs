@@ -16,20 +16,29 @@ pub(super) fn displaced(offset: &str, start: u32) -> String {
 impl Emitter<'_> {
     /// Where a slot of a buffer starts.
     pub(super) fn slot_offset(&self, buffer: BufferId, slot: Value) -> String {
-        let buffer = &self.kernel.buffers[buffer];
-        let start = buffer.bytes().start;
+        let part = self.kernel.buffers[buffer].part;
+        let buffer = &self.kernel.buffers[part.map_or(buffer, |part| part.ring)];
+        let start = buffer.bytes().start + part.map_or(0, |part| part.start);
         match buffer.slots {
             1 => start.to_string(),
-            _ => displaced(&format!("{} * {}", self.scalar(slot), buffer.swizzle.bytes()), start),
+            _ => displaced(&format!("{} * {}", self.scalar(slot), buffer.slot_bytes()), start),
         }
     }
 
     pub(super) fn buffer_offset(&self, buffer: BufferId, slot: Value, cursor: &Cursor) -> String {
-        format!(
-            "{} + {}",
-            self.slot_offset(buffer, slot),
-            cursor.combine(&self.kernel.buffers[buffer].swizzle.columns)
-        )
+        format!("{} + {}", self.slot_offset(buffer, slot), self.within_slot(buffer, cursor))
+    }
+
+    /// How far an element lies from the first of its tile.
+    pub(super) fn within_slot(&self, buffer: BufferId, cursor: &Cursor) -> String {
+        let Buffer { swizzle, part, .. } = &self.kernel.buffers[buffer];
+        let Some(part) = part.filter(|part| part.own_panel_bytes < part.panel_bytes) else {
+            return cursor.combine(&swizzle.columns);
+        };
+        let (panel, within): (Vec<u32>, Vec<u32>) = (swizzle.columns.iter())
+            .map(|column| (column / part.own_panel_bytes, column % part.own_panel_bytes))
+            .unzip();
+        format!("({} + {} * {})", cursor.combine(&within), cursor.combine(&panel), part.panel_bytes)
     }
 
     fn buffer_of(&self, tile: Value) -> BufferId {

@@ -29,15 +29,29 @@ impl Emitter<'_> {
     }
 
     fn issue(&mut self, op: &Op, slot: &str, ring: BufferId, map: usize, axes: &[Vec<u32>]) {
-        let bytes = self.kernel.buffers[ring].swizzle.bytes();
+        let (bytes, part) =
+            (self.kernel.buffers[ring].slot_bytes(), self.kernel.buffers[ring].part);
         emit!(self, "tk::mbarrier_expect(ring{ring}.full({slot}), {bytes});");
-        let Copies { cursor, i, are_many } = self.select.copies(map, axes);
-        let (to, full) =
-            (self.buffer_offset(ring, op.result(), &cursor), format!("ring{ring}.full({slot})"));
-        let (name, coordinates) = (self.map_name(map), self.coordinates(op, map, axes, &cursor));
+        let (Copies { cursor, i, are_many }, axes) = match part {
+            Some(part) => self.select.panel_copies(map, part.panels),
+            None => (self.select.copies(map, axes), axes.to_vec()),
+        };
+        let to = match part {
+            Some(part) => {
+                format!("{} + i * {}", self.slot_offset(ring, op.result()), part.panel_bytes)
+            }
+            None => self.buffer_offset(ring, op.result(), &cursor),
+        };
+        let (full, count) =
+            (format!("ring{ring}.full({slot})"), part.map_or(i.count(), |part| part.panels));
+        let each = |emitter: &mut Self, load: &str| match part {
+            Some(_) => emit!(emitter, "TK_UNROLL for (i32 i = 0; i < {count}; i++) {load}"),
+            None => emitter.out.each(&[i], load),
+        };
+        let (name, coordinates) = (self.map_name(map), self.coordinates(op, map, &axes, &cursor));
         let arguments = format!("{to}, {name}, {full}, {{{coordinates}}}");
         if self.kernel.mailboxes.is_none() {
-            return self.out.each(&[i], &format!("tk::tma_load({arguments});"));
+            return each(self, &format!("tk::tma_load({arguments});"));
         }
         // On a clipped axis the first copy would not show where the box ends.
         let mut identity = self.origins(op, map);
@@ -46,8 +60,8 @@ impl Emitter<'_> {
         emit!(self, "const tk::Loader {slot}_loader = pair.choose<{map}>({full}, {{{identity}}});");
         let load = format!("pair.tma_load({slot}_loader, {arguments});");
         match are_many {
-            true => emit!(self, "TK_ROLLED for (i32 i = 0; i < {}; i++) {load}", i.count()),
-            false => self.out.each(&[i], &load),
+            true => emit!(self, "TK_ROLLED for (i32 i = 0; i < {count}; i++) {load}"),
+            false => each(self, &load),
         }
     }
 

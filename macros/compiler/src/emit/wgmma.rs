@@ -8,11 +8,23 @@ use super::writer::emit;
 use crate::codegen_plan::{
     Accumulator, Bit, Cursor, MatrixDescriptor, Operand, Start, Var, WITHIN, WORD, WgmmaTiling,
 };
+use crate::headers::Feature;
 use crate::ir::*;
 use crate::layout::{DotShape, GROUP_BITS, LANE_BITS};
 
+/// A dot's accumulator.
+struct Sum {
+    registers: Registers,
+    start: Start,
+    /// A pointer to what the instruction at `m` and `n` adds to.
+    first: String,
+    /// Its columns in that instruction.
+    width: u32,
+}
+
 impl Emitter<'_> {
-    pub(super) fn wgmma(&mut self, op: &Op) {
+    /// `widening` are the dots whose columns follow those of `op` in each instruction.
+    pub(super) fn wgmma(&mut self, op: &Op, widening: &[Op]) {
         let (ty, shape) = (self.ty(op.result()), op.dot_shape(&self.kernel.values));
         let WgmmaTiling { width: together, columns, rows, step_bits, piece_bits } =
             WgmmaTiling::of(op, self.kernel);
@@ -20,15 +32,7 @@ impl Emitter<'_> {
         let mut cursor = Cursor::first(op.layout(), ty.shape.bits(), self.select.thread);
         let (n, m) = (cursor.count("n", &columns), cursor.count("m", &rows));
 
-        let plan = self.select.accumulator(op);
-        let (accumulator, Accumulator { sweep, start }) = (self.accumulator(op, &plan), plan);
-        if let Start::Copied { .. } = start {
-            let start = self.element(op.dot().accumulator, &sweep.cursor);
-            self.out.each(
-                &[sweep.i, sweep.j],
-                &format!("{} = {};", accumulator.at(&sweep.cursor), bare(&start)),
-            );
-        }
+        let sums: Vec<Sum> = [op].into_iter().chain(widening).map(|dot| self.sum(dot)).collect();
 
         self.out.line("{");
         let (k, piece) =
@@ -38,7 +42,7 @@ impl Emitter<'_> {
         let (b, transposes_b) = self
             .descriptor("b", op, Operand::B, &axes.right(&along_k))
             .expect("`wgmma` is selected only where it can read B");
-        let (ty_name, width) = (shape.element.name(), 8 << together.len());
+        let (ty_name, width) = (shape.element.name(), sums.iter().map(|sum| sum.width).sum());
         let (call, a) = match self.descriptor("a", op, Operand::A, &axes.left(&along_k)) {
             Some((a, transposes_a)) => {
                 (format!("shared<{ty_name}, {transposes_a}, {transposes_b}>"), a)
@@ -52,10 +56,8 @@ impl Emitter<'_> {
         let instruction = |accumulator: &str, adds: &str| {
             format!("tk::Wgmma<{width}>::{call}({accumulator}, {a}, {b}, {adds});")
         };
-        let (first, later_step) = (
-            format!("{} + {}", accumulator.name, accumulator.index(&cursor)),
-            format!("{} > 0", Cursor(k.all()).number()),
-        );
+        let (first, later_step) =
+            (self.side_by_side(&sums, ty.element), format!("{} > 0", Cursor(k.all()).number()));
         if promotes {
             let i = Var::new("i", 2 + together.len());
             // One variable serves every piece, for the reason of `ptxas::shared_accumulators`.
@@ -68,17 +70,52 @@ impl Emitter<'_> {
             self.out.each(&[i], &format!("{{ tk::pin(part[i]); ({first})[i] += part[i]; }}"));
             self.out.close();
         } else {
-            if start == (Start::Copied { is_pinned: true }) {
-                self.pin(&accumulator, ty.element);
+            for sum in sums.iter().filter(|sum| sum.start == Start::Copied { is_pinned: true }) {
+                self.pin(&sum.registers, ty.element);
             }
             self.out.line("tk::wgmma_fence();");
             self.out.each(
                 &[k, m, n],
-                &instruction(&first, if start == Start::Empty { &later_step } else { "true" }),
+                &instruction(
+                    &first,
+                    if sums[0].start == Start::Empty { &later_step } else { "true" },
+                ),
             );
             self.out.line("tk::wgmma_commit();");
         }
         self.out.close();
+    }
+
+    /// Gives a dot's accumulator its first value.
+    fn sum(&mut self, dot: &Op) -> Sum {
+        let plan = self.select.accumulator(dot);
+        let (registers, Accumulator { sweep, start }) = (self.accumulator(dot, &plan), plan);
+        if let Start::Copied { .. } = start {
+            let start = self.element(dot.dot().accumulator, &sweep.cursor);
+            self.out.each(
+                &[sweep.i, sweep.j],
+                &format!("{} = {};", registers.at(&sweep.cursor), bare(&start)),
+            );
+        }
+        let WgmmaTiling { width, columns, rows, .. } = WgmmaTiling::of(dot, self.kernel);
+        let bits = self.ty(dot.result()).shape.bits();
+        let mut cursor = Cursor::first(dot.layout(), bits, self.select.thread);
+        cursor.count("n", &columns);
+        cursor.count("m", &rows);
+        let first = format!("{} + {}", registers.name, registers.index(&cursor));
+        Sum { registers, start, first, width: 8 << width.len() }
+    }
+
+    /// A pointer to all the accumulators of one instruction.
+    fn side_by_side(&mut self, sums: &[Sum], element: Element) -> String {
+        if let [only] = sums {
+            return only.first.clone();
+        }
+        self.require(Feature::OddWidths);
+        let (counts, firsts): (Vec<String>, Vec<&str>) =
+            sums.iter().map(|sum| ((sum.width / 2).to_string(), &sum.first[..])).unzip();
+        let (counts, firsts) = (counts.join(", "), firsts.join(", "));
+        format!("tk::SideBySide<{}, {counts}>({firsts}).all()", element.name())
     }
 
     /// The variable for a dot's result, which is declared if it is new.
@@ -118,8 +155,7 @@ impl Emitter<'_> {
             MatrixDescriptor::of(dot, operand, &self.select.definitions, &self.kernel.buffers)?;
         let (root, cursor) = self.select.resolve(operand.of(dot), cursor);
         let (start, step) = cursor.split(self.select.warp().name);
-        let step =
-            step.combine(&self.kernel.buffers[self.kernel.values.buffer(root)?].swizzle.columns);
+        let step = self.within_slot(self.kernel.values.buffer(root)?, &step);
 
         emit!(
             self,

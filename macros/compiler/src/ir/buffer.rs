@@ -25,10 +25,28 @@ pub(crate) struct Buffer {
     pub(crate) kind: BufferKind,
     /// Whether its elements must be rounded to tf32 on their way in. `wgmma` would truncate them.
     pub(crate) is_tf32: bool,
+    /// Where it lies in the slots of a box with an odd side, if it holds a piece of one.
+    pub(crate) part: Option<BoxPart>,
     /// Where it starts, once shared memory is allocated. One that nothing uses gets no room.
     pub(crate) offset: Option<u32>,
     /// Where a channel's mbarriers start, likewise.
     pub(crate) mbarriers: Option<u32>,
+}
+
+/// A piece's place in its whole box, which lies in *panels*: all its rows, by as many columns as one
+/// swizzle spans.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BoxPart {
+    /// That of the box's first piece, which has the slots and the mbarriers.
+    pub(crate) ring: BufferId,
+    /// Its first byte within a slot.
+    pub(crate) start: u32,
+    /// What its own rows take of a panel. Its swizzle has the panels that far apart,
+    pub(crate) own_panel_bytes: u32,
+    /// but they are this far apart.
+    pub(crate) panel_bytes: u32,
+    /// The whole box's.
+    pub(crate) panels: u32,
 }
 
 /// What orders a buffer's reads and writes.
@@ -50,8 +68,8 @@ pub(crate) enum BufferKind {
 
 impl Buffer {
     pub(crate) fn new(holds: Value, swizzle: Swizzle) -> Self {
-        let kind = BufferKind::Plain;
-        Self { holds, slots: 1, swizzle, kind, is_tf32: false, offset: None, mbarriers: None }
+        let (kind, part) = (BufferKind::Plain, None);
+        Self { holds, slots: 1, swizzle, kind, is_tf32: false, part, offset: None, mbarriers: None }
     }
 
     /// Whether the producer fills it.
@@ -66,7 +84,8 @@ impl Buffer {
 
     /// The ring whose mbarriers and slot numbers the buffer of this `id` goes by.
     pub(crate) fn channel(&self, id: BufferId) -> BufferId {
-        if let BufferKind::CopyRing { channel } = self.kind { channel } else { id }
+        let own = self.part.map_or(id, |part| part.ring);
+        if let BufferKind::CopyRing { channel } = self.kind { channel } else { own }
     }
 
     /// Whether it is in use throughout the kernel, from one program into the next.
@@ -77,9 +96,18 @@ impl Buffer {
         }
     }
 
+    /// The bytes of one slot. Those of a box with an odd side all count for its first piece.
+    pub(crate) fn slot_bytes(&self) -> u32 {
+        match self.part {
+            Some(BoxPart { start: 0, panel_bytes, panels, .. }) => panels * panel_bytes,
+            Some(_) => 0,
+            None => self.swizzle.bytes(),
+        }
+    }
+
     /// The bytes of all its slots.
     pub(crate) fn size(&self) -> u32 {
-        self.slots * self.swizzle.bytes()
+        self.slots * self.slot_bytes()
     }
 
     /// The bytes of its mbarriers, if it is a channel.

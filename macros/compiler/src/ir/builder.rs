@@ -34,7 +34,7 @@ pub struct Place {
 
 /// Appends operations to a kernel.
 pub struct Builder {
-    kernel: Kernel,
+    pub(super) kernel: Kernel,
     enclosing: Vec<Block>,
     /// The location given to the operations that follow.
     pub at: Location,

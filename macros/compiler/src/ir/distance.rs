@@ -1,6 +1,6 @@
 //! Finds the constant by which two run-time integers differ, as do the ends of `i * 8..(i + 1) * 8`.
 
-use super::{Builder, ElementOp, OpKind, Value};
+use super::{Builder, ElementOp, Op, OpKind, Value, Values};
 
 /// How many operations deep the search goes.
 const MAX_DEPTH: u32 = 8;
@@ -16,7 +16,20 @@ impl Builder {
     /// `end - start` as their type wraps it, if that is the same at every launch. They are integer
     /// scalars of one type.
     pub fn distance(&self, start: Value, end: Value) -> Option<i128> {
-        let (mut sum, element) = (Sum::default(), self.ty(end).element);
+        let definition = &|value| self.definition(value);
+        Distances { values: &self.kernel.values, definition }.between(start, end)
+    }
+}
+
+pub(crate) struct Distances<'a, 'f> {
+    pub(crate) values: &'a Values,
+    pub(crate) definition: &'f dyn Fn(Value) -> Option<&'a Op>,
+}
+
+impl Distances<'_, '_> {
+    /// As [`Builder::distance`].
+    pub(crate) fn between(&self, start: Value, end: Value) -> Option<i128> {
+        let (mut sum, element) = (Sum::default(), self.values.ty(end).element);
         self.add_to(&mut sum, end, 1, MAX_DEPTH);
         self.add_to(&mut sum, start, -1, MAX_DEPTH);
         let cancels = sum.terms.iter().all(|&(_, factor)| element.wrap(factor) == 0);
@@ -25,7 +38,7 @@ impl Builder {
 
     fn add_to(&self, sum: &mut Sum, value: Value, factor: i128, depth: u32) {
         use ElementOp::{Add, Mul, Sub};
-        let op = self.definition(value).filter(|_| depth > 0);
+        let op = (self.definition)(value).filter(|_| depth > 0);
         match op.map(|op| (&op.kind, &op.operands[..])) {
             _ if let Some(number) = self.number(value) => {
                 sum.constant = sum.constant.wrapping_add(number.wrapping_mul(factor))
@@ -52,7 +65,7 @@ impl Builder {
     }
 
     fn number(&self, value: Value) -> Option<i128> {
-        let OpKind::Constant(bits) = self.definition(value)?.kind else { return None };
+        let OpKind::Constant(bits) = (self.definition)(value)?.kind else { return None };
         Some(bits.into())
     }
 
@@ -61,12 +74,12 @@ impl Builder {
         if a == b {
             return true;
         }
-        let (Some(first), Some(second)) = (self.definition(a), self.definition(b)) else {
+        let [Some(first), Some(second)] = [a, b].map(self.definition) else {
             return false;
         };
         let mut operands = first.operands.iter().zip(&second.operands);
         (depth > 0 && first.kind.is_pointwise())
-            && (first.kind == second.kind && self.ty(a) == self.ty(b))
+            && (first.kind == second.kind && self.values.ty(a) == self.values.ty(b))
             && operands.all(|(&a, &b)| self.are_equal(a, b, depth - 1))
     }
 }

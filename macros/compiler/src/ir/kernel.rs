@@ -1,6 +1,6 @@
 //! A kernel: its arguments, options and values.
 
-use super::{Block, Buffer, Element, Stage, TensorMap, Values};
+use super::{Block, Buffer, BufferId, Element, Op, Stage, TensorMap, Values};
 
 /// The longest axis that an argument may have.
 pub const MAX_DIM: u64 = 1 << 48;
@@ -153,6 +153,12 @@ impl Kernel {
 
     pub(crate) fn has_producer(&self) -> bool {
         !self.producers.is_empty()
+    }
+
+    /// For a piece of a dot whose B is one box with an odd side, the ring of that box.
+    pub(crate) fn box_of_pieces(&self, op: &Op) -> Option<BufferId> {
+        let buffer = self.values.buffer(op.is_dot().then(|| op.dot().b)?)?;
+        Some(self.buffers[buffer].part?.ring)
     }
 
     /// Whether a producer makes loads by `cp.async`.

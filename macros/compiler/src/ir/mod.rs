@@ -18,9 +18,10 @@ mod syntax;
 mod values;
 mod walk;
 
-pub(crate) use buffer::{Buffer, BufferId, BufferKind, MAILBOX_BYTES, QUEUE_BYTES};
+pub(crate) use buffer::{BoxPart, Buffer, BufferId, BufferKind, MAILBOX_BYTES, QUEUE_BYTES};
 pub use buffer::{Purpose, TensorMap};
 pub use builder::{Builder, Index, Place};
+pub(crate) use distance::Distances;
 pub(crate) use effects::Effects;
 pub use element_op::{Domain, ElementOp, Signature, Slot};
 pub(crate) use identity::{OpId, OpMap};

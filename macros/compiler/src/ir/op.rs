@@ -165,6 +165,8 @@ impl Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Part {
     Whole,
+    /// All of one piece of a tile, whose result only meets those of the other pieces.
+    Piece,
     /// Each thread combines its own elements, so copies of the result differ.
     WithinThreads,
     /// The threads combine their first elements.
@@ -254,6 +256,8 @@ pub(crate) enum OpKind {
         argument: usize,
         axes: BoxAxes,
         clipped: Option<usize>,
+        /// Names the load of which it is a piece, if one piece's `room` implies the others'.
+        whole: Option<Label>,
     },
     /// `(origin.., [room], tile)`: a store that TMA can make, or a relaxed atomic addition.
     TmaStore {
@@ -326,6 +330,9 @@ pub(crate) enum OpKind {
     /// Starts a `Dot`, whose result is [in flight](super::Space::InFlight).
     Wgmma {
         precision: Precision,
+        /// Whether it only adds columns to the instructions of the one just before it. Waits count
+        /// them as one.
+        widens: bool,
     },
     /// Leaves `pending` `Wgmma`s in flight. Takes accumulators of older ones, and gives them back
     /// in registers.

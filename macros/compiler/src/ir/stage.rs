@@ -36,6 +36,7 @@ impl OpKind {
             Gather { .. } | Butterfly { .. } | Scan { .. } | Assert(_) | Print(_) => (Tile, Final),
             Reduce { part: Part::Whole, .. } | If | For(_) | Loop(_) | Scope(_) => (Tile, Final),
             Slice { .. } | Concat { .. } => (Tile, Final),
+            Reduce { part: Part::Piece, .. } => (Tile, Distributed),
             Place(..) | Reflow => (Tile, Tile),
             Dot { uses_wgmma: false, .. } => (Tile, Allocated),
             Dot { uses_wgmma: true, .. } => (Stage::Memory, Distributed),

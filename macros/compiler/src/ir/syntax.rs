@@ -299,7 +299,8 @@ structs! {
     Options { warps, stages, fast_math, min_arch }
     Argument { name, element, kind, optional }
     Access { argument, action, eviction, shape, is_checked, is_injective, only_adds, sweeps, whole }
-    Buffer { holds, slots, swizzle, kind, is_tf32, offset, mbarriers }
+    Buffer { holds, slots, swizzle, kind, is_tf32, part, offset, mbarriers }
+    BoxPart { ring, start, own_panel_bytes, panel_bytes, panels }
     Occupancy {
         resident_blocks, producer_threads, registers, max_accumulators, consumer_registers,
         can_multicast
@@ -364,6 +365,7 @@ enums! {
     }
     Part {
         "whole" Whole,
+        "piece" Piece,
         "within_threads" WithinThreads,
         "across_threads" AcrossThreads,
     }
@@ -431,7 +433,7 @@ enums! {
         "butterfly" Butterfly { flip },
         "stride" Stride { argument, axis },
         "memory" Memory(access),
-        "tma_load" TmaLoad { argument, axes, clipped },
+        "tma_load" TmaLoad { argument, axes, clipped, whole },
         "tma_store" TmaStore { argument, axes, clipped, adds },
         "upcoming" Upcoming { argument, axes },
         "shared_tile" SharedTile(buffer),
@@ -452,7 +454,7 @@ enums! {
         "consumer_release" ConsumerRelease(ring),
         "tma_store_staged" TmaStoreStaged { staging, map, axes },
         "proxy_fence" ProxyFence,
-        "wgmma" Wgmma { precision },
+        "wgmma" Wgmma { precision, widens },
         "wgmma_wait" WgmmaWait { pending, reads },
         "ping_pong_wait" PingPongWait,
         "ping_pong_arrive" PingPongArrive,

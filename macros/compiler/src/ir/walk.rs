@@ -80,12 +80,12 @@ impl Op {
 
     /// How many of the operations `after` a `RareSelect` its branch can serve too.
     pub(crate) fn count_on_rare_path(&self, after: &[Op]) -> usize {
-        let shares_branch = |next: &&Op| {
+        let shares_branch = |&(position, next): &(usize, &Op)| {
+            let mut earlier = [self].into_iter().chain(&after[..position]);
             (self.is_rare_select() && next.is_rare_select())
-                && (self.operands[0], self.layout) == (next.operands[0], next.layout)
-                && !next.operands.contains(&self.result())
+                && earlier.all(|select| !next.operands.contains(&select.result()))
         };
-        after.iter().take_while(shares_branch).count()
+        after.iter().enumerate().take_while(shares_branch).count()
     }
 
     pub(crate) fn is_rare_select(&self) -> bool {
@@ -106,6 +106,10 @@ impl Op {
         matches!(self.kind, OpKind::Dot { uses_wgmma: true, .. } | OpKind::Wgmma { .. })
     }
 
+    pub(crate) fn widens_wgmma(&self) -> bool {
+        matches!(self.kind, OpKind::Wgmma { widens: true, .. })
+    }
+
     pub(crate) fn is_tf32_dot(&self) -> bool {
         self.precision() == Some(Precision::Tf32)
     }
@@ -113,7 +117,7 @@ impl Op {
     fn precision(&self) -> Option<Precision> {
         use OpKind::*;
         match self.kind {
-            Dot { precision, .. } | Wgmma { precision } | MmaSync { precision, .. } => {
+            Dot { precision, .. } | Wgmma { precision, .. } | MmaSync { precision, .. } => {
                 Some(precision)
             }
             _ => None,

@@ -30,3 +30,6 @@ fn tma_remark(kernel: &Kernel, access: &Op, reason: &str) -> String {
     let name = access.argument().map_or("", |argument| &kernel.arguments[argument].name);
     format!("the access to `{name}` on line {} does not use TMA: {reason}", line_number(access.at))
 }
+
+/// The reason for a [`tma_remark`] where a kernel has all the tensor maps that it can.
+const NO_MAP_LEFT: &str = "eight others do; make it in another kernel";

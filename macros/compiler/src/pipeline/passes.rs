@@ -84,6 +84,7 @@ pub(super) const LOWERING: &[LoweringPass] = {
         pass("prefetch registers", ALL, Planned(schedule::prefetch_registers), Pipelined),
         pass("assign producer layouts", TMA, Refusable(gpu::assign_producer_layouts), Pipelined),
         pass("assign layouts", ALL, Planned(gpu::assign_layouts), Distributed),
+        pass("join reductions", ALL, Planned(gpu::join_reductions), Distributed),
         pass("defer sums", ALL, Plain(gpu::defer_sums), Distributed),
         pass("tidy", ALL, Plain(tidy), Distributed),
         pass("stage TMA stores", TMA, Refusable(gpu::stage_tma_stores), Distributed),

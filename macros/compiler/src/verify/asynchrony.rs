@@ -41,8 +41,9 @@ fn has_both_ends(kernel: &Kernel, ring: BufferId) -> Verdict {
 struct State {
     /// The slots that it has waited for, and not released.
     held: Vec<(BufferId, Value)>,
-    /// The `wgmma`s in flight, the oldest first: each one's result, and the slots that it reads.
-    flights: Vec<(Value, Vec<Value>)>,
+    /// The `wgmma`s in flight, the oldest first: each one's result, the slots that it reads, and
+    /// whether it widens the one before.
+    flights: Vec<(Value, Vec<Value>, bool)>,
 }
 
 /// Follows every path through the consumers' program.
@@ -57,7 +58,13 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     fn block(&mut self, block: &Block, mut state: State, at: Location) -> Verdict {
-        for op in &block.ops {
+        for (position, op) in block.ops.iter().enumerate() {
+            if op.widens_wgmma() && !block.ops[..position].last().is_some_and(Op::is_wgmma) {
+                return violation(
+                    op.at,
+                    "it does not follow the `wgmma` that it widens".to_owned(),
+                );
+            }
             if !op.is_control() {
                 self.step(op, &mut state)?;
             } else if !self.control(op, &mut state)? {
@@ -93,9 +100,11 @@ impl Tracer<'_> {
             OpKind::ConsumerRelease(ring) => {
                 return release(state, ring, op, values[op.slot()].interval.min >= 0);
             }
-            OpKind::Wgmma { .. } => state.flights.push((op.result(), read)),
+            OpKind::Wgmma { widens, .. } => state.flights.push((op.result(), read, widens)),
             OpKind::WgmmaWait { pending, .. } => {
-                state.flights.drain(..state.flights.len().saturating_sub(pending as usize));
+                let groups = state.flights.chunk_by(|_, &(.., widens)| widens);
+                let landed: usize = groups.rev().skip(pending as usize).map(<[_]>::len).sum();
+                state.flights.drain(..landed);
                 let mut left = state.flights.iter().map(|flight| flight.0);
                 if let Some(early) = left.find(|result| op.operands.contains(result)) {
                     let problem = "may still be in flight after its wait";
@@ -147,7 +156,7 @@ impl Tracer<'_> {
         };
         state.held.iter_mut().for_each(|(_, slot)| follow(slot));
         state.held.sort_unstable();
-        for (result, slots) in &mut state.flights {
+        for (result, slots, _) in &mut state.flights {
             follow(result);
             slots.iter_mut().for_each(follow);
         }
@@ -160,7 +169,7 @@ const MAX_CARRIED: usize = 1024;
 /// A slot that `is_real` cannot be -1.
 fn release(state: &mut State, ring: BufferId, op: &Op, is_real: bool) -> Verdict {
     let slot = op.slot();
-    if state.flights.iter().any(|(_, slots)| slots.contains(&slot)) {
+    if state.flights.iter().any(|(_, slots, _)| slots.contains(&slot)) {
         return violation(op.at, format!("a slot of ring {ring} is released while it is read"));
     }
     let count = state.held.len();
@@ -174,7 +183,7 @@ fn release(state: &mut State, ring: BufferId, op: &Op, is_real: bool) -> Verdict
 fn is_idle(state: &State, at: Location) -> Verdict {
     match (state.held.first(), state.flights.first()) {
         (Some((ring, _)), _) => violation(at, format!("a slot of ring {ring} is never released")),
-        (_, Some((result, _))) => violation(at, format!("%{} is never awaited", result.index())),
+        (_, Some((result, ..))) => violation(at, format!("%{} is never awaited", result.index())),
         (None, None) => Ok(()),
     }
 }

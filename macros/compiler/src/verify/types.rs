@@ -101,7 +101,7 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
 
         &SharedTile(id) => rule!([Type::SLOT] => &[tile] if tile_of(id) == Some(tile)),
         &StoreShared(id) => rule!(&[Type::SLOT, tile] => [] if tile_of(id) == Some(tile)),
-        TmaLoad { argument, axes, clipped } => {
+        TmaLoad { argument, axes, clipped, .. } => {
             rule!(origin => &[tile] if is_box(origin, axes, *clipped, tile, *argument, kernel))
         }
         TmaStore { argument, axes, clipped, .. } => {

@@ -1,6 +1,7 @@
 //! Passes that map tiles to the hardware: to instructions, memory spaces, warps and threads.
 
 mod copy_rings;
+mod join_reductions;
 mod layout_classes;
 mod layouts;
 mod occupancy;
@@ -13,7 +14,9 @@ mod tma_rings;
 mod tma_stores;
 mod unflatten;
 mod warp_specialise;
+mod whole_boxes;
 
+pub(crate) use join_reductions::join_reductions;
 pub(crate) use layouts::{assign_layouts, assign_producer_layouts};
 pub(crate) use occupancy::plan_occupancy;
 pub(crate) use partial_sums::defer_sums;

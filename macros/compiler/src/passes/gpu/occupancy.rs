@@ -58,6 +58,7 @@ impl Demand {
             registers: SPARE_REGISTERS,
             ..Self::default()
         };
+        let (mut factors, mut widths) = (Vec::new(), vec![0; kernel.buffers.len()]);
         kernel.body.walk_weighted(&mut |op, weight| {
             demand.scratch_bytes +=
                 scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
@@ -72,13 +73,25 @@ impl Demand {
                     demand.stores_in_loop |= weight > 1;
                 }
                 OpKind::Dot { .. } => {
-                    let (a, accumulator) = (op.dot().a, registers(op.result()));
+                    let (a, mut accumulator) = (op.dot().a, registers(op.result()));
+                    let (mut instruction, mut is_new_a) = (accumulator, true);
+                    // The pieces of a dot share an A and an instruction along N, and an accumulator
+                    // along K.
+                    if let Some(ring) = kernel.box_of_pieces(op) {
+                        let earlier = definitions.op(op.dot().accumulator);
+                        if earlier.and_then(|op| kernel.box_of_pieces(op)) == Some(ring) {
+                            accumulator = 0;
+                        }
+                        widths[ring] += accumulator;
+                        (instruction, is_new_a) = (widths[ring], !factors.contains(&(ring, a)));
+                        factors.push((ring, a));
+                    }
                     demand.registers += accumulator;
-                    demand.largest_accumulator = demand.largest_accumulator.max(accumulator);
-                    if computed.contains(a) {
+                    demand.largest_accumulator = demand.largest_accumulator.max(instruction);
+                    if is_new_a && computed.contains(a) {
                         // It replaces no accumulator, and what it is made of takes some room too.
                         demand.registers += registers(a) * 3 / 2;
-                    } else if kernel.values.buffer(a).is_none() {
+                    } else if is_new_a && kernel.values.buffer(a).is_none() {
                         demand.registers_to_overlap += registers(a);
                     }
                 }
@@ -176,7 +189,7 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
         .streams
         .iter()
         .map(|&ring| &buffers[ring])
-        .filter(|ring| ring.kind == BufferKind::TmaRing)
+        .filter(|ring| ring.kind == BufferKind::TmaRing && ring.slot_bytes() > 0)
         .peekable();
     let fits_message =
         |map: &TensorMap| map.axes.len() + usize::from(map.clipped.is_some()) <= MAX_MULTICAST_AXES;
@@ -184,7 +197,7 @@ pub(crate) fn plan_occupancy(kernel: &mut Kernel, plan: &Plan) {
         && registers.is_some_and(|split| split.producer >= ROOMY_PRODUCER)
         && kernel.tensor_maps.iter().all(fits_message)
         && boxes.peek().is_some()
-        && boxes.all(|ring| ring.swizzle.bytes() >= MIN_MULTICAST_BYTES)
+        && boxes.all(|ring| ring.slot_bytes() >= MIN_MULTICAST_BYTES)
         && demand.shared_bytes(buffers) + MAILBOX_BYTES <= target.shared_bytes_each(blocks);
     let consumer_registers = registers.map_or(at_launch, |split| split.consumer);
     kernel.occupancy = Some(Occupancy {

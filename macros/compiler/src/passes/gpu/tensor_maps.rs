@@ -6,10 +6,10 @@ use crate::layout::VECTOR_BYTES;
 use crate::plan::Plan;
 
 /// TMA moves up to 256 rows of up to 128 bytes at once.
-const MAX_ROW_BITS: usize = 8;
+pub(super) const MAX_ROW_BITS: usize = 8;
 const MAX_ROW_BYTES: u32 = 128;
 /// A swizzle repeats after 8 rows.
-const MIN_ROW_BITS: usize = 3;
+pub(super) const MIN_ROW_BITS: usize = 3;
 
 pub(super) const MISSHAPEN: &str =
     "its tile is not at least 8 rows of 16 contiguous bytes; use a larger one";

@@ -1,13 +1,16 @@
 //! Gives each box that is loaded a ring and a tensor map, and each that is upcoming a map.
 
 use super::tensor_maps::{CLIPPED_ACROSS, MISSHAPEN, copy_shape, tensor_map};
+use super::whole_boxes::{LoadedBox, join_boxes};
 use crate::analysis::AxisAnalysis;
 use crate::ir::*;
 use crate::layout::Swizzle;
-use crate::passes::tma_remark;
+use crate::output::MAX_TENSOR_MAPS;
+use crate::passes::{NO_MAP_LEFT, tma_remark};
 use crate::plan::Plan;
 
-/// Each loaded box, with its ring and its map; or a remark on the first that can have none.
+/// Each loaded box, with its ring and its map; or a remark on the first that can have none. The
+/// pieces of one box have one map.
 pub(super) fn assign(
     kernel: &mut Kernel,
     plan: &Plan,
@@ -17,19 +20,33 @@ pub(super) fn assign(
     kernel.body.walk(&mut |op| {
         if let OpKind::TmaLoad { .. } = op.kind {
             let ring = ring_for(op, kernel, plan, &axis_info);
-            found.push(
-                ring.map(|ring| (op.result(), ring)).map_err(|why| tma_remark(kernel, op, why)),
-            );
+            let loaded = ring.map(|(ring, map)| LoadedBox { load: op.clone(), ring, map });
+            found.push(loaded.map_err(|why| tma_remark(kernel, op, why)));
         }
     });
-    let mut rings = Vec::new();
-    for outcome in found {
-        let (tile, (ring, map)) = outcome?;
+    let mut boxes = found.into_iter().collect::<Result<Vec<_>, _>>()?;
+    join_boxes(kernel, &mut boxes);
+    let (mut rings, mut maps, stores) = (Vec::new(), vec![0; kernel.buffers.len()], stores(kernel));
+    for LoadedBox { load, ring, map } in boxes {
         kernel.buffers[ring].kind = BufferKind::TmaRing;
-        rings.push((tile, ring, kernel.tensor_maps.len()));
-        kernel.tensor_maps.push(map);
+        let channel = kernel.buffers[ring].channel(ring);
+        if channel == ring {
+            maps[ring] = kernel.tensor_maps.len();
+            kernel.tensor_maps.push(map);
+        }
+        if kernel.tensor_maps.len() + stores > MAX_TENSOR_MAPS {
+            return Err(tma_remark(kernel, &load, NO_MAP_LEFT));
+        }
+        rings.push((load.result(), ring, maps[channel]));
     }
     Ok(rings)
+}
+
+/// How many boxes are stored. Each will take a map.
+pub(super) fn stores(kernel: &Kernel) -> usize {
+    let mut stores = 0;
+    kernel.body.walk(&mut |op| stores += usize::from(matches!(op.kind, OpKind::TmaStore { .. })));
+    stores
 }
 
 /// The map by which an upcoming box can be fetched into L2.
@@ -71,7 +88,9 @@ fn ring_for(
     plan: &Plan,
     axis_info: &AxisAnalysis,
 ) -> Result<(BufferId, TensorMap), &'static str> {
-    let OpKind::TmaLoad { argument, ref axes, clipped } = op.kind else { return Err(MISSHAPEN) };
+    let OpKind::TmaLoad { argument, ref axes, clipped, .. } = op.kind else {
+        return Err(MISSHAPEN);
+    };
     let holders = (0..kernel.buffers.len()).filter(|&id| kernel.buffers[id].holds == op.result());
     let ring = holders.min_by_key(|&id| kernel.buffers[id].is_tf32).ok_or(MISSHAPEN)?;
     let order = kernel.buffers[ring].swizzle.order();

@@ -135,8 +135,7 @@ fn stops(op: &Op, values: &Values) -> bool {
 
 /// Keeps the upcoming boxes that have `maps`.
 fn start_prefetches(kernel: &mut Kernel, mut maps: OpMap<TensorMap>) {
-    let mut stores = 0;
-    kernel.body.walk(&mut |op| stores += usize::from(matches!(op.kind, OpKind::TmaStore { .. })));
+    let stores = tma_rings::stores(kernel);
     let all = &mut kernel.tensor_maps;
     kernel.body.walk_blocks_mut(&mut |block| {
         block.ops.retain_mut(|op| {
@@ -160,7 +159,7 @@ fn load_through_rings(kernel: &mut Kernel, rings: &ValueMap<BufferId>, maps: &Va
     });
     kernel.body.walk_mut(&mut |op| {
         if op.is_loop() {
-            sink(&mut op.blocks[0].ops, ring_of);
+            sink(&mut op.blocks[0].ops, ring_of, buffers);
         }
     });
 
@@ -179,6 +178,8 @@ fn load_through_rings(kernel: &mut Kernel, rings: &ValueMap<BufferId>, maps: &Va
             values[slot].interval = Interval::new(0, i32::MAX.into());
             values.suggest_name(slot, "slot");
             match (op.kind, maps.get(tile)) {
+                // A box's first piece loads all of it.
+                (OpKind::TmaLoad { .. }, _) if ring != channel => {}
                 (OpKind::TmaLoad { axes, .. }, Some(&map)) => ops.push(Op::new(
                     OpKind::TmaIssue { ring, map, axes },
                     op.operands,
@@ -211,16 +212,19 @@ fn load_through_rings(kernel: &mut Kernel, rings: &ValueMap<BufferId>, maps: &Va
 }
 
 /// Moves each load that has a ring down to its first use. The producer then loads in the order in
-/// which the consumers need the tiles, wherever the source put the loads.
-fn sink(ops: &mut Vec<Op>, ring_of: impl Fn(&Op) -> Option<BufferId>) {
+/// which the consumers need the tiles, wherever the source put the loads. The pieces of a box stay
+/// together.
+fn sink(ops: &mut Vec<Op>, ring_of: impl Fn(&Op) -> Option<BufferId>, buffers: &[Buffer]) {
     let mut sinking = Vec::<Op>::new();
+    let channel_of = |load: &Op| ring_of(load).map(|ring| buffers[ring].channel(ring));
     for op in std::mem::take(ops) {
-        let is_needed = |load: &mut Op| {
+        let is_needed = |load: &&Op| {
             let mut is_used = op.can_be_left() || op.any(&mut |op| op.buffer() == ring_of(load));
             op.each_use(&mut |value| is_used |= value == load.result());
             is_used
         };
-        ops.extend(sinking.extract_if(.., is_needed));
+        let needed: Vec<_> = sinking.iter().filter(is_needed).map(channel_of).collect();
+        ops.extend(sinking.extract_if(.., |load| needed.contains(&channel_of(load))));
         if ring_of(&op).is_some() { sinking.push(op) } else { ops.push(op) }
     }
     ops.append(&mut sinking);

@@ -56,10 +56,25 @@ enum Threads {
         address: [Value; 2],
         layout: Layout,
         sweeps: Option<Label>,
+        /// The access of which it is a piece, until a loop repeats that.
+        whole: Option<Label>,
     },
     /// It does not matter: these are additions whose results nobody sees, or stores by TMA, of which
     /// no two overlap.
     Unordered,
+}
+
+impl Threads {
+    /// Whether two accesses need no barrier between them, whichever of them writes.
+    fn agree_with(self, later: Self) -> bool {
+        match (self, later) {
+            (
+                Self::Fixed { address: a, layout: l, sweeps: s, whole: v },
+                Self::Fixed { address: b, layout: m, sweeps: t, whole: w },
+            ) => (a, l, s) == (b, m, t) || v.is_some() && v == w,
+            _ => self == later && self != Self::Any,
+        }
+    }
 }
 
 impl Touch {
@@ -72,7 +87,7 @@ impl Touch {
             (
                 Self::Global { argument: a, writes: w, threads: t },
                 Self::Global { argument: b, writes: x, threads: u },
-            ) => (*w || *x) && a == b && (t != u || *t == Threads::Any),
+            ) => (*w || *x) && a == b && !t.agree_with(*u),
             (Self::Acquire, Self::Global { .. }) => true,
             _ => false,
         }
@@ -117,6 +132,7 @@ fn touches_of(op: &Op, kernel: &Kernel, uses: &[u32]) -> Vec<Touch> {
                 address: [op.memory().base, op.memory().offset],
                 layout: op.layout(),
                 sweeps: access.sweeps,
+                whole: access.whole,
             },
             _ => Threads::Any,
         };
@@ -162,10 +178,11 @@ impl State {
     /// On the next iteration the same values are other addresses.
     fn repeat(&mut self, label: Option<Label>) {
         for touch in &mut self.pending {
-            if let Touch::Global { threads, .. } = touch
-                && matches!(*threads, Threads::Fixed { sweeps, .. } if sweeps != label)
-            {
-                *threads = Threads::Any;
+            let Touch::Global { threads, .. } = touch else { continue };
+            match threads {
+                Threads::Fixed { sweeps, .. } if *sweeps != label => *threads = Threads::Any,
+                Threads::Fixed { whole, .. } => *whole = None,
+                Threads::Any | Threads::First | Threads::Unordered => {}
             }
         }
     }

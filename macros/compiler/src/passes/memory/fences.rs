@@ -14,14 +14,15 @@ pub(crate) fn place_proxy_fences(kernel: &mut Kernel) {
     let (values, buffers) = (&kernel.values, &kernel.buffers);
     let definitions = Definitions::new(&kernel.body, values);
     let (mut read_by_threads, mut read_by_wgmma) = (Vec::new(), Vec::new());
+    let channel = |id: BufferId| buffers[id].channel(id);
     kernel.body.walk(&mut |op| {
-        let read = op.read_buffers(values);
+        let read = op.read_buffers(values).into_iter().map(channel);
         if !op.is_wgmma() {
             return read_by_threads.extend(read);
         }
-        read_by_wgmma.extend(read.into_iter().map(|id| buffers[id].channel(id)));
+        read_by_wgmma.extend(read);
         if !reads_a_from_shared(op, &definitions, buffers) {
-            read_by_threads.extend(values.buffer(op.dot().a));
+            read_by_threads.extend(values.buffer(op.dot().a).map(channel));
         }
     });
     let publishes_writes = read_by_wgmma.iter().any(|&id| !buffers[id].is_produced());

@@ -93,7 +93,7 @@ fn shared_memory(kernel: &Kernel) -> (u32, Vec<User>) {
             let slots =
                 if buffer.slots > 1 { format!("{} × ", buffer.slots) } else { String::new() };
             let tile = describe(kernel, buffer.holds, op.at);
-            let description = format!("{tile} ({slots}{})", size(buffer.swizzle.bytes()));
+            let description = format!("{tile} ({slots}{})", size(buffer.slot_bytes()));
             end = end.max(buffer.bytes().end);
             if users.iter().all(|known| known.description != description) {
                 users.push(User { bytes: buffer.size(), description, at: op.at });

@@ -11,6 +11,7 @@ mod ping_pong;
 mod prefetch;
 mod waits;
 mod wgmma;
+mod widen;
 
 pub(crate) use cp_async::pipeline_loops;
 pub(crate) use mma_sync::schedule_mma_sync;

@@ -117,7 +117,10 @@ impl<'a> Orderer<'a> {
         let mut is_closing = vec![false; self.ops.len()];
         for (node, op) in self.ops.iter().enumerate() {
             let follows_tail = self.dependences[node].iter().any(|&earlier| is_closing[earlier]);
-            if follows_tail && !op.kind.is_view() {
+            let mut closing = self.dependences[node].iter().filter(|&&earlier| is_closing[earlier]);
+            let is_link = tails.contains(&node)
+                && closing.all(|&tail| is_next_piece(op, &self.ops[tail], values));
+            if follows_tail && !op.kind.is_view() && !is_link {
                 return None;
             }
             is_closing[node] = follows_tail || tails.contains(&node);
@@ -244,4 +247,11 @@ impl<'a> Orderer<'a> {
             }
         }
     }
+}
+
+/// Whether `dot` is the piece of one dot that follows `earlier` along K. Each is shorter than the last.
+fn is_next_piece(dot: &Op, earlier: &Op, values: &Values) -> bool {
+    (earlier.is_wgmma() && earlier.at == dot.at)
+        && (dot.dot().accumulator == earlier.result() && dot.dot().a != earlier.result())
+        && dot.dot_shape(values).k < earlier.dot_shape(values).k
 }

@@ -14,13 +14,15 @@
 
 use std::ops::Range;
 
+use super::widen::Span;
 use crate::analysis::Definitions;
 use crate::codegen_plan::reads_a_from_shared;
 use crate::ir::*;
+use crate::ptxas;
 
 /// `crowded` has the dots that must not start while others still read registers.
-pub(super) fn place_waits(kernel: &mut Kernel, crowded: &ValueMap<()>) {
-    let (dots, slots, roots) = survey(kernel);
+pub(super) fn place_waits(kernel: &mut Kernel, crowded: &ValueMap<()>, spans: &ValueMap<Span>) {
+    let (dots, slots, roots) = survey(kernel, spans);
     let (awaited, enclosing, held) = Default::default();
     let (values, buffers) = (&mut kernel.values, &kernel.buffers[..]);
     Placer { values, buffers, crowded, dots, slots, roots, awaited, enclosing, held }.block(
@@ -57,10 +59,26 @@ struct Flight {
     element: Element,
     is_promoted: bool,
     starts_from_zero: bool,
+    /// Its columns of an instruction that it shares.
+    span: Option<Span>,
+}
+
+impl Flight {
+    fn widens(&self) -> bool {
+        self.span.is_some_and(|span| span.start > 0)
+    }
+}
+
+/// How many of `flights` land if `count` must: those that share instructions land together.
+fn landing_with(flights: &[Flight], count: usize) -> usize {
+    count + flights[count..].iter().take_while(|flight| flight.widens()).count()
 }
 
 /// Each dot's flight, the slot of each tile of the producer's, and the value behind each view.
-fn survey(kernel: &Kernel) -> (ValueMap<Flight>, ValueMap<Slot>, ValueMap<Value>) {
+fn survey(
+    kernel: &Kernel,
+    spans: &ValueMap<Span>,
+) -> (ValueMap<Flight>, ValueMap<Slot>, ValueMap<Value>) {
     let (values, definitions) = (&kernel.values, Definitions::new(&kernel.body, &kernel.values));
     let (mut dots, mut slots, mut roots) = <(ValueMap<_>, ValueMap<Slot>, ValueMap<_>)>::default();
     kernel.body.walk(&mut |op| match op.kind {
@@ -88,6 +106,7 @@ fn survey(kernel: &Kernel) -> (ValueMap<Flight>, ValueMap<Slot>, ValueMap<Value>
                     || dots
                         .get(op.dot().accumulator)
                         .is_some_and(|earlier: &Flight| earlier.starts_from_zero),
+                span: spans.get(op.result()).copied(),
             };
             dots.insert(op.result(), flight);
         }
@@ -135,29 +154,34 @@ impl Placer<'_> {
         block.ops.iter().filter(|op| !op.kind.is_view()).for_each(|op| op.each_use(&mut count));
         block.outputs.iter().for_each(|&output| count(output));
 
+        let factors: Vec<_> = inherited.iter().map(|flight| flight.fragments).collect();
         let (inherited, mut flights, mut landed) = (inherited.len(), inherited, Vec::new());
         // The results that a dot which has yet to start will add to.
         let (mut due, mut continued) = (0, ValueMap::default());
         for dot in block.ops.iter().filter(|op| op.is_wgmma()) {
             continued.insert(self.roots.resolve(dot.dot().accumulator), ());
         }
-        for op in &block.ops {
-            let own = op.results.first().and_then(|&result| self.dots.get(result));
-            let adds_to = |flight: &Flight| {
-                own.is_some_and(|own| {
-                    let root = self.roots.resolve(op.dot().accumulator);
-                    flight.result == Some(root)
-                        && uses.get(root) == Some(&1)
-                        && own.element == flight.element
-                        && !own.is_promoted
-                })
-            };
+        // Only instructions of one shape add to an accumulator in order.
+        let adds_to = |op: &Op, flight: &Flight| {
+            self.flight_of(op).is_some_and(|own| {
+                let root = self.roots.resolve(op.dot().accumulator);
+                flight.result == Some(root)
+                    && uses.get(root) == Some(&1)
+                    && (own.element, own.span) == (flight.element, flight.span)
+                    && !own.is_promoted
+            })
+        };
+        // Each step is one operation, or the dots that share instructions.
+        for step in block.ops.chunk_by(|_, next| self.widens(next)) {
             let must_land = |&index: &usize| {
                 let flight = &flights[index];
-                !adds_to(flight) && self.reads(op, flight)
-                    || self.disturbs(op, flight, index < inherited)
+                step.iter().any(|op| {
+                    !adds_to(op, flight) && self.reads(op, flight)
+                        || self.disturbs(op, flight, index < inherited)
+                })
             };
             due = (due..flights.len()).rfind(must_land).map_or(due, |index| index + 1);
+            due = landing_with(&flights, due);
             // See `ptxas::continues_chain`.
             if flights[landed.last().map_or(0, |&before| before)..due]
                 .iter()
@@ -167,11 +191,14 @@ impl Placer<'_> {
                 due = (due.max(inherited)..flights.len())
                     .rfind(is_continued)
                     .map_or(due, |index| index + 1);
+                due = landing_with(&flights, ptxas::landed_with_carried(due, &factors));
             }
-            landed.push(due);
-            if let Some(own) = own {
+            landed.extend(step.iter().map(|_| due));
+            for (op, own) in step.iter().filter_map(|op| Some((op, self.flight_of(op)?))) {
                 continued.remove(self.roots.resolve(op.dot().accumulator));
-                let taken = flights[due..].iter_mut().find(|flight| adds_to(flight));
+                let taken = flights[landed[landed.len() - 1]..]
+                    .iter_mut()
+                    .find(|flight| adds_to(op, flight));
                 taken.into_iter().for_each(|flight| flight.result = None);
                 flights.push(own.clone());
                 due = if own.is_promoted { flights.len() } else { due.max(inherited) };
@@ -179,6 +206,14 @@ impl Placer<'_> {
         }
         landed.push(due);
         Timetable { flights, inherited, landed }
+    }
+
+    fn flight_of(&self, op: &Op) -> Option<&Flight> {
+        self.dots.get(*op.results.first()?)
+    }
+
+    fn widens(&self, op: &Op) -> bool {
+        self.flight_of(op).is_some_and(Flight::widens)
     }
 
     fn reads(&self, op: &Op, flight: &Flight) -> bool {
@@ -283,7 +318,8 @@ impl Placer<'_> {
         at: Location,
         out: &mut Vec<Op>,
     ) {
-        let pending = (started - landing.end) as u32;
+        let pending =
+            flights[landing.end..started].iter().filter(|flight| !flight.widens()).count() as u32;
         let reads: Vec<BufferId> =
             flights[landing.clone()].iter().flat_map(|flight| flight.buffers.clone()).collect();
         let mut wait = Op::bare(OpKind::WgmmaWait { pending, reads }, at);
@@ -324,7 +360,7 @@ impl Placer<'_> {
         self.awaited.resolve_all(&mut op.operands);
         match op.kind {
             OpKind::Dot { precision, uses_wgmma: true } => {
-                op.kind = OpKind::Wgmma { precision };
+                op.kind = OpKind::Wgmma { precision, widens: self.widens(&op) };
                 self.values[op.result()].space = Space::InFlight;
             }
             OpKind::For(label)
@@ -432,8 +468,8 @@ impl Placer<'_> {
             .max(landed[body.ops.len()]);
         // The next iteration starts by reading the heads, so it gains little by waiting later.
         let is_head = |flight: &Flight| flight.starts_from_zero && flight.result.is_some();
-        flights
-            .split_off(flights.iter().rposition(is_head).map_or(first, |last| first.max(last + 1)))
+        let first = flights.iter().rposition(is_head).map_or(first, |last| first.max(last + 1));
+        flights.split_off(landing_with(&flights, first))
     }
 
     /// Where `value`, or a view of it, is among a block's outputs.

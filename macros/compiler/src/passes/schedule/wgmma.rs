@@ -5,13 +5,15 @@
 //! 2. the [order](super::order) in which each dot starts as early as it can;
 //! 3. the order of the source.
 //!
-//! The [waits](super::waits) then follow from the order.
+//! The pieces of a dot then [become one](super::widen), and the [waits](super::waits) follow from the
+//! order.
 
 use super::dependences::is_fence;
 use super::expand::expand;
 use super::order::{Orderer, Staged};
 use super::peek::peek_at_next_slots;
 use super::waits::place_waits;
+use super::widen::widen_dots;
 use crate::analysis::{Footprints, Live};
 use crate::ir::*;
 use crate::plan::Plan;
@@ -34,7 +36,8 @@ pub(crate) fn schedule_wgmma(kernel: &mut Kernel, plan: &Plan) {
     scheduler.block(&mut body, Live::default());
     let crowded = scheduler.crowded;
     kernel.body = body;
-    place_waits(kernel, &crowded);
+    let spans = widen_dots(kernel);
+    place_waits(kernel, &crowded, &spans);
     peek_at_next_slots(kernel);
 }
 

@@ -53,6 +53,12 @@ pub(super) fn cuts(side: usize) -> Vec<Cut> {
     cuts
 }
 
+/// Whether the slice of a side that has `len` positions from `start` is some of the side's pieces.
+pub(super) fn is_whole_pieces(side: usize, start: usize, len: usize) -> bool {
+    let held = cuts(side);
+    cuts(len).into_iter().all(|cut| held.contains(&Cut { start: start + cut.start, ..cut }))
+}
+
 /// The cells of a tile, in row-major order. A scalar has one.
 pub(super) fn cells(shape: Shape) -> Vec<Cell> {
     shape.sides().into_iter().map(cuts).fold(vec![Cell::new()], |outer, cuts| {

@@ -36,13 +36,16 @@ impl Splitter<'_> {
             } else {
                 fold.line_through(first, axis)
             };
+            let is_joined = line.len() > 1 && op.combiner().is_some_and(ElementOp::is_commutative);
+            let kind =
+                OpKind::Reduce { axis, part: if is_joined { Part::Piece } else { Part::Whole } };
             let mut total: Option<Vec<Value>> = None;
             for each in line {
                 let mut pieces = fold.cells[each].1.clone();
                 if is_whole {
                     pieces.iter_mut().for_each(|piece| *piece = self.flatten(*piece));
                 }
-                let own = self.apply(op.kind.clone(), &fold.combiner, pieces);
+                let own = self.apply(kind.clone(), &fold.combiner, pieces);
                 total = Some(match total {
                     Some(total) => self.combine(&fold.combiner, total, own),
                     None => own,

@@ -6,6 +6,7 @@
 //!    operations compute on it. Accesses and assertions mask it off, a dot zeroes it along K, and
 //!    folds pass over it.
 //! 3. What moves elements between pieces becomes aligned slices and concatenations, or else gathers.
+//! 4. Accesses and reductions are marked as pieces, for the passes that join them again.
 
 mod cuts;
 mod folds;
@@ -14,14 +15,14 @@ mod operations;
 mod reflow;
 mod splitter;
 
-use super::tile::simplify;
-use crate::ir::{Kernel, OpKind};
+use super::tile::{simplify, sink_slices};
+use crate::ir::{Kernel, Op, OpKind};
 use splitter::Splitter;
 
 /// Whether it has an odd side, or a part of a tile that may not be aligned.
 pub(crate) fn needs_splitting(kernel: &Kernel) -> bool {
     kernel.body.any(&mut |op| match op.results[..] {
-        _ if matches!(op.kind, OpKind::Slice { .. } | OpKind::Concat { .. }) => true,
+        _ if is_of_parts(op) => true,
         // Every other tile is made from a single result.
         [result] => kernel.values.ty(result).shape.is_odd(),
         _ => false,
@@ -29,6 +30,13 @@ pub(crate) fn needs_splitting(kernel: &Kernel) -> bool {
 }
 
 pub(crate) fn split_sides(kernel: &mut Kernel) {
+    if kernel.body.any(&mut |op| is_of_parts(op)) {
+        sink_slices(kernel, cuts::is_whole_pieces);
+    }
     Splitter::new(&mut kernel.values).block(&mut kernel.body);
     simplify(kernel);
+}
+
+fn is_of_parts(op: &Op) -> bool {
+    matches!(op.kind, OpKind::Slice { .. } | OpKind::Concat { .. })
 }

@@ -8,17 +8,10 @@ impl Splitter<'_> {
     pub(super) fn block(&mut self, block: &mut Block) {
         let outer = std::mem::take(&mut self.ops);
         block.params = block.params.iter().flat_map(|&param| self.declare(param)).collect();
-        let mut ops = std::mem::take(&mut block.ops).into_iter();
-        while let Some(mut op) = ops.next() {
+        for mut op in std::mem::take(&mut block.ops) {
             op.blocks.iter_mut().for_each(|inner| self.block(inner));
             self.at = op.at;
-            // Selects that share a rare path must stay neighbours in each piece.
-            let shape = op.results.first().map(|&result| self.shape(result));
-            match op.count_on_rare_path(ops.as_slice()) {
-                count @ 1.. if shape.is_some_and(Shape::is_odd) => self
-                    .each_piece(&Vec::from_iter([op].into_iter().chain(ops.by_ref().take(count)))),
-                _ => self.op(op),
-            }
+            self.op(op);
         }
         block.outputs = block.outputs.iter().flat_map(|&output| self.parts(output)).collect();
         block.ops = std::mem::replace(&mut self.ops, outer);
@@ -37,9 +30,7 @@ impl Splitter<'_> {
             Reflow => self.reflow(op.source(), op.result()),
             _ if !is_odd => self.keep(op),
             If | For(_) | Loop(_) | Scope(_) => self.keep(op),
-            Map(_) | Cast | BitCast | InlinePtx(_) | Reshape | Split | Join => {
-                self.each_piece(&[op])
-            }
+            Map(_) | Cast | BitCast | InlinePtx(_) | Reshape | Split | Join => self.each_piece(&op),
             Arange => {
                 let shape = self.shape(op.result());
                 self.define(op.result(), |this, cell| this.numbers(shape, cell))
@@ -112,18 +103,16 @@ impl Splitter<'_> {
         self.ops.push(op);
     }
 
-    /// For operations whose tiles all have their cells in one order.
-    fn each_piece(&mut self, ops: &[Op]) {
-        ops.iter().flat_map(|op| &op.results).for_each(|&result| _ = self.declare(result));
-        for position in 0..self.parts(ops[0].result()).len() {
-            for op in ops {
-                let own = |&value: &Value| {
-                    self.parts(value)[if self.values.is_tile(value) { position } else { 0 }]
-                };
-                let [operands, results] =
-                    [&op.operands, &op.results].map(|values| values.iter().map(own).collect());
-                self.ops.push(Op::new(op.kind.clone(), operands, results, op.at));
-            }
+    /// For an operation whose tiles all have their cells in one order.
+    fn each_piece(&mut self, op: &Op) {
+        op.results.iter().for_each(|&result| _ = self.declare(result));
+        for position in 0..self.parts(op.results[0]).len() {
+            let own = |&value: &Value| {
+                self.parts(value)[if self.values.is_tile(value) { position } else { 0 }]
+            };
+            let [operands, results] =
+                [&op.operands, &op.results].map(|values| values.iter().map(own).collect());
+            self.ops.push(Op::new(op.kind.clone(), operands, results, op.at));
         }
     }
 
@@ -157,7 +146,7 @@ impl Splitter<'_> {
 
     fn access(&mut self, op: &Op, access: Access, bounds: &[Bounds]) {
         let results: Vec<_> = op.results.iter().map(|&result| self.declare(result)).collect();
-        let whole = Some(self.values.label());
+        let whole = access.whole.or_else(|| Some(self.values.label()));
         for (position, cell) in cells(access.shape).iter().enumerate() {
             let kind =
                 OpKind::Place(Access { shape: shape_of(cell), whole, ..access }, bounds.into());

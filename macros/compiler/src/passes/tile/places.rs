@@ -155,6 +155,7 @@ fn lower_box(
 ) -> Result<Op, &'static str> {
     const SCATTERED: &str = "its indices do not step by 1 from a scalar; use `tile`";
     let (mut operands, mut room, mut positions) = (Vec::new(), None, Vec::new());
+    let mut whole = access.whole;
     for (axis, (index, bits)) in op.place().0.into_iter().zip(&axes).enumerate() {
         let parts = indices.parts(r, index.position);
         let offsets = parts.narrow.map_or(Interval::exactly(0), |narrow| r.interval(narrow));
@@ -164,6 +165,8 @@ fn lower_box(
         operands.push(r.map(Add, &[parts.base, index.start]));
         if clipped == Some(axis) {
             room = Some(r.map(SaturatingSub, &[index.len, parts.base]));
+            // A piece that starts before its slice has no room, though the next may have.
+            whole = whole.filter(|_| r.interval(parts.base).max <= i64::MAX.into());
         }
         positions.push((parts, index.start));
     }
@@ -173,7 +176,7 @@ fn lower_box(
     }
     operands.extend(room);
     if access.action == Action::Load {
-        let load = OpKind::TmaLoad { argument, axes, clipped };
+        let load = OpKind::TmaLoad { argument, axes, clipped, whole };
         return Ok(Op::new(load, operands, op.results.clone(), op.at));
     }
     // Two stores by TMA land in any order.

@@ -11,7 +11,7 @@ use super::places::{TmaBox, lower_with_boxes};
 use crate::analysis::{AxisAnalysis, Definitions, derived_from_dots};
 use crate::ir::*;
 use crate::output::MAX_TENSOR_MAPS;
-use crate::passes::tma_remark;
+use crate::passes::{NO_MAP_LEFT, tma_remark};
 
 const MAX_MAP_RANK: usize = 5;
 /// A smaller tile arrives soon enough without a prefetch.
@@ -55,6 +55,7 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
     let is_from_dot = |tile| derived.contains(finder.definitions.behind_views(tile));
     let uses = kernel.body.count_uses(&kernel.values);
     let (mut boxes, mut count, mut remarks) = (OpMap::default(), 0, Vec::new());
+    let mut wholes = Vec::new();
     kernel.body.walk_weighted(&mut |op, weight| {
         let OpKind::Place(access, _) = &op.kind else { return };
         let verdict = match access.action {
@@ -75,12 +76,15 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
             }
             _ => return,
         };
-        let has_room =
-            require(count < MAX_TENSOR_MAPS, "eight others do; make it in another kernel");
+        // The pieces of a load are expected to share a map.
+        let whole = access.whole.filter(|_| access.action == Action::Load);
+        let maps = count + usize::from(whole.is_none_or(|whole| !wholes.contains(&whole)));
+        let has_room = require(maps <= MAX_TENSOR_MAPS, NO_MAP_LEFT);
         match verdict.and_then(|found| has_room.map(|()| found)) {
             Ok(found) => {
                 boxes.insert(op.id(), found);
-                count += 1;
+                wholes.extend(whole);
+                count = maps;
             }
             Err(reason) => remarks.push(tma_remark(kernel, op, reason)),
         }
