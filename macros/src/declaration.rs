@@ -63,6 +63,8 @@ pub(crate) struct Argument {
     pub(crate) element: ElementType,
     pub(crate) kind: ir::ArgumentKind,
     pub(crate) optional: bool,
+    /// For a scalar or a flag of a record, how the user names it, as in `affine.scale`.
+    pub(crate) part: Option<String>,
 }
 
 /// One choice of a value for each of a kernel's generic parameters, in their declared order.

@@ -1,34 +1,27 @@
-//! What each macro expands to: first a request for what its item uses, then the item itself.
+//! What each macro expands to: requests for what its item uses until it has all, then the item itself.
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, Token};
 
 use crate::grouping::parenthesize;
 use crate::host::{self, Constants, Declaration, Head};
-use crate::link::{self, Fetched, Unit};
-use crate::program::{Program, line_of, parse_unit};
-use crate::tree::{Callee, Role, Site, Usage, refuse};
+use crate::link::{self, Fetched, Mark, Unit};
+use crate::program::{Program, line_of};
+use crate::resolve::{Resolved, damaged};
+use crate::tree::{Callee, Halt, Role, Site, Usage, Want, Wanted, refuse};
 use crate::{cpu, limits, lower, parse};
 
-/// `#[tile_kernel]`, `#[tile_fn]` or `#[tile_const]`.
-pub(crate) fn item(role: Role, attribute: TokenStream, item: TokenStream) -> Result<TokenStream> {
+/// Any of the attributes.
+pub(crate) fn item(mark: Mark, attribute: TokenStream, item: TokenStream) -> Result<TokenStream> {
     limits::check_nesting(&attribute)?;
     limits::check_nesting(&item)?;
-    let unit = Unit::new(role, parenthesize(attribute), item);
-    if let Err(error) = Item::parse(&unit) {
-        return Ok(TokenStream::from_iter([error.into_compile_error(), unit.item]));
+    let unit = Unit::new(mark, parenthesize(attribute), item);
+    match Item::parse(&unit) {
+        Ok(item) => Ok(link::outside_impl(advance(&item, vec![unit]))),
+        Err(error) => Ok(TokenStream::from_iter([error.into_compile_error(), unit.item])),
     }
-    // An item that does not parse names nothing, and reports that in its next step.
-    let expansion = match parse_unit(&unit, &[]).map(|function| function.callees) {
-        Ok(callees) if !callees.is_empty() => {
-            let wanted: Vec<_> = callees.iter().map(wanted).collect();
-            link::fetch(quote!(item #unit), &wanted)
-        }
-        _ => define(vec![unit])?,
-    };
-    Ok(link::outside_impl(expansion))
 }
 
 pub(crate) fn specialize(input: TokenStream) -> Result<TokenStream> {
@@ -38,75 +31,156 @@ pub(crate) fn specialize(input: TokenStream) -> Result<TokenStream> {
     let name = parse::path_text(original);
     let message = format!("`{name}` is not a working `#[tile_kernel]`; give the path of one");
     // The kernel comes last, as the root of the program.
-    let wanted: Vec<_> = constants.iter().map(wanted).chain([(original, message)]).collect();
-    Ok(link::outside_impl(link::fetch(quote!(specialize #input), &wanted)))
+    let constants = constants.iter().map(|callee| (&callee.path, parse::not_marked(callee)));
+    let want =
+        |(path, missing): (&syn::Path, _)| Want { source: Wanted::Item(path.clone()), missing };
+    let wanted: Vec<_> = constants.chain([(original, message)]).map(want).collect();
+    Ok(link::outside_impl(link::fetch(quote!(specialize #input), &[], &wanted)))
 }
 
-fn wanted(callee: &Callee) -> (&syn::Path, String) {
-    (&callee.path, parse::not_marked(callee))
-}
-
-/// The second step of both.
+/// Each later step of both.
 pub(crate) fn resume(input: TokenStream) -> Result<TokenStream> {
-    let Fetched { request, units, ids } = syn::parse2(input)?;
-    let resolved_at = |place: Span| units.iter().map(move |unit| unit.clone().resolved_at(place));
+    let Fetched { request, mut units, ids } = syn::parse2(input)?;
     let mut request = request.into_iter();
     if request.next().is_some_and(|step| step.to_string() == "specialize") {
         let specialization: Specialization = syn::parse2(request.collect())?;
-        let units: Vec<Unit> = resolved_at(specialization.head.name.span()).collect();
+        let place = specialization.head.name.span();
+        let units: Vec<Unit> = units.into_iter().map(|unit| unit.resolved_at(place)).collect();
         return specialization.define(&units, &ids);
     }
-    let unit = Unit { callees: ids, ..syn::parse2(request.collect())? };
-    let place = Item::parse(&unit)?.name().span();
-    define(resolved_at(place).chain([unit]).collect())
+    let own = units.iter().position(|unit| Some(&unit.id) == ids.first()).ok_or_else(damaged)?;
+    let mut unit = units.remove(own);
+    for (path, &id) in request.zip(&ids[1..]) {
+        unit.names.push((syn::parse2::<syn::LitStr>(path.into())?.value(), id));
+    }
+    let item = Item::parse(&unit)?;
+    let fetched = units.into_iter().map(|unit| unit.resolved_at(item.place()));
+    Ok(advance(&item, fetched.chain([unit]).collect()))
 }
 
 enum Item {
-    Function(syn::ItemFn),
+    Function(Role, syn::ItemFn),
     Constant(syn::ItemConst),
+    Type(syn::Visibility, Ident, syn::Item),
+    Impl(syn::ItemImpl),
 }
 
 impl Item {
     fn parse(unit: &Unit) -> Result<Self> {
-        let (name, subject) = match unit.role {
-            Role::Kernel => ("tile_kernel", "a function"),
-            Role::Helper => ("tile_fn", "a function; a `const` takes `#[tile_const]`"),
-            Role::Constant => ("tile_const", "a `const`"),
+        use syn::Item::{Const, Enum, Fn, Impl, Struct, Type};
+        let (name, subject) = match unit.mark {
+            Mark::Function(Role::Kernel) => ("tile_kernel", "a function"),
+            Mark::Function(Role::Helper) => {
+                ("tile_fn", "a function; a `const` takes `#[tile_const]`")
+            }
+            Mark::Function(Role::Constant) => ("tile_const", "a `const`"),
+            Mark::Type => {
+                ("tile_type", "a `struct`, an `enum` or a `type`; an `impl` takes `#[tile_impl]`")
+            }
+            Mark::Impl => ("tile_impl", "an `impl`; its type takes `#[tile_type]`"),
         };
-        match (syn::parse2(unit.item.clone())?, unit.role) {
-            (syn::Item::Fn(function), Role::Kernel | Role::Helper) => Ok(Self::Function(function)),
-            (syn::Item::Const(constant), Role::Constant) => Ok(Self::Constant(constant)),
+        Ok(match (syn::parse2(unit.item.clone())?, unit.mark) {
+            (Fn(item), Mark::Function(role @ (Role::Kernel | Role::Helper))) => {
+                Self::Function(role, item)
+            }
+            (Const(item), Mark::Function(Role::Constant)) => Self::Constant(item),
+            (Struct(item), Mark::Type) => {
+                Self::Type(item.vis.clone(), item.ident.clone(), item.into())
+            }
+            (Enum(item), Mark::Type) => {
+                Self::Type(item.vis.clone(), item.ident.clone(), item.into())
+            }
+            (Type(item), Mark::Type) => {
+                Self::Type(item.vis.clone(), item.ident.clone(), item.into())
+            }
+            (Impl(item), Mark::Impl) => Self::Impl(item),
             _ => refuse!(Site::at(Span::call_site()), "`#[{name}]` goes on {subject}"),
-        }
+        })
     }
 
-    fn name(&self) -> &Ident {
+    fn place(&self) -> Span {
         match self {
-            Self::Function(function) => &function.sig.ident,
-            Self::Constant(constant) => &constant.ident,
+            Self::Function(_, function) => function.sig.ident.span(),
+            Self::Constant(syn::ItemConst { ident, .. }) | Self::Type(_, ident, _) => ident.span(),
+            Self::Impl(item) => Site::of(&item.self_ty).focus,
         }
     }
 }
 
-/// Defines the last unit. One with a mistake is still defined, so that its users add no errors:
-/// they meet the very same one, which rustc shows once.
-fn define(units: Vec<Unit>) -> Result<TokenStream> {
-    let unit = &units[units.len() - 1];
-    let (item, program) = (Item::parse(unit)?, Program::new(&units));
-    let (vis, definition) = match (&item, unit.role) {
-        (Item::Function(function), Role::Kernel) => {
-            (&function.vis, kernel(unit, function, program))
+/// Defines `item`, which is the last unit, or else asks for more of what it uses.
+fn advance(item: &Item, mut units: Vec<Unit>) -> TokenStream {
+    define(item, &mut units).unwrap_or_else(|wanted| {
+        let paths = wanted.iter().map(|want| match &want.source {
+            Wanted::Item(path) => parse::path_text(path),
+            Wanted::Methods(..) => String::new(),
+        });
+        link::fetch(quote!(item #(#paths)*), &units, &wanted)
+    })
+}
+
+/// What a unit came to, unless it wants more.
+fn settled<T>(outcome: std::result::Result<T, Halt>) -> std::result::Result<Result<T>, Vec<Want>> {
+    match outcome {
+        Ok(value) => Ok(Ok(value)),
+        Err(Halt::Error(error)) => Ok(Err(error)),
+        Err(Halt::Receiver(..)) => Ok(Err(damaged())),
+        Err(Halt::Wants(wanted)) => Err(wanted),
+    }
+}
+
+/// An item with a mistake is still defined, so that its users add no errors: they meet the very same
+/// one, which rustc shows once.
+fn define(item: &Item, units: &mut [Unit]) -> std::result::Result<TokenStream, Vec<Want>> {
+    let last = units.len() - 1;
+    let (definition, export) = match item {
+        Item::Function(role, item) => {
+            let program = settled(Program::new(units))?;
+            let definition = match role {
+                Role::Kernel => kernel(&units[last], item, program),
+                Role::Helper | Role::Constant => helper(item, program),
+            };
+            (definition, link::export(&item.vis, &item.sig.ident, units))
         }
-        (Item::Function(function), _) => (&function.vis, helper(function, program)),
-        (Item::Constant(item), _) => (&item.vis, constant(item, program)),
+        Item::Constant(item) => (
+            constant(item, settled(Program::new(units))?),
+            link::export(&item.vis, &item.ident, units),
+        ),
+        Item::Type(vis, name, item) => {
+            let definition = match settled(Resolved::new(units))? {
+                Ok(all) => cpu::tile_type(item, all.types.get(&units[last].id).map(|ty| &**ty)),
+                Err(error) => {
+                    TokenStream::from_iter([error.into_compile_error(), cpu::tile_type(item, None)])
+                }
+            };
+            units[last].root = quote_spanned!(name.span()=> $crate);
+            (definition, link::export(vis, name, units))
+        }
+        Item::Impl(item) => tile_impl(item, units, settled(Resolved::new(units))?),
     };
-    let stray = (unit.role != Role::Kernel && !unit.attribute.is_empty()).then(|| {
+    let Unit { mark, attribute, .. } = &units[last];
+    let stray = (*mark != Mark::Function(Role::Kernel) && !attribute.is_empty()).then(|| {
         let message =
             "only `#[tile_kernel]` takes arguments; the kernel chooses the types and constants";
-        Site::of(&unit.attribute).error(message).into_compile_error()
+        Site::of(attribute).error(message).into_compile_error()
     });
-    let export = link::export(vis, item.name(), &units);
     Ok(quote!(#stray #definition #export))
+}
+
+/// Its definition and its export.
+fn tile_impl(
+    item: &syn::ItemImpl,
+    units: &[Unit],
+    all: Result<Resolved>,
+) -> (TokenStream, TokenStream) {
+    let path = parse::implemented(item).ok();
+    let record = path.and_then(|path| units.last()?.id_of(&parse::path_text(&path)));
+    let definition = match all {
+        Ok(all) => {
+            cpu::tile_impl(item, record.and_then(|id| all.methods.get(&id)).map_or(&[], |all| all))
+        }
+        Err(error) => TokenStream::from_iter([error.into_compile_error(), cpu::outline(item)]),
+    };
+    (definition, record.map(|id| link::export_methods(id, units)).unwrap_or_default())
 }
 
 fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStream {
@@ -163,7 +237,7 @@ fn constant(item: &syn::ItemConst, program: Result<Program>) -> TokenStream {
 /// Only for an editor: rustc would add its own errors in the body to ours.
 fn draft(item: &syn::ItemFn, role: Role) -> Option<TokenStream> {
     let signature = host::in_rust_analyzer().then_some(&item.sig)?;
-    let unit = Unit::new(role, TokenStream::new(), quote!(#signature { loop {} }));
+    let unit = Unit::new(Mark::Function(role), TokenStream::new(), quote!(#signature { loop {} }));
     Some(cpu::draft(&Program::new(&[unit]).ok()?.root, item))
 }
 
@@ -199,7 +273,7 @@ impl Specialization {
 
     /// `ids` are those of the constants, and then of the original.
     fn define(self, units: &[Unit], ids: &[u64]) -> Result<TokenStream> {
-        let Some(unit @ Unit { role: Role::Kernel, .. }) = units.last() else {
+        let Some(unit @ Unit { mark: Mark::Function(Role::Kernel), .. }) = units.last() else {
             refuse!(
                 Site::of(&self.original),
                 "only a kernel is specialised; a helper takes any types and constants"
@@ -220,7 +294,8 @@ impl Specialization {
         };
         let (inherited, overrides) = (&unit.attribute, &self.overrides);
         let entries = quote!(#inherited #overrides);
-        let (program, callees) = (Program::new(units), self.constants());
+        let program = settled(Program::new(units)).unwrap_or_else(|_| Err(damaged()));
+        let callees = self.constants();
         let constants = Constants::of_units(&program, &callees, ids);
         let checks = constants.checks(overrides, &item.sig.generics);
         let declaration =

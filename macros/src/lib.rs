@@ -2,7 +2,7 @@
 //!
 //! An item goes through `parse` to a `tree`, which `check` gives types. From that, `cpu` writes
 //! plain Rust, and `lower` builds the IR of each variant. `host` makes the launcher, `link` fetches
-//! helpers, and `expand` drives them all.
+//! what an item names, `resolve` reads that in order, and `expand` drives them all.
 
 mod check;
 mod cpu;
@@ -16,11 +16,13 @@ mod link;
 mod lower;
 mod parse;
 mod program;
+mod resolve;
 mod shapes;
 #[cfg(test)]
 mod tests;
 mod tree;
 
+use link::Mark;
 use proc_macro::TokenStream;
 use tree::Role;
 
@@ -52,23 +54,41 @@ use tree::Role;
 /// attribute's expressions and on the grid lambda's argument.
 #[proc_macro_attribute]
 pub fn tile_kernel(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    finish(expand::item(Role::Kernel, attribute.into(), item.into()))
+    finish(expand::item(Mark::Function(Role::Kernel), attribute.into(), item.into()))
 }
 
 /// Makes a helper: a function that kernels and other helpers can call, from any module or crate.
 ///
 /// It may be generic over element types and constants, and take and return scalars, `Tile`s,
-/// views, and tuples, arrays and `Option`s of those. Each call is inlined, so an argument that is
-/// a constant may size a tile, and a helper cannot be recursive.
+/// views, `#[tile_type]`s, and tuples, arrays and `Option`s of those. Each call is inlined, so an
+/// argument that is a constant may size a tile, and a helper cannot be recursive.
 #[proc_macro_attribute]
 pub fn tile_fn(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    finish(expand::item(Role::Helper, attribute.into(), item.into()))
+    finish(expand::item(Mark::Function(Role::Helper), attribute.into(), item.into()))
 }
 
 /// Lets kernels and helpers use a module's `const`. It stays an ordinary constant too.
 #[proc_macro_attribute]
 pub fn tile_const(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    finish(expand::item(Role::Constant, attribute.into(), item.into()))
+    finish(expand::item(Mark::Function(Role::Constant), attribute.into(), item.into()))
+}
+
+/// Lets kernels and helpers use a struct, an enum or a type alias, from any module or crate.
+///
+/// It may be generic over element types, and hold whatever a helper may take. One that holds only
+/// scalars can be a kernel's argument; an enum's variant is then compiled in, as a `bool` is.
+#[proc_macro_attribute]
+pub fn tile_type(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    finish(expand::item(Mark::Type, attribute.into(), item.into()))
+}
+
+/// Lets kernels and helpers call the functions of a `#[tile_type]`'s `impl`.
+///
+/// Each is inlined as a helper is, and may take `self`, `&self` or `&mut self`. A type has one such
+/// `impl`, in any module of its crate.
+#[proc_macro_attribute]
+pub fn tile_impl(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    finish(expand::item(Mark::Impl, attribute.into(), item.into()))
 }
 
 /// Compiles a kernel, of this crate or another, for values that its author did not list.

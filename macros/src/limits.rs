@@ -12,12 +12,16 @@ pub(crate) const INLINED_DEPTH: usize = 400;
 pub(crate) const BLOCK_DEPTH: usize = 100;
 /// How deep helpers may call helpers.
 pub(crate) const HELPER_DEPTH: usize = 32;
-/// How many helpers and constants one function may name. Each takes one of the 128 levels of
+/// How many helpers, constants and types one function may name. Each takes one of the 128 levels of
 /// expansion that rustc allows.
 pub(crate) const CALLEES: usize = 100;
-/// How many values a tuple or an array may hold, with those inside them.
+/// How often a function may be parsed again, for the checker to find that a receiver is a record.
+pub(crate) const RECEIVERS: usize = 400;
+/// How many values a tuple, an array or a record may hold, with those inside them.
 pub(crate) const AGGREGATE_SIZE: usize = 1024;
-/// How deep they may nest.
+/// How many arguments a kernel may have. The runtime keeps their addresses on the stack.
+pub(crate) const ARGUMENTS: usize = 256;
+/// How deep tuples, arrays and records may nest.
 const AGGREGATE_DEPTH: usize = 8;
 /// How many expressions a variant may have, once helpers are inlined and loops unrolled.
 pub(crate) const UNROLLED_SIZE: usize = 200_000;
@@ -83,8 +87,8 @@ pub(crate) fn check_aggregate(site: Site, ty: &Ty) -> syn::Result<()> {
     if size(ty) > AGGREGATE_SIZE || depth(ty) > AGGREGATE_DEPTH {
         refuse!(
             site,
-            "a tuple or array holds at most {AGGREGATE_SIZE} values, {AGGREGATE_DEPTH} deep; use a \
-             tile"
+            "a tuple, array or struct holds at most {AGGREGATE_SIZE} values, {AGGREGATE_DEPTH} \
+             deep; use a tile"
         );
     }
     Ok(())

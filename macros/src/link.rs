@@ -1,4 +1,4 @@
-//! How an expansion gets the source of the helpers and constants that its item names.
+//! How an expansion gets the source of the helpers, constants and types that its item names.
 //!
 //! A macro sees only its own item. So each item also defines a `macro_rules!` under its own name,
 //! which rustc resolves like the item itself, through any import. That macro appends the item's
@@ -9,6 +9,9 @@
 //! second! { [resume] {request} {first's units} }
 //! resume! { {request} {first's units} {second's units} }
 //! ```
+//!
+//! A type's name has room for one macro only. So its `#[tile_impl]` exports another from the root of
+//! the crate, named by the type's id, which an item fetches once it turns out to call a method.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -19,28 +22,53 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, braced, bracketed, parenthesized};
 
-use crate::tree::{Role, Site};
+use crate::tree::{Definition, Role, Site, Want, Wanted};
 
-/// The source of one kernel, helper or constant.
+/// The attribute that an item has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mark {
+    Function(Role),
+    Type,
+    Impl,
+}
+
+impl Mark {
+    const ALL: [Self; 5] = [
+        Self::Function(Role::Kernel),
+        Self::Function(Role::Helper),
+        Self::Function(Role::Constant),
+        Self::Type,
+        Self::Impl,
+    ];
+}
+
+/// The source of one marked item.
 #[derive(Clone)]
 pub(crate) struct Unit {
     pub(crate) id: u64,
-    pub(crate) role: Role,
+    pub(crate) mark: Mark,
     /// The crate that it is in.
     pub(crate) package: String,
-    /// The id of each of its [`Callee`]s.
-    pub(crate) callees: Vec<u64>,
+    /// For a type, the `$crate` that leads to its `#[tile_impl]`.
+    pub(crate) root: TokenStream,
+    /// The id of the unit at each path that it names.
+    pub(crate) names: Vec<(String, u64)>,
     pub(crate) attribute: TokenStream,
     pub(crate) item: TokenStream,
 }
 
 impl Unit {
-    pub(crate) fn new(role: Role, attribute: TokenStream, item: TokenStream) -> Self {
+    pub(crate) fn new(mark: Mark, attribute: TokenStream, item: TokenStream) -> Self {
         // One `macro_rules!` may write the very same item into several modules.
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (package, mut hasher) = (package(), DefaultHasher::new());
         (&package, COUNT.fetch_add(1, Ordering::Relaxed), item.to_string()).hash(&mut hasher);
-        Self { id: hasher.finish(), role, package, callees: Vec::new(), attribute, item }
+        let (root, names) = Default::default();
+        Self { id: hasher.finish(), mark, package, root, names, attribute, item }
+    }
+
+    pub(crate) fn id_of(&self, path: &str) -> Option<u64> {
+        self.names.iter().find(|(name, _)| name == path).map(|&(_, id)| id)
     }
 
     /// The same source as if it were written at `place`, so that an error in it is not followed by
@@ -69,36 +97,39 @@ fn resolve(tokens: TokenStream, place: Span) -> TokenStream {
 
 impl ToTokens for Unit {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Self { id, package, callees, attribute, item, .. } = self;
-        let role = self.role as u64;
-        tokens.extend(quote!(#id #role #package [#(#callees)*] (#attribute) {#item}));
+        let Self { id, package, root, attribute, item, .. } = self;
+        let mark = Mark::ALL.iter().take_while(|&&mark| mark != self.mark).count();
+        let names = self.names.iter().map(|(name, id)| quote!(#name #id));
+        tokens.extend(quote!(#id #mark #package [#root] [#(#names)*] (#attribute) {#item}));
     }
 }
 
 impl Parse for Unit {
     fn parse(input: ParseStream) -> Result<Self> {
         let number = |input: ParseStream| input.parse::<syn::LitInt>()?.base10_parse::<u64>();
+        let text = |input: ParseStream| input.parse::<syn::LitStr>().map(|text| text.value());
         let id = number(input)?;
-        let role = [Role::Kernel, Role::Helper, Role::Constant][number(input)? as usize % 3];
-        let package = input.parse::<syn::LitStr>()?.value();
-        let (ids, attribute, item, mut callees);
-        bracketed!(ids in input);
-        callees = Vec::new();
-        while !ids.is_empty() {
-            callees.push(number(&ids)?);
+        let mark = Mark::ALL[number(input)? as usize % Mark::ALL.len()];
+        let (package, mut names) = (text(input)?, Vec::new());
+        let (root, pairs, attribute, item);
+        bracketed!(root in input);
+        bracketed!(pairs in input);
+        while !pairs.is_empty() {
+            names.push((text(&pairs)?, number(&pairs)?));
         }
         parenthesized!(attribute in input);
         braced!(item in input);
-        Ok(Self { id, role, package, callees, attribute: attribute.parse()?, item: item.parse()? })
+        let (root, attribute, item) = (root.parse()?, attribute.parse()?, item.parse()?);
+        Ok(Self { id, mark, package, root, names, attribute, item })
     }
 }
 
 /// What `resume!` is given.
 pub(crate) struct Fetched {
     pub(crate) request: TokenStream,
-    /// Each unit once, after those that it uses.
+    /// Each unit once: those that were known, and then the new ones, each after those that it uses.
     pub(crate) units: Vec<Unit>,
-    /// The id of each unit that was asked for.
+    /// The id of the last unit that was known, if any, and of each that was asked for.
     pub(crate) ids: Vec<u64>,
 }
 
@@ -122,37 +153,85 @@ impl Parse for Fetched {
     }
 }
 
-/// Has `resume!` called with `request` and the source of the items at the `wanted` paths, of which
-/// there is at least one. Each comes with the error for when it is not marked.
-pub(crate) fn fetch(request: TokenStream, wanted: &[(&syn::Path, String)]) -> TokenStream {
-    // An editor resolves names in another order, and reports a missing macro well enough.
-    let probed = if crate::host::in_rust_analyzer() { &[] } else { wanted };
-    let probes = probed.iter().map(|(path, message)| probe(path, message));
-    let mut paths = wanted.iter().map(|(path, _)| path);
+/// Has `resume!` called with `request`, the `known` units, and the source of what is `wanted`, of
+/// which there is at least one.
+pub(crate) fn fetch(request: TokenStream, known: &[Unit], wanted: &[Want]) -> TokenStream {
+    let (mut before, mut paths) = (TokenStream::new(), Vec::new());
+    for Want { source, missing } in wanted {
+        let (path, stand_in) = match source {
+            Wanted::Item(path) => (path.to_token_stream(), None),
+            Wanted::Methods(record, site) => {
+                (gate(record, site.focus, known, &mut before), Some(stand_in(record.id)))
+            }
+        };
+        // An editor resolves names in another order, and reports a missing macro well enough.
+        before.extend((!crate::host::in_rust_analyzer()).then(|| probe(&path, missing, stand_in)));
+        paths.push(path);
+    }
+    let mut paths = paths.into_iter();
     let first = paths.next();
     quote! {
-        #(#probes)*
-        #first! { #([#paths])* [::tile_kernel::__private::resume] {#request} }
+        #before
+        #first! { #([#paths])* [::tile_kernel::__private::resume] {#request} {#(#known)*} }
     }
+}
+
+/// The path of the macro of a record's `#[tile_impl]`, through a module that is added to `items`.
+/// In its own crate rustc lets only a glob reach a macro that another has exported. It waits for
+/// the macro only while the module has one to expand, so that has a call too.
+fn gate(record: &Definition, span: Span, known: &[Unit], items: &mut TokenStream) -> TokenStream {
+    let root = known.iter().find(|unit| unit.id == record.id).map(|unit| &unit.root);
+    let user = known.last().map_or(0, |unit| unit.id);
+    let module = format_ident!("__tile_kernel_{user:016x}_{:016x}", record.id, span = span);
+    let name = methods_macro(record.id, span);
+    items.extend(quote! {
+        #[allow(unused, unreachable_pub, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        mod #module {
+            pub(super) use #root::*;
+            pub(super) use crate::*;
+            self::#name! { @define unused }
+        }
+    });
+    quote_spanned!(span=> #module::#name)
+}
+
+/// Takes the place of a `#[tile_impl]` that is missing, so that rustc adds no errors to ours.
+fn stand_in(record: u64) -> TokenStream {
+    let name = methods_macro(record, Span::call_site());
+    quote! {
+        #[allow(non_local_definitions)]
+        #[macro_export]
+        macro_rules! #name {
+            (@define $found:ident) => { macro_rules! $found { ($failure:tt) => {}; } };
+            ($($request:tt)*) => {};
+        }
+    }
+}
+
+/// rustc shows the name if a type has two.
+fn methods_macro(record: u64, span: Span) -> Ident {
+    format_ident!("the_one_tile_impl_of_type_{record:016x}", span = span)
 }
 
 /// Says what to do when a name has no macro, before rustc says only that it cannot find one.
 ///
-/// The item's macro defines another, `found`, which is imported over `compile_error`. A function of
+/// The item's macro defines another, `found`, which is imported over `missing`. A function of
 /// that name lets the import succeed without it, and `no_implicit_prelude` keeps the import from
 /// waiting for the rest of the crate. When expansion is stuck, rustc gives up on the macro at one
 /// end of its queue, so the verdict stands on both sides: the one that is left reports.
-fn probe(path: &syn::Path, message: &str) -> TokenStream {
+fn probe(path: &TokenStream, message: &str, stand_in: Option<TokenStream>) -> TokenStream {
     let span = Site::of(path).focus;
     let (found, verdict) = (quote!(__tile_kernel_found), Ident::new("__tile_kernel_verdict", span));
-    let report = quote_spanned!(span=> #verdict! { #message });
+    let report =
+        quote_spanned!(span=> #verdict! { { ::core::compile_error! { #message } #stand_in } });
     let report = quote!({
-        use ::core::compile_error as #verdict;
+        use __tile_kernel_missing as #verdict;
         { use __tile_kernel_gate::found as #verdict; { #report } }
     });
     quote! {
         #[allow(unused, unreachable_pub, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
+            macro_rules! __tile_kernel_missing { ({ $($failure:tt)* }) => { $($failure)* }; }
             #report
             #path! { @define #found }
             #[no_implicit_prelude]
@@ -180,17 +259,29 @@ pub(crate) fn outside_impl(expansion: TokenStream) -> TokenStream {
 /// The macro that hands over `units`, whose last is the item `name`.
 pub(crate) fn export(vis: &syn::Visibility, name: &Ident, units: &[Unit]) -> TokenStream {
     let hidden = format_ident!("__tile_kernel_{:016x}", units.last().map_or(0, |unit| unit.id));
-    let export = matches!(vis, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    let definition = handover(&hidden, matches!(vis, syn::Visibility::Public(_)), units);
+    quote! {
+        #definition
+        #[doc(hidden)]
+        #[allow(unused_imports, unreachable_pub, clippy::all, clippy::pedantic, clippy::restriction)]
+        #vis use #hidden as #name;
+    }
+}
+
+/// The same, where the last is the `#[tile_impl]` of the record with this id.
+pub(crate) fn export_methods(record: u64, units: &[Unit]) -> TokenStream {
+    handover(&methods_macro(record, Span::call_site()), true, units)
+}
+
+fn handover(name: &Ident, is_exported: bool, units: &[Unit]) -> TokenStream {
+    let export = is_exported.then(|| quote!(#[macro_export]));
     quote! {
         #[doc(hidden)]
         #[allow(unused_macros, non_local_definitions)]
         #export
-        macro_rules! #hidden {
-            (@define $found:ident) => { macro_rules! $found { ($message:tt) => {}; } };
+        macro_rules! #name {
+            (@define $found:ident) => { macro_rules! $found { ($failure:tt) => {}; } };
             ([$($next:tt)*] $($rest:tt)*) => { $($next)*! { $($rest)* {#(#units)*} } };
         }
-        #[doc(hidden)]
-        #[allow(unused_imports, unreachable_pub, clippy::all, clippy::pedantic, clippy::restriction)]
-        #vis use #hidden as #name;
     }
 }

@@ -4,16 +4,19 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use proc_macro2::Span;
-use syn::Result;
 
-use crate::check::{Checked, check};
+use crate::check::Checked;
+use crate::declaration::Primitive;
 use crate::link::Unit;
-use crate::tree::{Function, Role};
-use crate::{host, parse};
+use crate::resolve::{Resolved, damaged};
+use crate::tree::{Elem, Halt, Ty, TypeItem};
 
 pub(crate) struct Program {
     pub(crate) root: Rc<Checked>,
     by_id: HashMap<u64, Rc<Checked>>,
+    types: HashMap<u64, Rc<TypeItem>>,
+    /// The id of the unit at each path that the root names.
+    pub(crate) names: Vec<(String, u64)>,
     origins: HashMap<*const Checked, Origin>,
     /// By [`ir::Location`].
     spans: Vec<Span>,
@@ -27,36 +30,31 @@ pub(crate) struct Origin {
 
 impl Program {
     /// Each unit comes after those that it uses, and the root is the last.
-    pub(crate) fn new(units: &[Unit]) -> Result<Self> {
-        let (mut by_id, mut origins) = (HashMap::<u64, Rc<Checked>>::new(), HashMap::new());
-        let damaged = || {
-            syn::Error::new(Span::call_site(), "only tile-kernel's own macros may call this one")
-        };
+    pub(crate) fn new(units: &[Unit]) -> Result<Self, Halt> {
+        let Resolved { functions: by_id, types, order, .. } = Resolved::new(units)?;
+        let unit = units.last().ok_or_else(damaged)?;
+        let root = by_id.get(&unit.id).ok_or_else(damaged)?.clone();
         // Location 0 stands for the whole of the root.
-        let (mut spans, mut root) = (vec![Span::call_site()], None);
-        for unit in units {
-            let callees =
-                unit.callees.iter().map(|id| by_id.get(id).cloned()).collect::<Option<Vec<_>>>();
-            let arities = callees.iter().flatten().map(|callee| callee.function.parameters.len());
-            let function = parse_unit(unit, &arities.collect::<Vec<_>>())?;
-            let callees =
-                callees.filter(|all| all.len() == function.callees.len()).ok_or_else(damaged)?;
-            let origin =
-                Origin { package: unit.package.clone(), first_location: spans.len() as u32 };
-            spans[0] = function.name.span();
-            spans.extend(&function.spans);
-            let checked = Rc::new(check(function, callees)?);
+        let (mut spans, mut origins) = (vec![root.function.name.span()], HashMap::new());
+        for (checked, package) in order {
+            let origin = Origin { package, first_location: spans.len() as u32 };
+            spans.extend(&checked.function.spans);
             origins.insert(Rc::as_ptr(&checked), origin);
-            by_id.insert(unit.id, checked.clone());
-            root = Some(checked);
         }
-        let root = root.ok_or_else(damaged)?;
-        Ok(Self { root, by_id, origins, spans })
+        Ok(Self { root, by_id, types, names: unit.names.clone(), origins, spans })
     }
 
     /// The unit with this id.
     pub(crate) fn unit(&self, id: u64) -> Option<&Checked> {
         self.by_id.get(&id).map(|checked| &**checked)
+    }
+
+    /// The element type of which the unit with this id is an alias.
+    pub(crate) fn aliased_element(&self, id: u64) -> Option<Primitive> {
+        match self.types.get(&id)?.ty {
+            Ty::Scalar(Elem::Known(known)) => Some(known),
+            _ => None,
+        }
     }
 
     pub(crate) fn origin(&self, function: &Checked) -> &Origin {
@@ -66,20 +64,6 @@ impl Program {
     /// The span of each location.
     pub(crate) fn spans(&self) -> &[Span] {
         &self.spans
-    }
-}
-
-pub(crate) fn parse_unit(unit: &Unit, arities: &[usize]) -> Result<Function> {
-    match unit.role {
-        Role::Constant => parse::constant(&syn::parse2(unit.item.clone())?),
-        Role::Helper => {
-            parse::function(&syn::parse2(unit.item.clone())?, Role::Helper, &[], arities)
-        }
-        Role::Kernel => {
-            let item: syn::ItemFn = syn::parse2(unit.item.clone())?;
-            let constants = host::named_constants(&unit.attribute, &item.sig.generics);
-            parse::function(&item, Role::Kernel, &constants, arities)
-        }
     }
 }
 

@@ -7,10 +7,10 @@ use quote::quote;
 use tile_kernel_compiler::ir;
 
 use crate::host::Declaration;
-use crate::link::Unit;
-use crate::program::{Program, parse_unit};
-use crate::tree::Role;
-use crate::{cpu, host, limits, lower};
+use crate::link::{Mark, Unit};
+use crate::program::Program;
+use crate::tree::{Halt, Role, Wanted};
+use crate::{cpu, host, limits, lower, parse};
 
 /// Takes a kernel to its IR. It may call the first helper, and each of those the next.
 fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<ir::Kernel> {
@@ -18,14 +18,24 @@ fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<ir::Kernel
     let helpers = helpers.iter().rev().map(|helper| (Role::Helper, helper));
     for (role, item) in helpers.chain([(Role::Kernel, &kernel)]) {
         limits::check_nesting(item)?;
-        let unit = Unit::new(role, TokenStream::new(), item.clone());
-        let callees = parse_unit(&unit, &[])?.callees;
-        let callees = callees.iter().filter_map(|_| Some(units.last()?.id)).collect();
-        units.push(Unit { callees, ..unit });
+        let last = units.last().map(|unit| unit.id);
+        units.push(Unit::new(Mark::Function(role), TokenStream::new(), item.clone()));
+        while let (Err(Halt::Wants(wanted)), Some(last)) = (Program::new(&units), last) {
+            let names = wanted.iter().filter_map(|want| match &want.source {
+                Wanted::Item(path) => Some((parse::path_text(path), last)),
+                Wanted::Methods(..) => None,
+            });
+            units.last_mut().unwrap().names.extend(names);
+        }
     }
     let item = syn::parse2(kernel)?;
     let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item, &Default::default())?;
-    let program = Program::new(&units)?;
+    let program = Program::new(&units).map_err(|halt| match halt {
+        Halt::Error(error) => error,
+        Halt::Wants(_) | Halt::Receiver(..) => {
+            syn::Error::new(Span::call_site(), "nothing is marked")
+        }
+    })?;
     syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item)).expect("the CPU body is Rust");
     lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0])
 }

@@ -21,7 +21,7 @@
 //!
 //! | for | see |
 //! | --- | --- |
-//! | declaring kernels | [`macro@tile_kernel`], [`tile_fn`], [`tile_const`], [`specialize!`] |
+//! | declaring kernels | [`macro@tile_kernel`], [`tile_fn`], [`tile_const`], [`tile_type`], [`tile_impl`], [`specialize!`] |
 //! | the language | [`prelude`], [`Tile`], [`Tensor`], [`sort`], [`random`] |
 //! | devices and memory | [`Device`], [`Buffer`], [`View`], [`ViewMut`] |
 //! | running | [`Launch`], [`Graph`], [`cache`] |
@@ -64,7 +64,7 @@ pub use memory::{IntoView, IntoViewMut, View, ViewMut};
 pub use nvrtc::Compiled;
 pub use queue::{Alternative, Candidate, Outcome, Tuning};
 pub use table::{Lowering, Variant};
-pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
+pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_impl, tile_kernel, tile_type};
 
 /// What generated code and this project's tests need. It may change in any release.
 #[doc(hidden)]
@@ -73,6 +73,7 @@ pub mod __private {
     pub use crate::hash::hash_key;
     pub use crate::kernel::{Argument, CpuCall, Entry, Kernel};
     pub use crate::kernel::{Failure, Guard, Inputs, Untuned};
+    pub use crate::kernel::{Identity, Record, Scalars, TileType, is_tile_type, spread};
     pub use crate::queue::{EmulatedLaunch, EmulatedMemory, Emulator};
     pub use crate::table::{Code, Flag, KernelTable, Lowered, Selector};
     pub use tile_kernel_compiler::{HEADERS, Header};

@@ -11,4 +11,4 @@ pub use crate::lang::{Tensor, Tile};
 pub use crate::lang::{
     arange, dot, dot_fast_accum, dot_tf32, full, num_programs, program_id, zeros,
 };
-pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_kernel};
+pub use tile_kernel_macros::{specialize, tile_const, tile_fn, tile_impl, tile_kernel, tile_type};

@@ -48,6 +48,9 @@ mod manual {
     #[doc = include_str!("../../docs/helpers.md")]
     struct Helpers;
 
+    #[doc = include_str!("../../docs/types.md")]
+    struct Types;
+
     #[doc = include_str!("../../docs/testing.md")]
     struct Testing;
 }

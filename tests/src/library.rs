@@ -121,3 +121,91 @@ pub mod bodies {
         total.reduce_sum()
     }
 }
+
+/// Structs, enums and aliases.
+pub mod types {
+    use tile_kernel::prelude::*;
+
+    /// The type of sums.
+    #[tile_type]
+    pub type Wide = f32;
+
+    /// How to shrink a value.
+    #[tile_type]
+    #[derive(Clone, Copy, Debug)]
+    pub enum Limit<T: Float> {
+        /// Not at all.
+        Free,
+        /// To at most this.
+        Cap(T),
+        /// To within a range.
+        Between {
+            /// Its start.
+            low: T,
+            /// Its end.
+            high: T,
+        },
+    }
+
+    #[tile_impl]
+    impl<T: Float> Limit<T> {
+        /// `values`, shrunk.
+        #[must_use]
+        pub fn apply(&self, values: Tile<T>) -> Tile<T> {
+            match self {
+                Self::Free => values,
+                Self::Cap(high) => values.min(*high),
+                Self::Between { low, high } => values.clamp(*low, *high),
+            }
+        }
+    }
+
+    /// Reads a slice, one tile after another.
+    #[tile_type]
+    #[derive(Clone, Copy)]
+    #[expect(missing_debug_implementations)]
+    pub struct Reader<'a, T: Float> {
+        rest: &'a [T],
+        limit: Limit<T>,
+    }
+
+    mod methods {
+        use tile_kernel::prelude::*;
+
+        use super::{Limit, Reader, Wide};
+
+        #[tile_impl]
+        impl<'a, T: Float> Reader<'a, T> {
+            /// Starts at the first element.
+            pub fn new(rest: &'a [T], limit: Limit<T>) -> Self {
+                Self { rest, limit }
+            }
+
+            /// Whether all has been read.
+            #[must_use]
+            pub fn is_done(&self) -> bool {
+                self.rest.is_empty()
+            }
+
+            /// The next `N` elements.
+            pub fn take<const N: usize>(&mut self) -> Tile<Wide> {
+                let values = self.rest.tile([0], [N]).load();
+                self.skip(N);
+                self.limit.apply(values).cast()
+            }
+
+            fn skip(&mut self, count: usize) {
+                self.rest = &self.rest[count.min(self.rest.len())..];
+            }
+        }
+    }
+
+    /// Stores the sum of `x`, each element shrunk.
+    #[tile_kernel(T = [Wide])]
+    pub fn limited_sum<T: Float>(x: &[T], limit: Limit<T>, out: &mut [Wide]) {
+        let mut reader = Reader::new(x, limit);
+        while !reader.is_done() {
+            out[0] += reader.take::<4>().reduce_sum();
+        }
+    }
+}

@@ -1,8 +1,8 @@
 use tile_kernel::prelude::*;
 
 #[tile_kernel]
-fn kernel(x: &[f32], y: &[f32], out: &mut [f32], first: bool) {
-    let source = if first { x } else { y };
+fn kernel(x: &[f32], y: &Tensor<f32, 2>, out: &mut [f32], first: bool) {
+    let source = if first { x } else { y.index_axis(0, 0) };
     out[0] = source[0];
 }
 

@@ -116,6 +116,10 @@ impl Checker<'_> {
             };
             ty.map(&mut element, &count, &|_| None)
         };
+        if let (Some(written), Some(owner)) = (&call.owner, &callee.owner) {
+            let written = Ty::Record(self.opened(written, at_name)?);
+            self.inference.equate(at_name, &instantiate(owner), &written)?;
+        }
         for at in values.into_iter().chain(closures) {
             let (value, expected) = (&call.arguments[at], instantiate(&callee.parameters[at].1));
             if let Some((parameters, result)) = expected.signature() {
@@ -142,7 +146,8 @@ impl Checker<'_> {
     ) -> Result<Vec<Instance>> {
         let site = Site::of(&call.path);
         let usage = || {
-            let names: Vec<String> = callee.generics.iter().map(|g| g.name.to_string()).collect();
+            let own = callee.generics.iter().skip(callee.header.inherited);
+            let names: Vec<String> = own.map(|generic| generic.name.to_string()).collect();
             let generics =
                 if names.is_empty() { String::new() } else { format!("::<{}>", names.join(", ")) };
             format!("write `{}{generics}(..)`", callee.name)

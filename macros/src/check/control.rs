@@ -186,6 +186,7 @@ impl Checker<'_> {
                 items.iter().try_for_each(|item| self.pattern(item, ty))?;
             }
             (PatternKind::Option(Some(item)), Ty::Option(ty)) => self.pattern(item, ty)?,
+            (PatternKind::Record(fields), _) => self.record_pattern(pattern.site, fields, ty)?,
             (PatternKind::Or(choices), _) => {
                 choices.iter().try_for_each(|choice| self.pattern(choice, ty))?;
             }

@@ -20,7 +20,7 @@ impl Checker<'_> {
         self.depth -= 1;
         let ty = if matches!(ty, Ty::Variable(_)) { self.inference.ty(&ty) } else { ty };
         self.types[expr.id] = ty.clone();
-        Ok(ty)
+        self.confirm_receiver(expr, &ty).map(|()| ty)
     }
 
     fn dispatch(&mut self, expr: &Expr) -> Result<Ty> {
@@ -34,7 +34,9 @@ impl Checker<'_> {
             ExprKind::Array(items) => self.array(site, items, Count::Known(items.len())),
             ExprKind::Repeat(item, len) => self.array(site, std::slice::from_ref(item), *len),
             ExprKind::Option(payload) => self.option(site, payload.as_deref()),
-            ExprKind::Field(base, index) => self.field(site, base, *index),
+            ExprKind::Record(literal) => self.record_literal(site, literal),
+            ExprKind::Field(base, member) => self.field(site, base, member),
+            ExprKind::Lend { place, mutable } => self.lend(place, *mutable),
             ExprKind::Index(base, index) => self.index(base, index),
             ExprKind::Borrow { view, writable } => self.borrow(site, view, *writable),
             ExprKind::Map(op, operands) => self.map(site, *op, operands),
@@ -127,17 +129,10 @@ impl Checker<'_> {
             return Ok(Ty::Option(self.inference.fresh_payload(site).into()));
         };
         let ty = self.value(payload)?;
-        if ty.contains(&|ty| matches!(ty, Ty::Option(_))) {
+        if ty.has_bare_option() {
             refuse!(site, "an `Option` cannot hold another in a kernel; use a tuple of them");
         }
         Ok(Ty::Option(ty.into()))
-    }
-
-    fn field(&mut self, site: Site, base: &Expr, index: usize) -> Result<Ty> {
-        match self.expr(base)? {
-            Ty::Tuple(items) if index < items.len() => Ok(items[index].clone()),
-            ty => refuse!(site, "{} has no field `{index}`", self.inference.describe(&ty)),
-        }
     }
 
     /// Checks an expression that must be a scalar or a tile.
@@ -310,10 +305,21 @@ impl Checker<'_> {
         }
     }
 
-    fn check_assignable(&self, target: &Expr, may_be_tuple: bool) -> Result<()> {
+    pub(super) fn check_assignable(&self, target: &Expr, may_be_tuple: bool) -> Result<()> {
         match &target.kind {
             &ExprKind::Local(id) => match &self.function.locals[id] {
+                Local { name, reference: Some(Reference::Copied), .. } => refuse!(
+                    target.site,
+                    "in a kernel `{name}` is a copy, not a reference; assign to the parameter that it \
+                     comes from, as in `self.field = ..` or `*self = ..`"
+                ),
                 Local { kind: LocalKind::Mutable, .. } | Local { is_deferred: true, .. } => Ok(()),
+                Local { name, reference: Some(Reference::Parameter), .. } => {
+                    refuse!(
+                        target.site,
+                        "this changes `{name}`, which is borrowed by `&`; take it by `&mut`"
+                    )
+                }
                 Local { name, .. } if matches!(self.locals[id], Ty::View { .. }) => refuse!(
                     target.site,
                     "this would replace the view `{name}`; to write to its memory, use \

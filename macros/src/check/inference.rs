@@ -123,6 +123,13 @@ impl<'a> Inference<'a> {
             }
             (Ty::Array(a, m), Ty::Array(b, n)) => m == n && self.unify(a, b),
             (Ty::Option(a), Ty::Option(b)) => self.unify(a, b),
+            (Ty::Record(a), Ty::Record(b)) => {
+                a.definition.id == b.definition.id
+                    && a.arguments
+                        .iter()
+                        .zip(&b.arguments)
+                        .all(|(&a, &b)| self.unify_elements(a, b))
+            }
             (&Ty::View { element, rank, writable }, &Ty::View { element: other, .. }) => {
                 *b == Ty::View { element: other, rank, writable }
                     && self.unify_elements(element, other)
@@ -144,7 +151,8 @@ impl<'a> Inference<'a> {
                 true
             }
             (Ty::Variable(id), ty) | (ty, Ty::Variable(id)) => {
-                let is_plain = !ty.contains(&|ty| matches!(ty, Ty::Option(_) | Ty::Variable(_)));
+                let is_plain =
+                    !ty.has_bare_option() && !ty.contains(&|ty| matches!(ty, Ty::Variable(_)));
                 self.payloads[id].0 = is_plain.then_some(ty);
                 is_plain
             }

@@ -8,6 +8,7 @@ mod inference;
 mod memory;
 mod method;
 mod part;
+mod record;
 mod wording;
 
 use std::collections::{HashMap, HashSet};
@@ -55,7 +56,10 @@ impl Checked {
     }
 }
 
-pub(crate) fn check(function: Function, callees: Vec<Rc<Checked>>) -> Result<Checked> {
+pub(crate) fn check(
+    function: Function,
+    callees: Vec<Rc<Checked>>,
+) -> std::result::Result<Checked, Halt> {
     let height = callees.iter().map(|callee| callee.height + 1).max().unwrap_or(0);
     if height > HELPER_DEPTH {
         refuse!(
@@ -74,8 +78,14 @@ pub(crate) fn check(function: Function, callees: Vec<Rc<Checked>>) -> Result<Che
         targets: vec![None; function.targets.len()],
         instances: HashMap::new(),
         shared: HashSet::new(),
+        receivers: function.receivers.iter().map(|receiver| receiver.expr).zip(0..).collect(),
+        mistaken: None,
     };
-    checker.body()?;
+    let outcome = checker.body();
+    if let Some((position, owner)) = checker.mistaken.take() {
+        return Err(Halt::Receiver(position, owner));
+    }
+    outcome?;
     checker.check_all_known()?;
     let Checker { mut inference, types, locals, closures, mut instances, shared, .. } = checker;
     inference.finish()?;
@@ -103,6 +113,10 @@ struct Checker<'a> {
     targets: Vec<Option<Ty>>,
     instances: HashMap<usize, Vec<Instance>>,
     shared: HashSet<usize>,
+    /// The position of each of [`Function::receivers`], by the id of its expression.
+    receivers: HashMap<usize, usize>,
+    /// One of those that has turned out to be a record, to the parser's surprise.
+    mistaken: Option<(usize, Rc<Definition>)>,
 }
 
 impl Checker<'_> {

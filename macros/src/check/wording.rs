@@ -34,6 +34,14 @@ impl Inference<'_> {
             Ty::Tuple(_) => format!("({list}{})", if parts.len() == 1 { "," } else { "" }),
             Ty::Array(_, len) => format!("[{list}; {}]", self.count_name(len)),
             Ty::Option(_) => format!("Option<{list}>"),
+            Ty::Record(ref record) if record.arguments.is_empty() => {
+                record.definition.name.to_string()
+            }
+            Ty::Record(ref record) => {
+                let arguments: Vec<_> =
+                    record.arguments.iter().map(|&at| self.element_name(at)).collect();
+                format!("{}<{}>", record.definition.name, arguments.join(", "))
+            }
             Ty::View { rank, writable, .. } => {
                 let borrow = if writable { "&mut " } else { "&" };
                 match rank {
@@ -108,6 +116,8 @@ impl Inference<'_> {
             }
             Ty::Place { .. } => "read it with `.load()`",
             Ty::Option(_) => "open it with `if let Some(value) = ..`",
+            Ty::Record(record) if record.definition.is_enum => "test it with `match` or `matches!`",
+            Ty::Record(_) => "use one of its fields",
             Ty::Variable(_) => "give its `Option` a type, as in `let mut best: Option<f32> = None`",
             Ty::Never => "make it a statement of its own",
             _ if found.is_unit() => "end it with a value, with no `;` after that",

@@ -34,12 +34,16 @@ impl Writer<'_> {
 
     pub(super) fn call(self, expr: &Expr, call: &Call) -> TokenStream {
         let (span, path) = (expr.site.focus, &call.path);
-        if self.checked.callees[call.callee].function.role == Role::Constant {
+        let callee = &self.checked.callees[call.callee].function;
+        if callee.role == Role::Constant {
             return marked_constant(path, self.checked.ty(expr));
         }
-        let (mut generics, mut arguments) = (Vec::new(), Vec::new());
+        let (mut inherited, mut generics, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
         for (position, instance) in self.checked.instances[&expr.id].iter().enumerate() {
             match (*instance, call.generics.get(position)) {
+                (Instance::Type(element), _) if position < callee.header.inherited => {
+                    inherited.push(element)
+                }
                 (Instance::Type(element), _) => generics.push(self.element(element, span)),
                 (Instance::Count(count), _) => generics.push(self.count(count, span)),
                 (Instance::Value, Some(GenericArgument::Value(value))) => {
@@ -47,6 +51,9 @@ impl Writer<'_> {
                 }
                 (Instance::Value, _) => {}
             }
+        }
+        if let Some(owner) = &callee.owner {
+            return self.member_call(call, &owner.substituted(&inherited), &generics, &arguments);
         }
         let is_value = |argument: &Expr| !matches!(self.checked.ty(argument), Ty::Fn(_));
         let first =

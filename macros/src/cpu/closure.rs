@@ -3,6 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 
+use super::ty::copied;
 use super::{Writer, temporary};
 use crate::tree::*;
 
@@ -27,7 +28,13 @@ impl Writer<'_> {
             let name = self.local(id, span);
             match self.checked.locals[id] {
                 Ty::Fn(_) => quote_spanned!(span=> let #name = &#name;),
-                _ => quote_spanned!(span=> let #name = ::core::clone::Clone::clone(&#name);),
+                _ if self.checked.function.locals[id].reference == Some(Reference::Parameter) => {
+                    quote_spanned!(span=> let #name = &*#name;)
+                }
+                ref ty => {
+                    let copy = copied(ty, &name, span);
+                    quote_spanned!(span=> let #name = #copy;)
+                }
             }
         });
         quote_spanned!(span=> { #(#copies)* move #closure })

@@ -61,8 +61,9 @@ impl Writer<'_> {
             PatternKind::Wild => quote_spanned!(span=> _),
             &PatternKind::Bind(id) => {
                 let local = &self.checked.function.locals[id];
-                let mutable =
-                    (local.kind == LocalKind::Mutable).then(|| quote_spanned!(span=> mut));
+                let is_mutable = local.kind == LocalKind::Mutable
+                    && local.reference != Some(Reference::Parameter);
+                let mutable = is_mutable.then(|| quote_spanned!(span=> mut));
                 let name = self.local(id, local.name.span());
                 // `@ _` keeps rustc from taking the name for a constant, as the parser did not.
                 let anything = is_refutable.then(|| quote_spanned!(local.name.span()=> @ _));
@@ -85,6 +86,7 @@ impl Writer<'_> {
                 let item = self.pattern(item, is_refutable);
                 quote_spanned!(span=> ::core::option::Option::Some(#item))
             }
+            PatternKind::Record(record) => self.record_pattern(record, is_refutable, span),
             PatternKind::Equal(value) => self.pattern_value(value),
             PatternKind::Range { start, end, inclusive } => {
                 let [start, end] =

@@ -7,7 +7,7 @@ use quote::{ToTokens, quote_spanned};
 use syn::Ident;
 use tile_kernel_compiler::ir::{ElementOp, Piece};
 
-use super::ty::trait_of;
+use super::ty::{copied, trait_of};
 use super::{Writer, lang, temporary};
 use crate::tree::*;
 
@@ -51,7 +51,9 @@ impl<'a> Writer<'a> {
             | ExprKind::Array(_)
             | ExprKind::Repeat(..)
             | ExprKind::Option(_) => self.aggregate(expr),
+            ExprKind::Record(literal) => self.record_literal(expr, literal),
             ExprKind::Borrow { view, .. } => self.expr(view),
+            ExprKind::Lend { place, mutable } => self.lend(place, *mutable, span),
             ExprKind::Map(op, operands) => {
                 self.map(*op, operands.iter().map(|operand| self.typed(operand)).collect(), span)
             }
@@ -95,23 +97,26 @@ impl<'a> Writer<'a> {
     /// A variable or an item, cloned if it is `Copy` only in kernels.
     fn read(self, expr: &Expr) -> TokenStream {
         let (code, span) = (self.item(expr, false), expr.site.focus);
-        if let Ty::Fn(_) = self.checked.ty(expr) {
-            return quote_spanned!(span=> &#code);
-        } else if self.checked.ty(expr).contains(&|ty| matches!(ty, Ty::Tile(_) | Ty::Place { .. }))
-        {
-            return quote_spanned!(span=> ::core::clone::Clone::clone(&#code));
+        let is_moved = |ty: &Ty| matches!(ty, Ty::Tile(_) | Ty::Place { .. } | Ty::Record(_));
+        match self.checked.ty(expr) {
+            Ty::Fn(_) => quote_spanned!(span=> &#code),
+            ty if ty.contains(&is_moved) => copied(ty, &code, span),
+            _ => code,
         }
-        code
     }
 
-    fn item(self, expr: &Expr, is_assigned: bool) -> TokenStream {
+    pub(super) fn item(self, expr: &Expr, is_assigned: bool) -> TokenStream {
         let span = expr.site.focus;
         match &expr.kind {
-            &ExprKind::Local(id) => self.local(id, span).into_token_stream(),
-            ExprKind::Field(base, index) => {
-                let (base, index) =
-                    (self.item(base, is_assigned), syn::Index { index: *index as u32, span });
-                quote_spanned!(span=> #base.#index)
+            &ExprKind::Local(id) => {
+                match (self.local(id, span), self.checked.function.locals[id].reference) {
+                    (name, Some(Reference::Parameter)) => quote_spanned!(span=> (*#name)),
+                    (name, Some(Reference::Copied) | None) => name.into_token_stream(),
+                }
+            }
+            ExprKind::Field(base, member) => {
+                let base = self.item(base, is_assigned);
+                quote_spanned!(span=> #base.#member)
             }
             ExprKind::Index(view, index) if matches!(self.checked.ty(view), Ty::View { .. }) => {
                 let (lang, view, index) =
@@ -151,11 +156,11 @@ impl<'a> Writer<'a> {
                 quote_spanned!(span=> [#(#items),*])
             }
             ExprKind::Repeat(item, len) => {
-                let (item, len, name) =
-                    (self.expr(item), self.count(*len, span), temporary("item", span));
+                let (len, name) = (self.count(*len, span), temporary("item", span));
+                let (copy, item) = (copied(self.checked.ty(item), &name, span), self.expr(item));
                 quote_spanned! {span=> ({
                     let #name = #item;
-                    ::core::array::from_fn::<_, #len, _>(|_| ::core::clone::Clone::clone(&#name))
+                    ::core::array::from_fn::<_, #len, _>(|_| #copy)
                 })}
             }
             ExprKind::Option(Some(payload)) => {

@@ -8,6 +8,9 @@ mod closure;
 mod constant;
 mod control;
 mod expr;
+mod record;
+mod scalars;
+mod tile_type;
 mod ty;
 
 use proc_macro2::{Span, TokenStream};
@@ -18,17 +21,18 @@ use crate::check::Checked;
 use crate::shapes::without_shape;
 use crate::tree::*;
 pub(crate) use constant::{confirm_constant, constant};
+pub(crate) use tile_type::{outline, tile_impl, tile_type};
 
 /// The item that the launcher nests in its CPU entry.
 pub(crate) fn kernel(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
-    function(checked, item, quote!(fn __tile_kernel_body))
+    function(checked, &item.sig, quote!(fn __tile_kernel_body))
 }
 
 /// rustdoc is shown the signature as it was written.
 pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, .. } = item;
     let syn::Signature { unsafety, fn_token, ident, .. } = sig;
-    let real = function(checked, item, quote!(#(#attrs)* #vis #unsafety #fn_token #ident));
+    let real = function(checked, sig, quote!(#(#attrs)* #vis #unsafety #fn_token #ident));
     quote! {
         #[cfg(doc)]
         #(#attrs)*
@@ -52,24 +56,28 @@ pub(crate) fn draft(signature: &Checked, item: &syn::ItemFn) -> TokenStream {
     quote!(#vis fn #ident #generics(#(#parameters),*) -> #result #clause { #axes #block })
 }
 
-fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenStream {
-    let (function, written) = (&checked.function, &item.sig.generics);
+fn function(checked: &Checked, signature: &syn::Signature, head: TokenStream) -> TokenStream {
+    let (function, written) = (&checked.function, &signature.generics);
     let writer = Writer { checked, result: &function.result };
     let span = function.name.span();
 
-    let is_helper = function.role == Role::Helper;
-    let has_view = |ty: &Ty| ty.contains(&|ty| matches!(ty, Ty::View { .. }));
-    // A lifetime within `impl Takes<..>` needs a name.
+    // No plain function can hide a method, so that needs no mark.
+    let is_helper = function.role == Role::Helper && function.owner.is_none();
+    // A lifetime within `impl Takes<..>` needs a name, as does one that a `&mut` record may take on.
     let is_closure = |ty: &Ty| matches!(ty, Ty::Fn(_));
     let (closures, values): (Vec<&Ty>, Vec<&Ty>) =
         function.parameters.iter().map(|(_, ty)| ty).partition(|ty| is_closure(ty));
-    let is_named = has_view(&function.result)
-        || is_helper && values.first().into_iter().chain(&closures).any(|ty| has_view(ty));
-    let lifetime = if is_named { quote!('view) } else { quote!('_) };
-    let mut generics = Vec::from_iter(is_named.then(|| lifetime.clone()));
-    let (mut parameters, mut first) = (Vec::new(), None);
+    let is_inherited = function.owner.as_ref().is_some_and(Ty::has_view);
+    let is_named = function.result.has_view()
+        || function.lent.iter().any(|&id| checked.locals[id].has_view())
+        || closures.iter().chain(values.first().filter(|_| is_helper)).any(|ty| ty.has_view());
+    let lifetime = if is_named || is_inherited { quote!('view) } else { quote!('_) };
+    let mut generics = Vec::from_iter((is_named && !is_inherited).then(|| lifetime.clone()));
+    let (mut parameters, mut first, mut unwrap) = (Vec::new(), None, None);
     let declared = written.params.iter().filter(|p| !matches!(p, syn::GenericParam::Lifetime(_)));
-    for (generic, declared) in function.generics.iter().zip(declared) {
+    for (generic, declared) in
+        function.generics.iter().skip(function.header.inherited).zip(declared)
+    {
         if let GenericKind::Value(local, element) = generic.kind {
             let (name, ty) =
                 (writer.local(local, generic.name.span()), writer.element(element, span));
@@ -79,18 +87,29 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
             generics.push(quote!(#declared));
         }
     }
-    for ((pattern, ty), input) in function.parameters.iter().zip(&item.sig.inputs) {
-        let attributes = match input {
-            syn::FnArg::Typed(input) => without_shape(&input.attrs),
-            syn::FnArg::Receiver(_) => Vec::new(),
-        };
+    let inputs = signature.inputs.iter().zip(&function.header.passing);
+    for ((pattern, ty), (input, passing)) in function.parameters.iter().zip(inputs) {
         first = first.or((!is_closure(ty)).then_some(parameters.len()));
-        let ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
+        let mut ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
+        if let Passing::Reference { mutable } = passing {
+            let borrow = (is_helper && first == Some(parameters.len())).then(|| quote!('borrow));
+            if borrow.is_some() {
+                let outlived = is_named.then(|| quote!('view: 'borrow,));
+                generics.splice(..usize::from(is_named), [quote!(#outlived 'borrow)]);
+            }
+            let word = mutable.then(|| quote!(mut));
+            ty = quote!(&#borrow #word #ty);
+        }
         let pattern = writer.pattern(pattern, false);
-        parameters.push((attributes, pattern, ty));
+        match input {
+            syn::FnArg::Typed(input) => parameters.push((without_shape(&input.attrs), pattern, ty)),
+            syn::FnArg::Receiver(syn::Receiver { self_token, .. }) => {
+                unwrap = Some(quote!(let #pattern = #self_token;));
+                parameters.insert(0, (Vec::new(), quote!(#self_token), ty));
+            }
+        }
     }
     // The marks by which a kernel tells a helper from a plain function. The host sees neither.
-    let mut unwrap = None;
     if let Some((attributes, pattern, ty)) =
         first.filter(|_| is_helper).map(|first| &mut parameters[first])
     {
@@ -108,7 +127,7 @@ fn function(checked: &Checked, item: &syn::ItemFn, head: TokenStream) -> TokenSt
     let mentions = function.mentions.iter().map(|(path, mention)| ty::confirm(path, *mention));
     let (axes, body) = (writer.named_axes(), writer.expr(&function.body));
     let quiet = quote! {
-        #[allow(unused_parens, unused_braces, single_use_lifetimes, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #[allow(unused_parens, unused_braces, non_shorthand_field_patterns, single_use_lifetimes, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     };
     quote_spanned! {span=>
         #quiet
@@ -135,6 +154,9 @@ impl Writer<'_> {
         if *kind == LocalKind::Constant {
             // Under its own name it would be a pattern for any `const` of the user's module.
             return temporary(&format!("_{}_{id}", text.trim_matches('_').to_lowercase()), at);
+        } else if text == "self" {
+            // A `move` closure binds what it captures anew, which `self` does not allow.
+            return temporary("_self", at);
         }
         let mut name = name.clone();
         name.set_span(name.span().located_at(at));

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote_spanned};
 use syn::Ident;
 use tile_kernel_compiler::ir::{Domain, Element};
 
-use super::{Writer, lang};
+use super::{Writer, lang, temporary};
 use crate::tree::*;
 
 impl Writer<'_> {
@@ -35,6 +35,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn ty_in(self, ty: &Ty, lifetime: &TokenStream, span: Span) -> TokenStream {
+        if ty.has_record()
+            && let Some(name) = self.spelt(ty, lifetime, span)
+        {
+            return name;
+        }
         let element = ty.element().map(|element| self.element(element, span));
         let parts = ty.parts().iter().map(|part| self.ty_in(part, lifetime, span));
         let item = |name: &str| {
@@ -69,7 +74,7 @@ impl Writer<'_> {
                 quote_spanned!(span=> impl ::core::ops::Fn(#(#parameters),*) -> #result)
             }
             Ty::Shape => item("Sides"),
-            Ty::Never | Ty::Variable(_) => quote_spanned!(span=> _),
+            Ty::Record(_) | Ty::Never | Ty::Variable(_) => quote_spanned!(span=> _),
         }
     }
 
@@ -141,6 +146,32 @@ pub(super) fn placeholder(ty: &Ty, span: Span) -> TokenStream {
     match ty {
         Ty::Tuple(_) => quote_spanned!(span=> (#(#parts,)*)),
         Ty::Array(..) => quote_spanned!(span=> ::core::array::from_fn(|_| #(#parts)*)),
+        Ty::Record(_) => quote_spanned!(span=> ::tile_kernel::__private::Record::placeholder()),
         _ => quote_spanned!(span=> ::core::default::Default::default()),
+    }
+}
+
+/// A copy of what is at `place`. Every value is `Copy` in a kernel, whatever its type derives.
+pub(super) fn copied(ty: &Ty, place: &dyn ToTokens, span: Span) -> TokenStream {
+    let part = temporary("part", span);
+    let inner = |ty| copied(ty, &quote_spanned!(span=> (*#part)), span);
+    match ty {
+        Ty::Record(_) => quote_spanned!(span=> ::tile_kernel::__private::Record::copy(&#place)),
+        Ty::Tuple(items) if ty.has_record() => {
+            let items = items.iter().zip(0..).map(|(ty, index)| {
+                let index = syn::Index { index, span };
+                copied(ty, &quote_spanned!(span=> #part.#index), span)
+            });
+            quote_spanned!(span=> (match &#place { #part => (#(#items,)*) }))
+        }
+        Ty::Array(item, _) if ty.has_record() => {
+            let item = inner(item);
+            quote_spanned!(span=> <[_; _]>::each_ref(&#place).map(|#part| #item))
+        }
+        Ty::Option(payload) if ty.has_record() => {
+            let payload = inner(payload);
+            quote_spanned!(span=> ::core::option::Option::as_ref(&#place).map(|#part| #payload))
+        }
+        _ => quote_spanned!(span=> ::core::clone::Clone::clone(&#place)),
     }
 }

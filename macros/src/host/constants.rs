@@ -1,4 +1,5 @@
-//! The `#[tile_const]`s that stand for numbers and lists in an attribute.
+//! The `#[tile_const]`s that stand for numbers and lists in an attribute, and the aliases that stand
+//! for element types.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
@@ -8,9 +9,9 @@ use syn::{Expr, Generics, Ident, Path};
 use super::attribute::{self, Entry, Value};
 use super::{list, refuse};
 use crate::check::Checked;
-use crate::parse::{is_constant_name, path_text};
+use crate::parse::{is_constant_name, is_type_path, path_text};
 use crate::program::Program;
-use crate::tree::{Callee, Role, Site, Ty};
+use crate::tree::{Callee, Function, Role, Site, Ty};
 use crate::{cpu, lower};
 
 /// Each once. An attribute that does not parse names none, and is refused later.
@@ -30,26 +31,30 @@ pub(crate) fn named_constants(attribute: &TokenStream, generics: &Generics) -> V
 #[derive(Default)]
 pub(crate) struct Constants<'a> {
     program: Option<&'a syn::Result<Program>>,
-    fetched: Vec<(&'a Callee, &'a Checked)>,
+    /// The id of the unit at each path.
+    names: Vec<(String, u64)>,
 }
 
 impl<'a> Constants<'a> {
-    /// Those of a kernel's own attribute, which are among its callees.
+    /// Those of a kernel's own attribute.
     pub(crate) fn of_root(program: &'a syn::Result<Program>) -> Self {
-        let roots = program.iter().map(|program| &program.root);
-        let fetched = roots.flat_map(|root| root.function.callees.iter().zip(&root.callees));
-        let fetched = fetched.map(|(callee, checked)| (callee, &**checked)).collect();
-        Self { program: Some(program), fetched }
+        let names = program.iter().flat_map(|program| program.names.clone()).collect();
+        Self { program: Some(program), names }
     }
 
     /// Those of a specialisation, with the id of each.
     pub(crate) fn of_units(
         program: &'a syn::Result<Program>,
-        callees: &'a [Callee],
+        callees: &[Callee],
         ids: &[u64],
     ) -> Self {
-        let unit = |(callee, &id)| Some((callee, program.as_ref().ok()?.unit(id)?));
-        Self { program: Some(program), fetched: callees.iter().zip(ids).filter_map(unit).collect() }
+        let names = callees.iter().zip(ids).map(|(callee, &id)| (callee.name.clone(), id));
+        Self { program: Some(program), names: names.collect() }
+    }
+
+    /// The kernel that they were fetched for, or its mistake.
+    pub(super) fn root(&self) -> Option<syn::Result<&'a Function>> {
+        Some(self.program?.as_ref().map(|program| &program.root.function).map_err(Clone::clone))
     }
 
     /// Has rustc confirm that no plain constant hides one of those that `attribute` names.
@@ -71,15 +76,24 @@ impl<'a> Constants<'a> {
         failure.map_or(Ok(entries), Err)
     }
 
-    fn find(&self, path: &Path) -> Option<&'a Checked> {
+    fn unit(&self, path: &Path) -> Option<(&'a Program, u64)> {
         let name = path_text(path);
-        let found = self.fetched.iter().find(|(callee, _)| callee.name == name);
-        found.map(|found| found.1).filter(|checked| checked.function.role == Role::Constant)
+        Some((self.program?.as_ref().ok()?, self.names.iter().find(|known| known.0 == name)?.1))
+    }
+
+    fn find(&self, path: &Path) -> Option<&'a Checked> {
+        let (program, id) = self.unit(path)?;
+        program.unit(id).filter(|checked| checked.function.role == Role::Constant)
     }
 
     fn value(&self, path: &Path) -> syn::Result<Expr> {
         let name = path_text(path);
         let program = self.program.map(Result::as_ref).transpose().map_err(Clone::clone)?;
+        if let Some(known) = self.unit(path).and_then(|(program, id)| program.aliased_element(id)) {
+            return syn::parse2(known.path(Site::of(path).focus));
+        } else if !is_constant_path(path) {
+            return refuse(path, list::NOT_AN_ELEMENT);
+        }
         let Some((program, constant)) = program.zip(self.find(path)) else {
             return refuse(path, format!("`{name}` is not a `#[tile_const]`; write a number"));
         };
@@ -105,7 +119,13 @@ impl<'a> Constants<'a> {
     }
 }
 
-/// Offers `replace` each name in capitals that stands where a number or a list of them may.
+fn is_constant_path(path: &Path) -> bool {
+    path.segments
+        .last()
+        .is_some_and(|last| last.arguments.is_none() && is_constant_name(&last.ident.to_string()))
+}
+
+/// Offers `replace` each name with a capital that stands where a number, a type or a list may.
 fn replace_names(
     entries: &mut [Entry],
     generics: &Generics,
@@ -115,8 +135,7 @@ fn replace_names(
     let own: Vec<Ident> = own.chain(entries.iter().map(|entry| &entry.name)).cloned().collect();
     for Entry { name, value } in entries {
         let is_other =
-            ["grid", "requires", "key", "fast_math", "keep_ir"].iter().any(|n| name == n)
-                || generics.type_params().any(|parameter| parameter.ident == *name);
+            ["grid", "requires", "key", "fast_math", "keep_ir"].iter().any(|n| name == n);
         match value {
             Value::Rows(rows) => {
                 rows.iter_mut().for_each(|row| replace_names(&mut row.entries, generics, replace));
@@ -146,10 +165,7 @@ impl VisitMut for Names<'_> {
             }
             Expr::Path(syn::ExprPath { qself: None, path, .. }) => {
                 let is_own = self.own.iter().any(|own| path.is_ident(own) && own != self.entry);
-                let is_constant = path.segments.last().is_some_and(|last| {
-                    last.arguments.is_none() && is_constant_name(&last.ident.to_string())
-                });
-                if is_constant
+                if (is_constant_path(path) || is_type_path(path))
                     && !is_own
                     && let Some(value) = (self.replace)(path)
                 {

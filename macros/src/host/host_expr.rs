@@ -76,6 +76,7 @@ impl HostExpr {
     pub(super) fn new(written: &Expr, scope: &Scope<'_>) -> syn::Result<Self> {
         let mut expr = written.clone();
         ExpandMatches.visit_expr_mut(&mut expr);
+        NameFields(scope.arguments).visit_expr_mut(&mut expr);
         let (variables, items, locals) = Default::default();
         let mut search = Search { scope, variables, items, locals, error: None };
         search.visit_expr(&expr);
@@ -116,6 +117,29 @@ impl VisitMut for ExpandMatches {
             let arms = quote::quote!(#pattern #(if #guard)* => true, _ => false);
             if let Ok(expanded) = syn::parse2(quote::quote!((match (#subject) { #arms }))) {
                 *expr = expanded;
+            }
+        }
+        syn::visit_mut::visit_expr_mut(self, expr);
+    }
+}
+
+fn is_part_of(argument: &Argument, parameter: &str) -> bool {
+    argument.part.as_ref().is_some_and(|part| part.split(['.', ':']).next() == Some(parameter))
+}
+
+/// Replaces each field of a struct argument by the argument that it is spread to.
+struct NameFields<'a>(&'a [Argument]);
+
+impl VisitMut for NameFields<'_> {
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        if matches!(expr, Expr::Field(_) | Expr::Index(_))
+            && self.0.iter().any(|a| a.part.is_some())
+        {
+            let text = Some(text::as_written(&*expr).replace("r#", ""));
+            if let Some(argument) = self.0.iter().find(|argument| argument.part == text) {
+                let mut name = argument.name.clone();
+                name.set_span(crate::tree::Site::of(expr).focus);
+                *expr = syn::parse_quote!(#name);
             }
         }
         syn::visit_mut::visit_expr_mut(self, expr);
@@ -170,6 +194,11 @@ impl Visit<'_> for Search<'_> {
         if self.note(name) || self.locals.contains(name) || self.items.contains(name) {
         } else if is_constant_name(&text) {
             self.items.push(name.clone());
+        } else if self.scope.arguments.iter().any(|argument| is_part_of(argument, &text)) {
+            self.refuse(
+                name,
+                format!("here only a struct's scalars can be used; name one, as in `{name}.field`"),
+            );
         } else if !text.starts_with(char::is_uppercase) {
             let known: Vec<String> = self.scope.all().map(|(name, _)| name.to_string()).collect();
             let advice = match closest(&text, known.iter().map(String::as_str)) {

@@ -5,6 +5,8 @@ use quote::{ToTokens, quote};
 use syn::Ident;
 use tile_kernel_compiler::ir::ArgumentKind;
 
+use super::signature::Parameter;
+use super::spread::Spread;
 use super::text::as_written;
 use super::{Declaration, Head, functions, plain};
 use crate::declaration::{Argument, ElementType, Primitive};
@@ -98,26 +100,26 @@ fn function(declaration: &Declaration) -> TokenStream {
     let attrs = attrs.iter().filter(|attr| !is_lint(attr));
     let types = type_names(declaration);
     let choice = type_choice(types.iter().map(ToTokens::to_token_stream));
+    let bounds = record_bounds(declaration);
     let supported =
-        (!types.is_empty()).then(|| quote!(where #name: ::tile_kernel::Supports<#choice>));
-    let parameters = arguments.iter().map(parameter);
-    let values = arguments.iter().map(|argument| {
-        let name = &argument.name;
-        let convert = match argument.kind {
-            ArgumentKind::Scalar if argument.optional => quote!(optional_scalar),
-            ArgumentKind::Scalar => quote!(scalar),
-            ArgumentKind::Slice { writable: false } => quote!(slice),
-            ArgumentKind::Slice { writable: true } => quote!(slice_mut),
-            ArgumentKind::Tensor { writable: false, .. } => quote!(tensor),
-            ArgumentKind::Tensor { writable: true, .. } => quote!(tensor_mut),
+        (!types.is_empty()).then(|| quote!(where #name: ::tile_kernel::Supports<#choice>, #bounds));
+    let (mut parameters, mut spreads, mut values) = (Vec::new(), Vec::new(), Vec::new());
+    for Parameter { first, spread } in &declaration.parameters {
+        let Some(spread) = spread else {
+            parameters.push(parameter(&arguments[*first]));
+            values.push(erased(&arguments[*first]));
+            continue;
         };
-        let convert = quote!(::tile_kernel::__private::Argument::#convert);
-        if argument.optional && argument.kind != ArgumentKind::Scalar {
-            quote!(#name.map_or(::tile_kernel::__private::Argument::NONE, #convert))
-        } else {
-            quote!(#convert(#name))
-        }
-    });
+        let (name, words) = (&spread.name, spread.words());
+        parameters.push(spread.parameter(declaration.original.is_some()));
+        spreads.push(quote!(#[allow(unused_variables)] let #name = #words;));
+        values.extend(arguments[*first..][..spread.len].iter().enumerate().map(
+            |(at, argument)| {
+                let element = element_type(&argument.element);
+                quote!(::tile_kernel::__private::Argument::word::<#element>(#name[#at]))
+            },
+        ));
+    }
     let (count, inputs) = (arguments.len(), local("arguments"));
     let documented = declaration.original.as_ref().filter(|_| declaration.head.attrs.is_empty());
     let doc = documented.and_then(|original| original.segments.last()).map(|original| {
@@ -131,18 +133,49 @@ fn function(declaration: &Declaration) -> TokenStream {
         #doc
         #(#attrs)*
         #(#[doc = #contract])*
-        #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
+        #[allow(dead_code, non_snake_case, clippy::too_many_arguments, clippy::multiple_bound_locations, clippy::needless_pass_by_value)]
         #vis fn #name<'a, #(#types: ::tile_kernel::Element),*>(
             #(#parameters),*
         ) -> ::tile_kernel::Launch<'a, #name, #count>
         #supported
         {
+            #(#spreads)*
             let #inputs = [#(#values),*];
             // SAFETY: the arguments and the entry were both generated from the kernel's signature.
             unsafe {
                 ::tile_kernel::Launch::new(#inputs, &<#name as ::tile_kernel::Supports<#choice>>::ENTRY)
             }
         }
+    }
+}
+
+/// The kernel's own bounds, where the launcher names a record that may need them.
+fn record_bounds(
+    Declaration { parameters, generics, original, .. }: &Declaration,
+) -> Option<TokenStream> {
+    let names_record = original.is_none() && parameters.iter().any(|each| each.spread.is_some());
+    let bounds =
+        generics.type_params().map(|syn::TypeParam { ident, bounds, .. }| quote!(#ident: #bounds));
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    names_record.then(|| quote!(#(#bounds,)* #(#predicates,)*))
+}
+
+/// The runtime's `Argument` for a parameter of the launcher.
+fn erased(argument: &Argument) -> TokenStream {
+    let name = &argument.name;
+    let convert = match argument.kind {
+        ArgumentKind::Scalar if argument.optional => quote!(optional_scalar),
+        ArgumentKind::Scalar => quote!(scalar),
+        ArgumentKind::Slice { writable: false } => quote!(slice),
+        ArgumentKind::Slice { writable: true } => quote!(slice_mut),
+        ArgumentKind::Tensor { writable: false, .. } => quote!(tensor),
+        ArgumentKind::Tensor { writable: true, .. } => quote!(tensor_mut),
+    };
+    let convert = quote!(::tile_kernel::__private::Argument::#convert);
+    if argument.optional && argument.kind != ArgumentKind::Scalar {
+        quote!(#name.map_or(::tile_kernel::__private::Argument::NONE, #convert))
+    } else {
+        quote!(#convert(#name))
     }
 }
 
@@ -205,21 +238,31 @@ fn cpu_function(declaration: &Declaration, body: Option<TokenStream>) -> TokenSt
     let lints = head.attrs.iter().filter(|attr| is_lint(attr));
     let (bounded, clause) = (generics.type_params(), &generics.where_clause);
     let types = type_names(declaration);
-    let locals: Vec<_> = (0..arguments.len()).map(|i| local(&format!("argument_{i}"))).collect();
-    let values = arguments.iter().enumerate().map(|(position, argument)| {
-        let value = match argument.kind {
+    let (mut bindings, mut values) = (Vec::new(), Vec::new());
+    for &Parameter { first: position, ref spread } in &declaration.parameters {
+        // A record need not be `Copy`, so each program makes its own.
+        if let Some(Spread { len, .. }) = spread {
+            values.push(quote!(#call.record::<_, #len>(#position)));
+            continue;
+        }
+        let (argument, name) = (&arguments[position], local(&format!("argument_{position}")));
+        let mut value = match argument.kind {
             ArgumentKind::Scalar => quote!(#call.scalar(#position)),
             // SAFETY: the caller passes arguments of the kernel's signature.
             _ => quote!(unsafe { #call.view(#position) }),
         };
-        if argument.optional { quote!(#call.is_some(#position).then(|| #value)) } else { value }
-    });
+        if argument.optional {
+            value = quote!(#call.is_some(#position).then(|| #value));
+        }
+        bindings.push(quote!(let #name = #value;));
+        values.push(quote!(#name));
+    }
     let constants = (0..space.constants.len()).map(|position| quote!(#call.constant(#position)));
     let run = match body {
         Some(body) => quote! {
             #body
-            #(let #locals = #values;)*
-            #call.run(&|| __tile_kernel_body::<#(#types),*>(#(#constants,)* #(#locals),*))
+            #(#bindings)*
+            #call.run(&|| __tile_kernel_body::<#(#types),*>(#(#constants,)* #(#values),*))
         },
         // The crate has an error, so this never runs.
         None => quote!(#call.run(&|| {})),
@@ -275,7 +318,7 @@ fn optional(argument: &Argument, ty: TokenStream) -> TokenStream {
     if argument.optional { quote!(::core::option::Option<#ty>) } else { ty }
 }
 
-fn element_type(element: &ElementType) -> TokenStream {
+pub(super) fn element_type(element: &ElementType) -> TokenStream {
     match element {
         ElementType::Known(primitive) => primitive.path(Span::call_site()),
         ElementType::Generic(name) => name.to_token_stream(),

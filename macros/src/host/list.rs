@@ -6,7 +6,7 @@ use super::refuse;
 use crate::declaration::Primitive;
 
 pub(super) const NOT_AN_ELEMENT: &str = "this is not an element type; write `bool`, an integer of \
-    up to 64 bits, `f16`, `bf16`, `f32`, `f64`, `f8e4m3` or `f8e5m2` by its own name";
+    up to 64 bits, `f16`, `bf16`, `f32`, `f64`, `f8e4m3`, `f8e5m2`, or a `#[tile_type]` alias of one";
 
 /// Looks through the invisible parentheses of `macro_rules!`.
 pub(super) fn ungrouped(expr: &Expr) -> &Expr {

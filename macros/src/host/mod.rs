@@ -14,6 +14,7 @@ mod list;
 mod memo;
 mod signature;
 mod space;
+mod spread;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -42,6 +43,7 @@ pub(crate) struct Head {
 /// A kernel's attribute and signature, checked against each other.
 pub(crate) struct Declaration {
     pub(crate) arguments: Vec<Argument>,
+    parameters: Vec<signature::Parameter>,
     /// Types vary slowest, then what the arguments choose, then what the tuner chooses.
     pub(crate) variants: Vec<Variant>,
     /// What its `#[shape]`s bind.
@@ -60,10 +62,10 @@ impl Declaration {
         item: &syn::ItemFn,
         constants: &Constants<'_>,
     ) -> syn::Result<Self> {
-        let signature = signature::parse(&item.sig)?;
+        let signature = signature::parse(&item.sig, constants)?;
         let mut space = Space::new(signature.types, signature.constants);
         let name = item.sig.ident.clone();
-        let Shapes { names, written } = Shapes::parse(&item.sig)?;
+        let Shapes { names, written } = spread::shapes(&item.sig, &signature.parameters)?;
         let scope = space.scope(&signature.arguments, &names);
         let axes = conditions::of_axes(&written, &scope)?;
         space.apply(constants.resolve(attribute, &item.sig.generics)?, &scope)?;
@@ -71,6 +73,7 @@ impl Declaration {
         Ok(Self {
             variants: space.variants(&name)?,
             arguments: signature.arguments,
+            parameters: signature.parameters,
             names,
             shapes: written,
             head: Head { attrs: item.attrs.clone(), vis: item.vis.clone(), name },

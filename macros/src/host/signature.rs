@@ -4,12 +4,16 @@ use syn::{FnArg, GenericArgument, GenericParam, Ident, Pat, PathArguments, Type,
 use tile_kernel_compiler::ir::{self, ArgumentKind};
 use tile_kernel_compiler::output::MAX_TENSOR_MAPS;
 
-use super::{list, refuse};
+use super::spread::{self, Spread};
+use super::{Constants, list, refuse};
 use crate::declaration::{Argument, ElementType, Primitive};
 use crate::grouping::bare_ty;
+use crate::limits::ARGUMENTS;
 
-/// The runtime keeps a launch's parameter addresses on the stack.
-const MAX_ARGUMENTS: usize = 256;
+pub(super) const EXPECTED: &str = "a kernel's argument is a scalar, `&[T]`, `&mut [T]`, \
+    `&Tensor<T, RANK>`, `&mut Tensor<T, RANK>`, a `#[tile_type]` of scalars, or an `Option` of one \
+    of those";
+
 /// The runtime keeps a launch's flags in a `u128`.
 const MAX_FLAGS: usize = 128;
 /// CUDA's limit on a kernel's parameters.
@@ -21,6 +25,14 @@ pub(super) struct Signature {
     pub(super) types: Vec<TypeParameter>,
     pub(super) constants: Vec<Ident>,
     pub(super) arguments: Vec<Argument>,
+    pub(super) parameters: Vec<Parameter>,
+}
+
+/// One of the function's parameters, which is one argument unless it is spread.
+pub(super) struct Parameter {
+    /// The position of its first argument.
+    pub(super) first: usize,
+    pub(super) spread: Option<Spread>,
 }
 
 pub(super) struct TypeParameter {
@@ -29,21 +41,31 @@ pub(super) struct TypeParameter {
     pub(super) bounds: Vec<Ident>,
 }
 
-pub(super) fn parse(signature: &syn::Signature) -> syn::Result<Signature> {
+pub(super) fn parse(signature: &syn::Signature, fetched: &Constants<'_>) -> syn::Result<Signature> {
     check_qualifiers(signature)?;
     let (types, constants) = parse_generics(&signature.generics)?;
     let names: Vec<Ident> = types.iter().map(|parameter| parameter.name.clone()).collect();
-    let mut arguments: Vec<Argument> = Vec::new();
-    for input in &signature.inputs {
-        let argument = parse_argument(input, &names)?;
-        let name = &argument.name;
-        if arguments.iter().any(|earlier| earlier.name == *name) || constants.contains(name) {
-            return refuse(name, format!("the name `{name}` is taken; choose another"));
+    let (mut arguments, mut parameters) = (Vec::<Argument>::new(), Vec::new());
+    for (position, input) in signature.inputs.iter().enumerate() {
+        let (name, written) = named(input)?;
+        let kernel = spread::names_a_type(written, &signature.generics).then(|| fetched.root());
+        let (own, spread) = match kernel.flatten().transpose()? {
+            Some(kernel) => {
+                spread::arguments(kernel, name, written, &kernel.parameters[position].1)?
+            }
+            None => (vec![parse_argument(input, &names)?], None),
+        };
+        parameters.push(Parameter { first: arguments.len(), spread });
+        for argument in own {
+            let name = &argument.name;
+            if arguments.iter().any(|earlier| earlier.name == *name) || constants.contains(name) {
+                return refuse(name, format!("the name `{name}` is taken; choose another"));
+            }
+            arguments.push(argument);
         }
-        arguments.push(argument);
     }
     check_limits(&signature.ident, &arguments)?;
-    Ok(Signature { types, constants, arguments })
+    Ok(Signature { types, constants, arguments, parameters })
 }
 
 fn check_qualifiers(signature: &syn::Signature) -> syn::Result<()> {
@@ -132,29 +154,38 @@ fn trait_names<'a>(
     })
 }
 
-pub(super) fn parse_argument(input: &FnArg, generic: &[Ident]) -> syn::Result<Argument> {
+fn named(input: &FnArg) -> syn::Result<(&Ident, &Type)> {
     let FnArg::Typed(typed) = input else {
         return refuse(input, "a kernel is a free function; it cannot take `self`");
     };
     let Pat::Ident(syn::PatIdent { ident, by_ref: None, subpat: None, .. }) = &*typed.pat else {
         return refuse(&typed.pat, "give this argument a plain name, such as `x` or `_x`");
     };
-    let (ty, optional) = match generic_arguments(&typed.ty, "Option").as_deref() {
-        Some([GenericArgument::Type(inner)]) => (inner, true),
-        _ => (&*typed.ty, false),
-    };
-    let (element, kind) = parse_type(ty, generic)?;
-    Ok(Argument { name: ident.clone(), element, kind, optional })
+    Ok((ident, &typed.ty))
+}
+
+/// An argument whose type is written out.
+pub(super) fn parse_argument(input: &FnArg, generic: &[Ident]) -> syn::Result<Argument> {
+    let (name, written) = named(input)?;
+    let payload = optional(written);
+    let (element, kind) = parse_type(payload.unwrap_or(written), generic)?;
+    Ok(Argument { name: name.clone(), element, kind, optional: payload.is_some(), part: None })
+}
+
+/// What an `Option` holds.
+pub(super) fn optional(ty: &Type) -> Option<&Type> {
+    match generic_arguments(ty, "Option").as_deref() {
+        Some([GenericArgument::Type(inner)]) => Some(inner),
+        _ => None,
+    }
 }
 
 fn parse_type(ty: &Type, generic: &[Ident]) -> syn::Result<(ElementType, ArgumentKind)> {
-    let expected = "a kernel's argument is a scalar, `&[T]`, `&mut [T]`, `&Tensor<T, RANK>`, \
-                    `&mut Tensor<T, RANK>`, or an `Option` of one of those";
     let Type::Reference(reference) = bare_ty(ty) else {
         if generic_arguments(ty, "Tensor").is_some() {
             return refuse(ty, "take a tensor by reference: `&Tensor<..>` or `&mut Tensor<..>`");
         }
-        let element = parse_element(ty, generic).or_else(|_| refuse(ty, expected))?;
+        let element = parse_element(ty, generic).or_else(|_| refuse(ty, EXPECTED))?;
         return Ok((element, ArgumentKind::Scalar));
     };
     let writable = reference.mutability.is_some();
@@ -178,7 +209,7 @@ fn parse_type(ty: &Type, generic: &[Ident]) -> syn::Result<(ElementType, Argumen
         Some(_) => {
             refuse(&reference.elem, "a tensor has an element type and a rank: `Tensor<f32, 2>`")
         }
-        None => refuse(ty, expected),
+        None => refuse(ty, EXPECTED),
     }
 }
 
@@ -203,8 +234,8 @@ fn check_limits(kernel: &Ident, arguments: &[Argument]) -> syn::Result<()> {
         usize::from(a.optional) + usize::from(a.kind == ArgumentKind::Scalar && may_be_bool(a))
     };
     let limits = [
-        ("arguments", arguments.len(), MAX_ARGUMENTS),
-        ("flags and `Option`s", arguments.iter().map(flags).sum(), MAX_FLAGS),
+        ("arguments", arguments.len(), ARGUMENTS),
+        ("flags, variants and `Option`s", arguments.iter().map(flags).sum(), MAX_FLAGS),
     ];
     if let Some((what, count, limit)) = limits.into_iter().find(|&(_, count, limit)| count > limit)
     {

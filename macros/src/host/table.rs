@@ -116,7 +116,7 @@ fn flags(declaration: &Declaration) -> Vec<TokenStream> {
         };
         let is_flag = argument.kind == ir::ArgumentKind::Scalar
             && types.iter().any(|ty| ty.element() == ir::Element::Bool);
-        let name = plain(&argument.name);
+        let name = argument.part.clone().unwrap_or_else(|| plain(&argument.name));
         if argument.optional {
             flags.push(quote!(__tk::Flag { name: #name, argument: #position, presence: true }));
         }

@@ -4,6 +4,7 @@ use tile_kernel_compiler::ir::{Element, ElementOp, Fault};
 
 use super::Lowerer;
 use super::flow::{Body, Destination, Flow, Merge, Stop};
+use super::record::opened;
 use super::value::{Kind, Operand, Value};
 use crate::tree::*;
 
@@ -76,6 +77,8 @@ impl<'a> Lowerer<'a> {
     pub(super) fn set(&mut self, id: LocalId, value: Value) {
         if let Value::One(Operand::Ir(operand)) = value {
             self.ir.name(operand, &self.frame.checked.function.locals[id].text);
+        } else if let Some(record) = self.frame.checked.locals[id].record() {
+            self.name_fields(record, &value);
         }
         self.frame.locals[id] = value;
     }
@@ -88,6 +91,14 @@ impl<'a> Lowerer<'a> {
             }
             PatternKind::Option(Some(item)) => {
                 value.items().iter().skip(1).for_each(|payload| self.bind(item, payload));
+            }
+            PatternKind::Record(record) => {
+                if let (_, Some(fields)) = opened(record, value) {
+                    record
+                        .items
+                        .iter()
+                        .for_each(|(at, _, item)| self.bind(item, &fields.items()[*at]));
+                }
             }
             _ => {}
         }
@@ -110,6 +121,15 @@ impl<'a> Lowerer<'a> {
                     tests.extend([is_some.operand(), self.matches(item, payload)?])
                 }
                 _ => tests.push(Operand::FALSE),
+            },
+            PatternKind::Record(record) => match opened(record, value) {
+                (is_case, Some(fields)) => {
+                    tests.push(is_case);
+                    for (position, _, item) in &record.items {
+                        tests.push(self.matches(item, &fields.items()[*position])?);
+                    }
+                }
+                (_, None) => tests.push(Operand::FALSE),
             },
             PatternKind::Equal(other) => tests.push(self.compare(value, ElementOp::Eq, other)?),
             PatternKind::Range { start, end, inclusive } => {

@@ -74,11 +74,15 @@ impl<'a> Lowerer<'a> {
             }
             ExprKind::Repeat(item, len) => self.repeated(item, *len),
             ExprKind::Option(payload) => self.option(expr, payload.as_deref()),
-            ExprKind::Field(base, index) => {
-                self.expr(base).map(|base| base.items()[*index].clone())
+            ExprKind::Record(literal) => self.record_literal(expr, literal),
+            ExprKind::Field(base, member) => {
+                let position = self.frame.checked.ty(base).position(member).unwrap_or(0);
+                self.expr(base).map(|base| base.items()[position].clone())
             }
             ExprKind::Index(base, index) => self.index(site, base, index),
-            ExprKind::Borrow { view, .. } => self.expr(view),
+            ExprKind::Borrow { view: inner, .. } | ExprKind::Lend { place: inner, .. } => {
+                self.expr(inner)
+            }
             ExprKind::Map(op, operands) => self.operator(site, *op, operands),
             ExprKind::Lazy(op, operands, assigned) => {
                 self.lazy(*op, operands, Merge { site, assigned })
@@ -125,7 +129,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn variable(&self, site: Site, id: LocalId) -> Flow<Value> {
+    pub(super) fn variable(&self, site: Site, id: LocalId) -> Flow<Value> {
         match &self.frame.locals[id] {
             Value::Group(Kind::Deferred, items) if items.is_empty() => {
                 refuse!(site, "{}", self.frame.checked.function.locals[id].unassigned())
@@ -181,19 +185,6 @@ impl<'a> Lowerer<'a> {
         Ok(Value::group(Kind::Option, std::iter::once(is_some).chain(payload)))
     }
 
-    /// A value of a type that is all scalars.
-    fn zeroed(&mut self, ty: &Ty) -> Option<Value> {
-        let items = match ty {
-            &Ty::Scalar(element) => return Some(self.zero(self.frame.element(element)).into()),
-            Ty::Tuple(items) => {
-                items.iter().map(|item| self.zeroed(item)).collect::<Option<_>>()?
-            }
-            Ty::Array(item, len) => vec![self.zeroed(item)?; self.frame.count(*len)],
-            _ => return None,
-        };
-        Some(Value::group(Kind::List, items))
-    }
-
     fn index(&mut self, site: Site, base: &'a Expr, written: &'a Expr) -> Flow<Value> {
         let (base, index) = (self.expr(base)?, self.expr(written)?);
         if let Value::Group(Kind::List, items) = &base {
@@ -205,7 +196,7 @@ impl<'a> Lowerer<'a> {
         self.access(site, Method::Load, &place, &[])
     }
 
-    fn item_position(site: Site, index: &Value, len: usize) -> Flow<usize> {
+    pub(super) fn item_position(site: Site, index: &Value, len: usize) -> Flow<usize> {
         match index.operand() {
             Operand::Constant(_, index) if index < len as i128 => Ok(index as usize),
             Operand::Constant(_, index) => {
@@ -304,45 +295,12 @@ impl<'a> Lowerer<'a> {
                 self.access(site, Method::Store, &place, &[(site, new.operand())]).map(drop)
             }
             _ => {
-                let (id, path) = self.path(target)?;
-                let is_replaced = path.is_empty() && op.is_none();
-                let mut chain =
-                    vec![if is_replaced { Value::unit() } else { self.variable(target.site, id)? }];
-                for &position in &path {
-                    chain.push(chain[chain.len() - 1].items()[position].clone());
-                }
-                let mut new = combine(self, &chain[path.len()])?;
-                for (group, &position) in chain.iter().zip(&path).rev() {
-                    let mut items = group.items().to_vec();
-                    items[position] = new;
-                    new = Value::group(Kind::List, items);
-                }
-                self.frame.assignments[id] = Some(site);
-                self.set(id, new.clone());
-                if self.frame.checked.function.locals[id].is_deferred {
-                    self.frame.locals[id] = Value::group(Kind::Deferred, [new]);
-                }
-                Ok(())
+                let slot = self.slot(target)?;
+                let old = op.map_or(Ok(Value::unit()), |_| self.read_slot(&slot))?;
+                let new = combine(self, &old)?;
+                self.write_slot(site, &slot, new)
             }
         }
-    }
-
-    /// The variable that an assignment changes, and the way to the item in it.
-    fn path(&mut self, target: &'a Expr) -> Flow<(LocalId, Vec<usize>)> {
-        let (base, index) = match &target.kind {
-            &ExprKind::Local(id) => return Ok((id, Vec::new())),
-            ExprKind::Field(base, index) => (base, Err(*index)),
-            ExprKind::Index(base, index) => (base, Ok(index)),
-            _ => refuse!(target.site, "only variables and `x[i]` can be assigned"),
-        };
-        let (id, mut path) = self.path(base)?;
-        path.push(match (index, self.frame.checked.ty(base)) {
-            (Ok(index), Ty::Array(_, len)) => {
-                Self::item_position(index.site, &self.expr(index)?, self.frame.count(*len))?
-            }
-            (index, _) => index.err().unwrap_or(0),
-        });
-        Ok((id, path))
     }
 
     fn assertion(

@@ -55,6 +55,8 @@ pub(super) struct Merge<'a> {
 enum Mismatch {
     Shape(ir::Shape, ir::Shape),
     Memory,
+    /// Only in these arguments, which must form a pool.
+    Arguments([usize; 2]),
     Payload,
 }
 
@@ -82,6 +84,9 @@ impl<'a> Lowerer<'a> {
         let mut operands = Vec::new();
         for (position, (model, value)) in model.items().iter().zip(state.items()).enumerate() {
             if let Err(mismatch) = self.conform_value(model, value, &mut operands) {
+                if let Mismatch::Arguments(pair) = mismatch {
+                    self.rivals = Some(pair);
+                }
                 let variable = position.checked_sub(1).map(|position| merge.assigned[position]);
                 return Err(self.explain(mismatch, variable, merge.site).into());
             }
@@ -118,6 +123,12 @@ impl<'a> Lowerer<'a> {
                 }
                 Ok(())
             }
+            (Value::Group(expected, _), Value::Group(kind, _))
+                if let Some(pair @ [a, b]) = expected.rivals(*kind)
+                    && self.arguments[a].kind.rank() == self.arguments[b].kind.rank() =>
+            {
+                Err(Mismatch::Arguments(pair))
+            }
             _ => Err(Mismatch::Memory),
         }
     }
@@ -131,13 +142,13 @@ impl<'a> Lowerer<'a> {
                 "{subject} has shape {first:?} on one path and {second:?} on another; a tile keeps \
                  one shape through loops and branches, so give it the same on both"
             ),
-            Mismatch::Memory => format!(
-                "{subject} differs between paths in its argument, its axes or its hints; load or \
-                 store on each path, and let only the values meet"
+            Mismatch::Memory | Mismatch::Arguments(_) => format!(
+                "{subject} differs between paths in the axes of its argument, or in its hints; load \
+                 or store on each path, and let only the values meet"
             ),
             Mismatch::Payload => format!(
-                "{subject} is `None` before it is a tile or a view, so its shape or argument is not \
-                 known there; choose with `if` and `else`, or keep a `bool` beside a plain value"
+                "{subject} is `None` or another variant before it holds a tile or a view, whose \
+                 shape or argument is then not known; choose with `if` and `else`, or keep a `bool` beside a plain value"
             ),
         })
     }

@@ -1,6 +1,7 @@
-//! Calls of helpers, which are inlined.
+//! Calls of helpers and of records' functions, which are inlined.
 
 use super::flow::{Destination, Flow, Merge, Stop};
+use super::slot::Slot;
 use super::value::{Operand, Value};
 use super::{Frame, Lowerer};
 use crate::check::Instance;
@@ -10,20 +11,46 @@ impl<'a> Lowerer<'a> {
     pub(super) fn call(&mut self, expr: &Expr, call: &'a Call) -> Flow<Value> {
         self.check_size(expr.site)?;
         let frame = self.frame_for(expr, call)?;
-        let arguments = self.exprs(&call.arguments)?;
+        let (arguments, lent) = self.lend(&call.arguments)?;
         let callee = &frame.checked.function;
         let caller = std::mem::replace(&mut self.frame, frame);
         for ((pattern, _), argument) in callee.parameters.iter().zip(&arguments) {
             self.bind(pattern, argument);
         }
-        let merge = Merge { site: Site::at(callee.name.span()), assigned: &[] };
+        let merge = Merge { site: Site::at(callee.name.span()), assigned: &callee.lent };
         let result =
             self.scope_if_used(Destination::Break(BODY), merge, &|this| this.expr(&callee.body));
         let callee = std::mem::replace(&mut self.frame, caller);
         match result {
             Err(Stop::Error(error)) => Err(self.blame_call(error, call, &callee).into()),
-            result => result,
+            Err(stop) => Err(stop),
+            Ok(value) => {
+                for (slot, &id) in lent.iter().zip(&callee.checked.function.lent) {
+                    if let Some(slot) = slot {
+                        self.write_slot(expr.site, slot, callee.locals[id].clone())?;
+                    }
+                }
+                Ok(value)
+            }
         }
+    }
+
+    /// The arguments, and where each `&mut` one goes back to, unless it is a temporary. rustc sees
+    /// to it that nothing else reads a slot during the call.
+    fn lend(&mut self, written: &'a [Expr]) -> Flow<(Vec<Value>, Vec<Option<Slot>>)> {
+        let (mut arguments, mut lent) = (Vec::new(), Vec::new());
+        for argument in written {
+            let mut slot = None;
+            if let ExprKind::Lend { place, mutable: true } = &argument.kind {
+                lent.push(place.variable().map(|_| self.slot(place)).transpose()?);
+                slot = lent.last().and_then(Option::as_ref);
+            }
+            arguments.push(match slot {
+                Some(slot) => self.read_slot(slot)?,
+                None => self.expr(argument)?,
+            });
+        }
+        Ok((arguments, lent))
     }
 
     fn frame_for(&mut self, expr: &Expr, call: &'a Call) -> Flow<Frame<'a>> {

@@ -19,6 +19,8 @@ struct Axis {
 /// A view or a place, unpacked.
 struct Region {
     memory: Memory,
+    /// Which argument of a pool it is.
+    choice: Option<Operand>,
     axes: Vec<Axis>,
     hints: Hints,
     mask: Operand,
@@ -31,18 +33,24 @@ impl Region {
             Value::Group(Kind::View(memory), _) => (memory, Hints::default()),
             _ => (Memory::whole(0), Hints::default()),
         };
-        let parts = value.items().chunks_exact(3);
+        let (choice, parts) = value.items().split_at(memory.is_chosen.into());
+        let (choice, parts) = (choice.first().map(Value::operand), parts.chunks_exact(3));
         let mask = parts.remainder().first().map_or(Operand::TRUE, Value::operand);
         let axes = parts.map(|axis| Axis {
             position: axis[0].operand(),
             start: axis[1].operand(),
             len: axis[2].operand(),
         });
-        Self { memory, axes: axes.collect(), hints, mask }
+        Self { memory, choice, axes: axes.collect(), hints, mask }
     }
 
     fn operands(&self) -> impl Iterator<Item = Operand> {
-        self.axes.iter().flat_map(|axis| [axis.position, axis.start, axis.len])
+        let axes = self.axes.iter().flat_map(|axis| [axis.position, axis.start, axis.len]);
+        self.choice.into_iter().chain(axes)
+    }
+
+    fn source(&self) -> (usize, Option<Operand>) {
+        (self.memory.argument, self.choice)
     }
 
     fn view(&self) -> Value {
@@ -82,10 +90,11 @@ impl Region {
 /// Views.
 impl<'a> Lowerer<'a> {
     pub(super) fn whole_view(&mut self, argument: usize, rank: usize) -> Value {
-        let zero = Operand::usize(0);
+        let (zero, (first, choice)) = (Operand::usize(0), self.pools.of(argument));
+        let memory = Memory { is_chosen: choice.is_some(), ..Memory::whole(first) };
         let axes =
             (0..rank).flat_map(|axis| [zero, zero, Operand::Ir(self.ir.dim(argument, axis))]);
-        Value::group(Kind::View(Memory::whole(argument)), axes)
+        Value::group(Kind::View(memory), choice.into_iter().chain(axes))
     }
 
     /// `arguments` are the kernel's.
@@ -105,9 +114,19 @@ impl<'a> Lowerer<'a> {
         self.cast(position.operand(), Element::U64)
     }
 
-    fn check_bound(&mut self, view: &Region, position: Operand, op: ElementOp, bound: Operand) {
-        let is_within = self.map(op, &[position, bound]);
-        self.assert(is_within, Fault::OutOfBounds(view.memory.argument));
+    fn check_bound(
+        &mut self,
+        site: Site,
+        view: &Region,
+        op: ElementOp,
+        operands: [Operand; 2],
+    ) -> Flow<()> {
+        let is_within = self.map(op, &operands);
+        let check = |this: &mut Self, argument| {
+            this.assert(is_within, Fault::OutOfBounds(argument));
+            Ok(Value::unit())
+        };
+        self.for_chosen(site, view.source(), false, &check).map(drop)
     }
 
     pub(super) fn view_method(
@@ -123,7 +142,7 @@ impl<'a> Lowerer<'a> {
             Method::IndexAxis => {
                 let axis = view.axis(call.arguments[0].site, &arguments[0])?;
                 let position = self.position(&arguments[1]);
-                self.check_bound(&view, position, ElementOp::Lt, view.axes[axis].len);
+                self.check_bound(site, &view, ElementOp::Lt, [position, view.axes[axis].len])?;
                 view.axes[axis].position = position;
                 view.memory.fixed |= 1 << axis;
                 view.reorder(view.free_axes());
@@ -186,13 +205,18 @@ impl<'a> Lowerer<'a> {
         };
         let (start, mut end) = (bound(&slice.start)?, bound(&slice.end)?);
         if let Some(end) = &mut end {
-            self.check_bound(&view, *end, if slice.inclusive { Lt } else { Le }, len);
+            self.check_bound(
+                slice.view.site,
+                &view,
+                if slice.inclusive { Lt } else { Le },
+                [*end, len],
+            )?;
             if slice.inclusive {
                 *end = self.map(Add, &[*end, Operand::usize(1)]);
             }
         }
         let (start, end) = (start.unwrap_or(Operand::usize(0)), end.unwrap_or(len));
-        self.check_bound(&view, start, Le, end);
+        self.check_bound(slice.view.site, &view, Le, [start, end])?;
         let kept = self.map(Sub, &[end, start]);
         let len = self.between(kept, [Operand::usize(0), len]);
         view.axes[axis] = Axis { position, start: self.map(Add, &[old_start, start]), len };
@@ -265,8 +289,20 @@ impl Lowerer<'_> {
             operands.push(self.emit(value));
         }
         let region = Region::of(place);
-        let place = self.ir_place(&region);
-        let element = self.arguments[place.argument].element;
+        let writes = matches!(method, Method::Store | Method::Atomic(_));
+        self.for_chosen(site, region.source(), writes, &|this, argument| {
+            this.access_argument(site, method, (&region, argument), &operands)
+        })
+    }
+
+    fn access_argument(
+        &mut self,
+        site: Site,
+        method: Method,
+        (region, argument): (&Region, usize),
+        operands: &[ir::Value],
+    ) -> Flow<Value> {
+        let (place, element) = (self.ir_place(region, argument), self.arguments[argument].element);
         Ok(match method {
             Method::Store => {
                 self.ir.store(&place, operands[0]);
@@ -277,17 +313,15 @@ impl Lowerer<'_> {
                 "atomics take floats, or integers of 32 or 64 bits, not `{}`; use a wider type",
                 element.name()
             ),
-            Method::Atomic(op) => {
-                self.ir.atomic(&place, op, region.hints.relaxed, &operands).into()
-            }
+            Method::Atomic(op) => self.ir.atomic(&place, op, region.hints.relaxed, operands).into(),
             _ => {
-                let masked = operands.pop().unwrap_or_else(|| self.ir.int(element, 0));
+                let masked = operands.last().copied().unwrap_or_else(|| self.ir.int(element, 0));
                 self.ir.load(&place, masked).into()
             }
         })
     }
 
-    fn ir_place(&mut self, place: &Region) -> ir::Place {
+    fn ir_place(&mut self, place: &Region, argument: usize) -> ir::Place {
         let free = if place.hints.clips { Bounds::Clip } else { Bounds::Check };
         let indices = place.axes.iter().enumerate().map(|(number, axis)| ir::Index {
             position: self.emit(axis.position),
@@ -296,7 +330,7 @@ impl Lowerer<'_> {
             bounds: if place.is_fixed(number) { Bounds::Proven } else { free },
         });
         ir::Place {
-            argument: place.memory.argument,
+            argument,
             indices: indices.collect(),
             mask: (place.mask != Operand::TRUE).then(|| self.emit(place.mask)),
             eviction: place.hints.eviction,

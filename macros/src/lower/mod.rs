@@ -1,6 +1,7 @@
 //! Lowers one variant to IR: evaluates constants, checks shapes and inlines helpers.
 
 mod call;
+mod choice;
 mod closure;
 mod constant;
 mod control;
@@ -10,7 +11,9 @@ mod fold;
 mod inline;
 mod memory;
 mod part;
+mod record;
 mod shape;
+mod slot;
 mod value;
 
 use syn::ext::IdentExt;
@@ -20,6 +23,7 @@ use crate::check::Checked;
 use crate::declaration::{Argument, ElementType, Variant};
 use crate::program::Program;
 use crate::tree::*;
+use choice::Pools;
 use flow::{Flow, Open, Stop};
 use value::{Kind, Operand, Value};
 
@@ -35,7 +39,7 @@ pub(crate) fn lower(
     };
     let arguments: Vec<_> = arguments
         .iter()
-        .map(|Argument { name, element, kind, optional }| ir::Argument {
+        .map(|Argument { name, element, kind, optional, .. }| ir::Argument {
             name: name.unraw().to_string(),
             element: match element {
                 ElementType::Known(known) => known.element(),
@@ -46,39 +50,33 @@ pub(crate) fn lower(
         })
         .collect();
 
-    let kernel = &program.root.function;
-    let mut frame = Frame::new(program, &program.root);
-    for (position, Generic { name, kind }) in kernel.generics.iter().enumerate() {
-        match *kind {
-            GenericKind::Type(_) => frame.elements[position] = type_named(name),
-            GenericKind::Value(local, _) | GenericKind::Count(local) => {
-                let found = variant.constants.iter().find(|(other, _)| other == name);
-                frame.locals[local] = Operand::usize(found.map_or(0, |found| found.1)).into();
+    let (kernel, mut pools) = (&program.root.function, Pools::new(arguments.len()));
+    loop {
+        let mut frame = Frame::new(program, &program.root);
+        for (position, Generic { name, kind }) in kernel.generics.iter().enumerate() {
+            match *kind {
+                GenericKind::Type(_) => frame.elements[position] = type_named(name),
+                GenericKind::Value(local, _) | GenericKind::Count(local) => {
+                    let found = variant.constants.iter().find(|(other, _)| other == name);
+                    frame.locals[local] = Operand::usize(found.map_or(0, |found| found.1)).into();
+                }
             }
         }
-    }
-    let builder = ir::Builder::new(name, arguments.clone(), variant.options);
-    let mut lowerer = Lowerer::new(program, &arguments, builder, frame);
-    lowerer.locate(&kernel.body);
-    let values: Vec<_> = (arguments.iter().enumerate())
-        .map(|(position, argument)| lowerer.argument(position, argument))
-        .collect();
-    for ((pattern, _), value) in kernel.parameters.iter().zip(&values) {
-        lowerer.bind(pattern, value);
-    }
-    for axis in &kernel.axes {
-        lowerer.frame.locals[axis.local] = lowerer.named_axis(axis, &values).into();
-    }
-    match lowerer.expr(&kernel.body) {
-        Err(Stop::Error(error)) => Err(error),
-        _ => Ok(lowerer.ir.finish()),
+        let builder = ir::Builder::new(name, arguments.clone(), variant.options);
+        let mut lowerer = Lowerer::new(program, &arguments, &pools, builder, frame);
+        match (lowerer.kernel(kernel), lowerer.rivals) {
+            (_, Some(pair)) => pools.join(pair),
+            (Err(Stop::Error(error)), None) => return Err(error),
+            (_, None) => return Ok(lowerer.ir.finish()),
+        }
     }
 }
 
 /// The value of a `#[tile_const]` that is an integer, or the items of an array of them.
 pub(crate) fn integers(program: &Program, constant: &Checked) -> syn::Result<Option<Vec<i128>>> {
     let builder = ir::Builder::new("constant", Vec::new(), ir::Options::default());
-    let mut lowerer = Lowerer::new(program, &[], builder, Frame::new(program, constant));
+    let pools = Pools::new(0);
+    let mut lowerer = Lowerer::new(program, &[], &pools, builder, Frame::new(program, constant));
     let integer = |item: &Value| match *item {
         Value::One(Operand::Constant(element, value)) if element.is_int() => Some(value),
         _ => None,
@@ -93,6 +91,9 @@ pub(crate) fn integers(program: &Program, constant: &Checked) -> syn::Result<Opt
 struct Lowerer<'a> {
     program: &'a Program,
     arguments: &'a [ir::Argument],
+    pools: &'a Pools,
+    /// Two pools whose views have met, which has ended this attempt.
+    rivals: Option<[usize; 2]>,
     ir: ir::Builder,
     frame: Frame<'a>,
     /// Each closure that has been made, with its maker's variables.
@@ -111,12 +112,15 @@ impl<'a> Lowerer<'a> {
     fn new(
         program: &'a Program,
         arguments: &'a [ir::Argument],
+        pools: &'a Pools,
         ir: ir::Builder,
         frame: Frame<'a>,
     ) -> Self {
         Self {
             program,
             arguments,
+            pools,
+            rivals: None,
             ir,
             frame,
             closures: Vec::new(),
@@ -126,6 +130,20 @@ impl<'a> Lowerer<'a> {
             blocks: 0,
             size: 0,
         }
+    }
+
+    fn kernel(&mut self, kernel: &'a Function) -> Flow<Value> {
+        self.locate(&kernel.body);
+        let mut arguments = self.arguments.iter().enumerate();
+        let values = kernel.parameters.iter().map(|(_, ty)| self.parameter(ty, &mut arguments));
+        let values: Vec<_> = values.collect();
+        for ((pattern, _), value) in kernel.parameters.iter().zip(&values) {
+            self.bind(pattern, value);
+        }
+        for axis in &kernel.axes {
+            self.frame.locals[axis.local] = self.named_axis(axis, &values).into();
+        }
+        self.expr(&kernel.body)
     }
 }
 

@@ -43,15 +43,30 @@ pub(super) enum Kind {
     Deferred,
     /// Its position among those made. It has no items, and never meets another.
     Closure(usize),
-    /// The position, start and length on each axis of the argument.
+    /// The position, start and length on each axis of the argument, after any choice of that.
     View(Memory),
     /// The same, then the mask.
     Place(Memory, Hints),
 }
 
+impl Kind {
+    /// The arguments of two views or two places that differ in nothing else.
+    pub(super) fn rivals(self, other: Self) -> Option<[usize; 2]> {
+        let (a, b) = match (self, other) {
+            (Self::View(a), Self::View(b)) => (a, b),
+            (Self::Place(a, hints), Self::Place(b, others)) if hints == others => (a, b),
+            _ => return None,
+        };
+        let is_alike = (a.fixed, a.order) == (b.fixed, b.order) && a.argument != b.argument;
+        is_alike.then_some([a.argument, b.argument])
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Memory {
+    /// The argument, or the first of its pool.
     pub(super) argument: usize,
+    pub(super) is_chosen: bool,
     /// One bit for each axis of the argument that `index_axis` has removed.
     pub(super) fixed: u8,
     /// The argument's axes as `t` and `permute` have ordered them.
@@ -60,7 +75,7 @@ pub(super) struct Memory {
 
 impl Memory {
     pub(super) fn whole(argument: usize) -> Self {
-        Self { argument, fixed: 0, order: std::array::from_fn(|axis| axis as u8) }
+        Self { argument, is_chosen: false, fixed: 0, order: std::array::from_fn(|axis| axis as u8) }
     }
 }
 

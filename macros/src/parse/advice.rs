@@ -1,11 +1,17 @@
 //! What to tell someone who wrote Rust, Triton or NumPy that the language lacks.
 
-use syn::Ident;
+use std::rc::Rc;
+
+use syn::{Ident, Member};
 use tile_kernel_compiler::ir::ElementOp;
 
 use super::path_text;
 use super::ty::last_name;
-use crate::tree::{Callee, Method, Site, Usage};
+use crate::limits::CALLEES;
+use crate::tree::{Callee, Case, Definition, Header, Method, Site, Usage, member_name};
+
+pub(super) const BORROWED_VALUE: &str = "only slices, tensors, and parameters that are structs or \
+    enums are borrowed; pass this by value, and return the new value to change it";
 
 /// Names from elsewhere, and what to write for them.
 const INSTEAD: &[(&[&str], &str)] = &[
@@ -71,12 +77,80 @@ pub(super) fn unknown_method(name: &str) -> String {
     format!("there is no method `{name}` in a kernel; {advice}")
 }
 
-pub(super) fn unknown_field(field: &Ident) -> String {
+/// `found` describes a value that is no struct.
+pub(crate) fn unknown_field(field: &Ident, found: &str) -> String {
     let name = field.to_string();
     if methods().any(|method| method == name) {
         return format!("`{name}` is a method; call it with `{name}(..)`");
     }
-    format!("there is no field `{name}` in a kernel; {}", instead(&name).unwrap_or("use a tuple"))
+    format!(
+        "{found} has no field `{name}`; {}",
+        instead(&name).unwrap_or("only a struct has named fields")
+    )
+}
+
+/// How a case is written, as in `Affine { scale, shift }`.
+pub(super) fn form(name: &str, case: &Case) -> String {
+    let names: Vec<String> = case.members.iter().map(member_name).collect();
+    match case.members.first() {
+        None => name.to_owned(),
+        Some(Member::Unnamed(_)) => format!("{name}({})", vec!["_"; names.len()].join(", ")),
+        Some(Member::Named(_)) => format!("{name} {{ {} }}", names.join(", ")),
+    }
+}
+
+pub(crate) fn unknown_member(owner: &str, case: &Case, member: &Member) -> String {
+    let (name, names) =
+        (member_name(member), case.members.iter().map(member_name).collect::<Vec<_>>());
+    match closest(&name, names.iter().map(String::as_str)) {
+        Some(close) => format!("`{owner}` has no field `{name}`; did you mean `{close}`?"),
+        None => format!("`{owner}` has no field `{name}`; it is `{}`", form(owner, case)),
+    }
+}
+
+/// The nearest of `names` to a wrong one, or else all of them.
+fn choices(wrong: &str, names: &[String]) -> String {
+    match closest(wrong, names.iter().map(String::as_str)) {
+        Some(close) => format!("did you mean `{close}`?"),
+        None if names.is_empty() => "add it".to_owned(),
+        None => format!("it has `{}`", names.join("`, `")),
+    }
+}
+
+pub(super) fn unknown_variant(owner: &Definition, variant: &Ident) -> syn::Error {
+    let (name, text) = (&owner.name, variant.to_string());
+    let names: Vec<String> = owner.cases.iter().map(|case| case.name.to_string()).collect();
+    Site::of(variant).error(if !text.starts_with(char::is_uppercase) {
+        format!("`{name}::{text}` is no value; call it with `{name}::{text}(..)`")
+    } else if owner.is_enum {
+        format!("`{name}` has no variant `{text}`; {}", choices(&text, &names))
+    } else {
+        format!("a kernel cannot see `{name}::{text}`; write a `#[tile_const]` outside any `impl`")
+    })
+}
+
+pub(super) fn unknown_function(owner: &Definition, headers: &[Rc<Header>], name: &str) -> String {
+    let names: Vec<String> = headers.iter().map(|header| header.name.clone()).collect();
+    format!("the `#[tile_impl]` of `{}` has no `{name}`; {}", owner.name, choices(name, &names))
+}
+
+pub(super) fn unmarked_impl(Definition { name, .. }: &Definition, function: &Ident) -> String {
+    format!(
+        "a kernel cannot call `{name}::{function}`; mark its `impl` `#[tile_impl]`, and let nothing \
+         that the `impl` calls call back into it"
+    )
+}
+
+pub(crate) fn unmarked_type(path: &syn::Path) -> String {
+    format!(
+        "a kernel cannot see `{}`; mark its struct, enum or alias `#[tile_type]`, and write a \
+         variant with its enum's name",
+        path_text(path)
+    )
+}
+
+pub(super) fn too_many_names() -> String {
+    format!("one function may use {CALLEES} helpers, constants and types; split it up")
 }
 
 pub(super) fn unknown_variable<'a>(name: &str, variables: impl Iterator<Item = &'a str>) -> String {
@@ -109,9 +183,9 @@ pub(super) fn associated_function(name: &str) -> String {
 }
 
 /// For a function or a constant that turns out not to be marked.
-pub(crate) fn not_marked(Callee { path, name, usage, unknown }: &Callee) -> String {
-    if let Some(message) = unknown {
-        return message.clone();
+pub(crate) fn not_marked(Callee { path, name, usage, .. }: &Callee) -> String {
+    if *usage == Usage::Value && !super::is_constant_name(&last_name(path)) {
+        return unmarked_type(path);
     }
     let owner = path.segments.iter().rev().nth(1).map(|part| part.ident.to_string());
     let is_associated = owner.is_some_and(|owner| owner.starts_with(char::is_uppercase));
@@ -176,7 +250,6 @@ pub(super) fn argument_count(name: &str, parameters: &[&str], given: usize) -> S
 
 pub(super) fn unsupported(expr: &syn::Expr) -> syn::Error {
     Site::of(expr).error(match expr {
-        syn::Expr::Struct(_) => "a kernel has no structs; use a tuple",
         syn::Expr::Range(_) => {
             "a range is only for `for` and `slice_axis`; for a tile of positions, write \
              `start + arange(N)`"

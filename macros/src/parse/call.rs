@@ -1,17 +1,19 @@
 //! Calls of built-in functions, methods and helpers.
 
+use proc_macro2::{Span, TokenStream};
 use quote::quote_spanned;
 use syn::punctuated::Punctuated;
 use syn::{Result, Token};
 use tile_kernel_compiler::ir::ElementOp;
 
+use super::record::Inside;
 use super::ty::{arguments, last_name};
-use super::{Parser, advice, bare, without_generics};
+use super::{Meaning, Parser, advice, bare, parent, without_generics};
 use crate::grouping::bare_ty;
 use crate::limits::CALLEES;
 use crate::tree::*;
 
-type Arguments = Punctuated<syn::Expr, Token![,]>;
+pub(super) type Arguments = Punctuated<syn::Expr, Token![,]>;
 
 /// Functions.
 impl Parser {
@@ -34,18 +36,56 @@ impl Parser {
         let kind = if name == "Some" {
             check_count(Site::of(path), &name, &["value"], &call.args)?;
             ExprKind::Option(Some(self.boxed(&call.args[0])?))
-        } else if let Some(function) = Builtin::named(&name) {
+        } else if let Some(function) = Builtin::named(&name)
+            && !self.may_name_type(&parent(path))
+        {
             check_count(Site::of(path), &name, function.parameters(), &call.args)?;
             let takes_type = matches!(function, Builtin::Zeros | Builtin::Full);
             let element = self.type_argument(&name, takes_type, &arguments(path))?;
             let (path, arguments) = (without_generics(path), self.exprs(&call.args)?);
             ExprKind::Builtin { function, path, element, arguments }
         } else {
-            let arguments =
-                call.args.iter().map(|each| self.argument(each)).collect::<Result<_>>()?;
-            return self.helper_call(path, Some(arguments), site);
+            return self
+                .named_call(path, site, |this, passing| this.arguments(&call.args, passing));
         };
         Ok(self.node(site, kind))
+    }
+
+    /// A call of a helper or of a record's function, or a record's literal. `values` is told how the
+    /// function takes its arguments, once that is known.
+    pub(super) fn named_call(
+        &mut self,
+        path: &syn::Path,
+        site: Site,
+        mut values: impl FnMut(&mut Self, Option<&[Passing]>) -> Result<Vec<Expr>>,
+    ) -> Result<Expr> {
+        let (record, name) = match self.inside(path)? {
+            Some(Inside::Other(record, name)) => (record, name),
+            Some(Inside::Pending) => return values(self, None).map(|_| self.pending(site)),
+            Some(Inside::Case(record, case)) => {
+                let values =
+                    values(self, Some(&vec![Passing::Value; record.fields_of(case).len()]))?;
+                return self.positional_literal(path, site, values);
+            }
+            None => {
+                let header = match self.meaning(path) {
+                    Some(Meaning::Function(header)) => Some(header),
+                    Some(Meaning::Type(_)) | None => None,
+                };
+                let values = values(self, header.as_ref().map(|header| &header.passing[..]))?;
+                return self.helper_call(path, Some(values), site);
+            }
+        };
+        if record.definition.is_enum && name.to_string().starts_with(char::is_uppercase) {
+            return Err(advice::unknown_variant(&record.definition, &name));
+        }
+        let Some(header) = self.member(&record.definition, &name)? else {
+            return values(self, None).map(|_| self.pending(site));
+        };
+        let values = values(self, Some(&header.passing))?;
+        let call =
+            self.member_call(&record.definition, &header, &name, &arguments(path), values)?;
+        Ok(self.node(site, ExprKind::Call(Box::new(Call { owner: Some(record), ..call }))))
     }
 
     /// Without arguments, the path is a constant's.
@@ -60,7 +100,8 @@ impl Parser {
         let path = without_generics(written);
         let usage = if values.is_some() { Usage::Call } else { Usage::Value };
         let callee = self.callee(&path, usage)?;
-        let call = Call { callee, path, generics, arguments: values.unwrap_or_default() };
+        let call =
+            Call { callee, path, owner: None, generics, arguments: values.unwrap_or_default() };
         Ok(self.node(site, ExprKind::Call(Box::new(call))))
     }
 
@@ -71,17 +112,31 @@ impl Parser {
         if let Some(("std" | "core" | "alloc", _)) = root {
             refuse!(site, "{}", advice::standard_item(path, usage));
         }
-        let is_same = |old: &Callee| old.name == new.name && old.is_constant() == new.is_constant();
+        match self.meaning(path) {
+            Some(Meaning::Function(_)) => {}
+            Some(Meaning::Type(_)) => refuse!(site, "`{}` is a type; give a value here", new.name),
+            None => self.want(Wanted::Item(path.clone()), advice::not_marked(&new)),
+        }
+        self.join_callees(new)
+    }
+
+    pub(super) fn join_callees(&mut self, new: Callee) -> Result<usize> {
+        let is_same = |old: &Callee| {
+            (&old.name, old.owner, old.is_constant()) == (&new.name, new.owner, new.is_constant())
+        };
         let position = self.callees.iter().position(is_same).unwrap_or(self.callees.len());
-        if position == CALLEES {
-            refuse!(site, "one function may use {CALLEES} helpers and constants; split it up");
+        if position == CALLEES || self.wants.len() > CALLEES {
+            refuse!(Site::of(&new.path), "{}", advice::too_many_names());
         } else if position == self.callees.len() {
             self.callees.push(new);
         }
         Ok(position)
     }
 
-    fn generic_argument(&mut self, argument: &syn::GenericArgument) -> Result<GenericArgument> {
+    pub(super) fn generic_argument(
+        &mut self,
+        argument: &syn::GenericArgument,
+    ) -> Result<GenericArgument> {
         let site = Site::of(argument);
         let ty = match argument {
             syn::GenericArgument::Const(value) => {
@@ -122,44 +177,54 @@ impl Parser {
 /// Methods.
 impl Parser {
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Expr> {
-        if let Some(definition) = derived(call)? {
-            return Ok(Expr { site: Site::of(call), ..self.expr(&definition)? });
-        }
         let receiver = self.expr(&call.receiver)?;
         let (name, at_name) = (call.method.to_string(), Site::at(call.method.span()));
         let site = at_name.starting(receiver.site).ending(Site::at(call.paren_token.span.close()));
+        let refusal = check_built_in(&name, call).err();
+        if let Some(owner) = self.note_receiver(&receiver, name.clone(), refusal.clone()) {
+            return self.own_method(&owner, receiver, call, site);
+        } else if refusal.is_some() {
+            // The checker goes no further than the receiver.
+            return Ok(self.node(site, ExprKind::Tuple(vec![receiver])));
+        } else if let Some(definition) = derived(&name, at_name.focus) {
+            return self.derived_call(site, receiver, &syn::parse2(definition)?);
+        }
         let generics: Vec<_> = call.turbofish.iter().flat_map(|list| &list.args).collect();
         let element = self.type_argument(&name, name == "cast" || name == "bit_cast", &generics)?;
-        let takes = |parameters: &[&str]| check_count(at_name, &name, parameters, &call.args);
 
         let kind = if let Some(op) = element_op(&name) {
-            takes(&["a", "b"][..op.signature().operands.len() - 1])?;
             let mut operands = self.exprs(&call.args)?;
             operands.insert(0, receiver);
             ExprKind::Map(op, operands)
-        } else if let Some(&(_, parameters, method)) = Method::TABLE.iter().find(|m| m.0 == name) {
-            takes(parameters)?;
+        } else if let Some(&(_, _, method)) = Method::TABLE.iter().find(|row| row.0 == name) {
             let (name, arguments) = (call.method.clone(), self.exprs(&call.args)?);
             ExprKind::Method(Box::new(MethodCall { method, name, element, receiver, arguments }))
-        } else if name == "slice_axis" {
-            takes(&["axis", "range"])?;
-            let axis = self.expr(&call.args[0])?;
-            return self.slice(site, receiver, axis, &call.args[1]);
-        } else if name == "map_ptx" {
-            takes(&["\"instructions\"", "closure"])?;
-            self.ptx(receiver, call)?
         } else {
-            let (kind, parameters): (_, &[&str]) = match name.as_str() {
-                "reduce" => (FoldKind::Reduce, &["|a, b| .."]),
-                "reduce_axis" => (FoldKind::Reduce, &["axis", "|a, b| .."]),
-                "scan" => (FoldKind::Scan { reverse: false }, &["axis", "|earlier, later| .."]),
-                "scan_rev" => (FoldKind::Scan { reverse: true }, &["axis", "|earlier, later| .."]),
-                _ => refuse!(at_name, "{}", advice::unknown_method(&name)),
-            };
-            takes(parameters)?;
-            self.fold(kind, receiver, call)?
+            match name.as_str() {
+                "slice_axis" => {
+                    let axis = self.expr(&call.args[0])?;
+                    return self.slice(site, receiver, axis, &call.args[1]);
+                }
+                "map_ptx" => self.ptx(receiver, call)?,
+                "scan" => self.fold(FoldKind::Scan { reverse: false }, receiver, call)?,
+                "scan_rev" => self.fold(FoldKind::Scan { reverse: true }, receiver, call)?,
+                _ => self.fold(FoldKind::Reduce, receiver, call)?,
+            }
         };
         Ok(self.node(site, kind))
+    }
+
+    /// `{ let n = receiver; definition }`.
+    fn derived_call(&mut self, site: Site, value: Expr, definition: &syn::Block) -> Result<Expr> {
+        self.scoped(|this| {
+            let id = this.declare(&syn::Ident::new("n", site.focus), LocalKind::Immutable);
+            let pattern = Pattern { site: site.narrowed(), kind: PatternKind::Bind(id) };
+            let binding = Let { attributes: Vec::new(), pattern, ty: None, value, otherwise: None };
+            let (statements, tail) =
+                (vec![Statement::Let(binding.into())], this.block(definition)?);
+            let block = Block { statements, tail: Some(tail), label: None, unsafety: None };
+            Ok(this.node(site, ExprKind::Block(block.into())))
+        })
     }
 
     fn fold(
@@ -178,7 +243,7 @@ impl Parser {
                     this.closure_parts(closure)
                 }
                 syn::Expr::Path(helper) if this.owner(helper)?.is_none() => this
-                    .forwarding(&helper.path, 2)
+                    .forwarding(&helper.path, Some(2))
                     .map(|(parameters, body)| (parameters, None, body)),
                 _ => refuse!(
                     Site::of(combine),
@@ -217,11 +282,27 @@ impl Parser {
     }
 }
 
-/// A call of one of the methods that are written in the language itself, as its definition.
-fn derived(call: &syn::ExprMethodCall) -> Result<Option<syn::Expr>> {
-    let (name, span, receiver) = (call.method.to_string(), call.method.span(), &call.receiver);
+/// Refuses a call that no built-in method takes.
+fn check_built_in(name: &str, call: &syn::ExprMethodCall) -> Result<()> {
+    let site = Site::at(call.method.span());
+    let parameters: &[&str] = match name {
+        _ if let Some(op) = element_op(name) => &["a", "b"][..op.signature().operands.len() - 1],
+        _ if let Some(row) = Method::TABLE.iter().find(|row| row.0 == name) => row.1,
+        "slice_axis" => &["axis", "range"],
+        "map_ptx" => &["\"instructions\"", "closure"],
+        "reduce" => &["|a, b| .."],
+        "reduce_axis" => &["axis", "|a, b| .."],
+        "scan" | "scan_rev" => &["axis", "|earlier, later| .."],
+        _ if derived(name, site.focus).is_some() => &[],
+        _ => refuse!(site, "{}", advice::unknown_method(name)),
+    };
+    check_count(site, name, parameters, &call.args)
+}
+
+/// The block that defines one of the methods that are written in the language itself, on `n`.
+fn derived(name: &str, span: Span) -> Option<TokenStream> {
     // `n ^ n` is a zero of the receiver's type and shape.
-    let definition = match name.as_str() {
+    let definition = match name {
         "is_power_of_two" => quote_spanned!(span=> (n.count_ones() == 1) & (n > 0)),
         "ilog2" => quote_spanned! {span=>
             assert!(n > 0, "the number given to `ilog2` is positive");
@@ -231,10 +312,9 @@ fn derived(call: &syn::ExprMethodCall) -> Result<Option<syn::Expr>> {
             let bits = (n ^ n).leading_zeros() - (n.max(1) - 1).leading_zeros();
             ((n ^ n) + 1) << (bits / 2) << (bits - bits / 2)
         },
-        _ => return Ok(None),
+        _ => return None,
     };
-    check_count(Site::at(span), &name, &[], &call.args)?;
-    syn::parse2(quote_spanned!(span=> { let n = #receiver; #definition })).map(Some)
+    Some(quote_spanned!(span=> { #definition }))
 }
 
 fn element_op(name: &str) -> Option<ElementOp> {

@@ -4,50 +4,80 @@ use proc_macro2::Span;
 use quote::format_ident;
 use syn::Result;
 
-use super::{Parser, advice, bare, is_constant_name, path_text, without_generics};
+use super::call::Arguments;
+use super::{Parser, advice, bare, path_text};
 use crate::tree::*;
 
 impl Parser {
-    /// An argument of a helper, which may be another helper's name.
-    pub(super) fn argument(&mut self, written: &syn::Expr) -> Result<Expr> {
-        let syn::Expr::Path(name @ syn::ExprPath { qself: None, path, .. }) = bare(written) else {
-            return self.expr(written);
-        };
-        let last = super::ty::last_name(path);
-        let is_variable = path.get_ident().is_some_and(|name| self.local(name).is_some());
-        if is_variable || is_constant_name(&last) || last == "None" || self.owner(name)?.is_some() {
-            return self.expr(written);
+    /// The arguments of a function that takes them so, or of one that has not been fetched.
+    pub(super) fn arguments(
+        &mut self,
+        written: &Arguments,
+        passing: Option<&[Passing]>,
+    ) -> Result<Vec<Expr>> {
+        let mut values = Vec::new();
+        for (position, written) in written.iter().enumerate() {
+            let how = passing.map(|all| all.get(position).copied().unwrap_or(Passing::Value));
+            values.push(match (how, self.function_name(written)?) {
+                (None, Some(name)) => self.pending(Site::of(name)),
+                (Some(Passing::Closure), Some(name)) => self.named_function(name)?,
+                _ => {
+                    let value = self.expr(written)?;
+                    self.passed(value, how.unwrap_or(Passing::Value), false)?
+                }
+            });
         }
-        let variables = self.visible.keys().map(String::as_str);
-        let unknown = advice::unknown_argument(&path_text(path), variables);
-        let callee = self.callee(&without_generics(path), Usage::Call)?;
-        self.callees[callee].unknown.get_or_insert(unknown);
-        let count = self.arities.get(callee).copied().unwrap_or(0);
-        let (parameters, body) = self.scoped(|this| this.forwarding(path, count))?;
+        Ok(values)
+    }
+
+    /// The path, if `written` can only be a function's name or a misspelt variable.
+    fn function_name<'e>(&mut self, written: &'e syn::Expr) -> Result<Option<&'e syn::Path>> {
+        let syn::Expr::Path(name @ syn::ExprPath { qself: None, path, .. }) = bare(written) else {
+            return Ok(None);
+        };
+        let is_value = path.get_ident().is_some_and(|name| self.local(name).is_some())
+            || super::ty::last_name(path).trim_start_matches('_').starts_with(char::is_uppercase);
+        Ok((!is_value && self.owner(name)?.is_none()).then_some(path))
+    }
+
+    fn named_function(&mut self, path: &syn::Path) -> Result<Expr> {
+        if path.get_ident().is_some() && self.meaning(path).is_none() {
+            let variables = self.visible.keys().map(String::as_str);
+            let missing = advice::unknown_argument(&path_text(path), variables);
+            self.want(Wanted::Item(path.clone()), missing);
+        }
+        let (parameters, body) = self.scoped(|this| this.forwarding(path, None))?;
         let closure = Closure { parameters, result: None, body, moved: None };
         Ok(self.closure_node(Site::of(path), closure))
     }
 
-    /// The parameters and the body of `|a, b, ..| function(a, b, ..)`.
+    /// The parameters and the body of `|a, b, ..| function(a, b, ..)`, with `count` parameters or
+    /// else as many as the function has.
     pub(super) fn forwarding(
         &mut self,
         function: &syn::Path,
-        count: usize,
+        count: Option<usize>,
     ) -> Result<(Vec<Parameter>, Expr)> {
         let site = Site::of(function);
-        let (span, mut parameters, mut arguments) =
-            (site.focus.resolved_at(Span::mixed_site()), Vec::new(), Vec::new());
-        for position in 0..count {
-            let id = self.declare(
-                &format_ident!("__tile_kernel_{position}", span = span),
-                LocalKind::Immutable,
-            );
-            parameters.push((Pattern { site, kind: PatternKind::Bind(id) }, None));
-            arguments.push(self.node(site, ExprKind::Local(id)));
-        }
+        let (span, mut parameters) = (site.focus.resolved_at(Span::mixed_site()), Vec::new());
+        let mut forward = |this: &mut Self, passing: Option<&[Passing]>| {
+            let (passing, mut arguments) = (passing.unwrap_or_default(), Vec::new());
+            for position in 0..count.unwrap_or(passing.len()) {
+                let name = format_ident!("__tile_kernel_{position}", span = span);
+                let id = this.declare(&name, LocalKind::Immutable);
+                parameters.push((Pattern { site, kind: PatternKind::Bind(id) }, None));
+                let value = this.node(site, ExprKind::Local(id));
+                let how = passing.get(position).copied().unwrap_or(Passing::Value);
+                arguments.push(this.passed(value, how, false)?);
+            }
+            Ok(arguments)
+        };
         let body = match function.get_ident().and_then(|name| self.local(name)) {
-            Some(closure) => self.invocation(closure, site, site, arguments),
-            None => self.helper_call(function, Some(arguments), site)?,
+            Some(closure) => {
+                let arguments = forward(self, None)?;
+                self.invocation(closure, site, site, arguments)
+            }
+            None => self.named_call(function, site, forward)?,
         };
         Ok((parameters, body))
     }

@@ -48,6 +48,11 @@ impl Parser {
     fn contents(&mut self, block: &syn::Block) -> Result<Block> {
         self.scoped(|this| {
             let (mut statements, mut tail) = (Vec::new(), None);
+            for statement in &block.stmts {
+                if let syn::Stmt::Item(syn::Item::Type(alias)) = statement {
+                    this.local_alias(alias)?;
+                }
+            }
             for (position, statement) in block.stmts.iter().enumerate() {
                 statements.extend(tail.take().map(Statement::Expr));
                 let (expr, semicolon) = match statement {
@@ -60,6 +65,7 @@ impl Parser {
                         statements.push(this.binding(binding)?);
                         continue;
                     }
+                    syn::Stmt::Item(syn::Item::Type(_)) => continue,
                     syn::Stmt::Item(item) => {
                         statements.push(Statement::Let(this.item(item, &block.stmts[..position])?));
                         continue;
@@ -88,7 +94,8 @@ impl Parser {
         let start = self.start();
         let otherwise = init.diverge.as_ref().map(|(_, block)| self.expr(block)).transpose()?;
         let otherwise = otherwise.map(|block| (block, self.assigned_since(start)));
-        let (pattern, ty) = self.typed_pattern(&binding.pat)?;
+        let (pattern, ty) =
+            self.binding_from(&init.expr, |this| this.typed_pattern(&binding.pat))?;
         if let (&PatternKind::Bind(id), &ExprKind::Closure(closure), None, None) =
             (&pattern.kind, &value.kind, &ty, &otherwise)
         {
@@ -105,9 +112,14 @@ impl Parser {
                 Site::of(&function.sig.ident),
                 "a function cannot be declared inside a kernel; move it out and mark it `#[tile_fn]`"
             ),
+            syn::Item::Struct(syn::ItemStruct { ident, .. })
+            | syn::Item::Enum(syn::ItemEnum { ident, .. }) => refuse!(
+                Site::of(ident),
+                "`{ident}` cannot be declared inside a kernel; move it out and mark it `#[tile_type]`"
+            ),
             _ => refuse!(
                 Site::of(item),
-                "the only items inside a kernel are `const`s; move this out of the function"
+                "the only items inside a kernel are `const`s and `type`s; move this out of the function"
             ),
         };
         check_attributes(&constant.attrs)?;
@@ -177,14 +189,14 @@ impl Parser {
     pub(super) fn test(
         &mut self,
         site: Site,
-        subject: &syn::Expr,
+        written: &syn::Expr,
         pattern: &syn::Pat,
         guard: Option<&syn::Expr>,
         [then, otherwise]: [Side; 2],
     ) -> Result<Expr> {
-        let subject = self.boxed(subject)?;
+        let subject = self.boxed(written)?;
         let start = self.start();
-        let first = self.arm(pattern, guard, then)?;
+        let first = self.arm(written, pattern, guard, then)?;
         let pattern = Pattern { site, kind: PatternKind::Wild };
         let arms = vec![first, Arm { pattern, guard: None, body: otherwise(self)? }];
         Ok(self.node(site, ExprKind::Match { subject, arms, assigned: self.assigned_since(start) }))
@@ -202,16 +214,22 @@ impl Parser {
         for arm in &branch.arms {
             check_attributes(&arm.attrs)?;
             let guard = arm.guard.as_ref().map(|(_, guard)| &**guard);
-            arms.push(self.arm(&arm.pat, guard, &|this| this.expr(&arm.body))?);
+            arms.push(self.arm(&branch.expr, &arm.pat, guard, &|this| this.expr(&arm.body))?);
             self.depth += 1;
         }
         self.depth = depth;
         Ok(self.node(site, ExprKind::Match { subject, arms, assigned: self.assigned_since(start) }))
     }
 
-    fn arm(&mut self, pattern: &syn::Pat, guard: Option<&syn::Expr>, body: Side) -> Result<Arm> {
+    fn arm(
+        &mut self,
+        subject: &syn::Expr,
+        pattern: &syn::Pat,
+        guard: Option<&syn::Expr>,
+        body: Side,
+    ) -> Result<Arm> {
         self.scoped(|this| {
-            let pattern = this.refutable_pattern(pattern)?;
+            let pattern = this.binding_from(subject, |this| this.refutable_pattern(pattern))?;
             let guard = guard.map(|guard| this.expr(guard)).transpose()?;
             Ok(Arm { pattern, guard, body: body(this)? })
         })

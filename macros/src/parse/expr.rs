@@ -5,7 +5,7 @@ use syn::punctuated::Punctuated;
 use tile_kernel_compiler::ir::ElementOp;
 
 use super::ty::last_name;
-use super::{Parser, advice, bare, check_attributes, is_constant_name, path_text};
+use super::{Parser, advice, bare, check_attributes, is_constant_name, parent, path_text};
 use crate::declaration::Primitive;
 use crate::grouping::bare_ty;
 use crate::limits::{EXPRESSION_DEPTH, TOO_DEEP};
@@ -42,6 +42,7 @@ impl Parser {
             E::Lit(literal) => self.literal(&literal.lit, None),
             E::Path(path) => self.path(path),
             E::Tuple(_) | E::Array(_) | E::Repeat(_) => self.aggregate(expr),
+            E::Struct(record) => self.braced_literal(record),
             E::Field(field) => self.field(field),
             E::Index(index) => self.index(index),
             E::Reference(reference) => self.borrow(reference),
@@ -142,6 +143,8 @@ impl Parser {
                 site,
                 "`{name}` is a type; for a value of it, write `{name}::ZERO` or a number"
             );
+        } else if let Some(inside) = self.inside(path)? {
+            return self.bare_case(path, site, inside);
         } else if !is_constant_name(&name) {
             let variables = self.visible.keys().map(String::as_str);
             refuse!(site, "{}", advice::unknown_variable(&path_text(path), variables));
@@ -156,10 +159,7 @@ impl Parser {
         if let Some(qualified) = &written.qself {
             return Ok(Some(self.element(bare_ty(&qualified.ty))?));
         }
-        let mut owner = written.path.clone();
-        owner.segments.pop();
-        owner.segments.pop_punct();
-        Ok(self.element_named(&owner))
+        Ok(self.element_named(&parent(&written.path)))
     }
 
     fn aggregate(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -181,13 +181,8 @@ impl Parser {
 
     fn field(&mut self, field: &syn::ExprField) -> Result<Expr> {
         let base = self.boxed(&field.base)?;
-        match &field.member {
-            syn::Member::Unnamed(index) => {
-                let site = Site::at(index.span).starting(base.site);
-                Ok(self.node(site, ExprKind::Field(base, index.index as usize)))
-            }
-            syn::Member::Named(name) => refuse!(Site::of(name), "{}", advice::unknown_field(name)),
-        }
+        let site = Site::of(&field.member).starting(base.site);
+        Ok(self.node(site, ExprKind::Field(base, field.member.clone())))
     }
 
     fn index(&mut self, index: &syn::ExprIndex) -> Result<Expr> {
@@ -233,6 +228,9 @@ impl Parser {
             }
             (syn::UnOp::Neg(_), _) => ElementOp::Neg,
             (syn::UnOp::Not(_), _) => ElementOp::Not,
+            (syn::UnOp::Deref(_), target) if let Some(id) = self.reference(target) => {
+                return Ok(self.variable(Site::of(target).starting(site), id));
+            }
             _ => refuse!(
                 site,
                 "a kernel has no pointers; read with `x[i]` or `.load()`, and write with \
@@ -310,7 +308,7 @@ impl Parser {
         Ok(self.node(site, ExprKind::Assign { target, op, value }))
     }
 
-    fn note_assignment(&mut self, target: &Expr) -> Result<()> {
+    pub(super) fn note_assignment(&mut self, target: &Expr) -> Result<()> {
         match &target.kind {
             &ExprKind::Local(id)
                 if self.locals[id].kind == LocalKind::Mutable || self.locals[id].is_deferred =>
@@ -345,7 +343,7 @@ fn attributes(expr: &syn::Expr) -> &[syn::Attribute] {
         };
     }
     of!(Array Assign Binary Block Break Call Cast Const Continue Field If Index Lit Loop Macro Match
-        MethodCall Paren Path Reference Repeat Return Tuple Unary Unsafe While)
+        MethodCall Paren Path Reference Repeat Return Struct Tuple Unary Unsafe While)
 }
 
 /// `std::f32::consts::PI` and its kin.

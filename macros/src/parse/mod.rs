@@ -6,36 +6,43 @@ mod closure;
 mod control;
 mod expr;
 mod macros;
+mod method;
 mod pattern;
+mod record;
+mod scope;
 mod signature;
+mod tile_type;
 mod ty;
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::ext::IdentExt;
 use syn::{Ident, Result};
 
 use crate::tree::*;
-pub(crate) use advice::{closest, not_marked};
+pub(crate) use advice::{closest, not_marked, unknown_field, unknown_member, unmarked_type};
 pub(crate) use macros::matches_arguments;
+pub(crate) use method::{functions_of, header, implemented, method};
+pub(crate) use scope::{Meaning, Scope, add_want};
+pub(crate) use tile_type::{is_type_path, tile_type};
 
-/// Parses a kernel or a helper. `constants` are those that a kernel's attribute names. `arities` has
-/// each callee's number of parameters, once those have been fetched.
+/// Parses a kernel or a helper. `constants` are those that a kernel's attribute names, and its aliases.
 pub(crate) fn function(
     item: &syn::ItemFn,
     role: Role,
     constants: &[syn::Path],
-    arities: &[usize],
-) -> Result<Function> {
-    let mut parser = Parser { arities: arities.to_vec(), ..Parser::new() };
-    parser.generics(&item.sig, role)?;
-    let (parameters, result) = parser.signature(&item.sig, role)?;
-    for constant in constants {
-        parser.callee(constant, Usage::Value)?;
+    scope: Scope,
+) -> std::result::Result<Function, Halt> {
+    let (mut parser, name) = (Parser::new(scope), item.sig.ident.to_string());
+    if role == Role::Helper && Builtin::named(&name).is_some() {
+        refuse!(
+            Site::of(&item.sig.ident),
+            "`{name}` is built into the language; give this helper another name"
+        );
     }
-    let body = parser.block(&item.block)?;
-    let name = item.sig.ident.to_string();
+    let parts = parser.parts(&item.sig, role, constants, &item.block);
     let is_self = |callee: &&Callee| callee.name.trim_start_matches("self::") == name;
     if let Some(callee) = parser.callees.iter().find(is_self) {
         refuse!(
@@ -43,14 +50,16 @@ pub(crate) fn function(
             "calls are inlined, so `{name}` cannot call itself; write a loop"
         );
     }
-    Ok(parser.finish(&item.sig.ident, role, parameters, result, body))
+    let parts = parser.outcome(parts)?;
+    Ok(parser.finish(&item.sig.ident, role, header(&item.sig, None), parts))
 }
 
 /// Parses a `#[tile_const]`.
-pub(crate) fn constant(item: &syn::ItemConst) -> Result<Function> {
-    let mut parser = Parser::new();
-    let result = parser.written_ty(&item.ty)?;
-    let body = parser.expr(&item.expr)?;
+pub(crate) fn constant(item: &syn::ItemConst, scope: Scope) -> std::result::Result<Function, Halt> {
+    let mut parser = Parser::new(scope);
+    let parts = parser.written_ty(&item.ty).and_then(|result| {
+        Ok(Parts { parameters: Vec::new(), result, body: parser.expr(&item.expr)? })
+    });
     if let Some(callee) = parser.callees.iter().find(|callee| !callee.is_constant()) {
         refuse!(
             Site::of(&callee.path),
@@ -59,18 +68,34 @@ pub(crate) fn constant(item: &syn::ItemConst) -> Result<Function> {
             callee.name
         );
     }
-    Ok(parser.finish(&item.ident, Role::Constant, Vec::new(), result, body))
+    let parts = parser.outcome(parts)?;
+    Ok(parser.finish(&item.ident, Role::Constant, Rc::default(), parts))
+}
+
+struct Parts {
+    parameters: Vec<(Pattern, Ty)>,
+    result: Ty,
+    body: Expr,
 }
 
 #[derive(Default)]
 struct Parser {
+    scope: Scope,
+    wants: Vec<Want>,
+    /// `Self`, in a `#[tile_impl]`.
+    owner: Option<Ty>,
+    /// The `#[tile_type]` whose declaration this is.
+    declaring: Option<Ident>,
+    /// The `type`s of the blocks round here, innermost last.
+    aliases: Vec<(Ident, Ty)>,
+    spellings: Vec<(syn::Path, Rc<TypeItem>)>,
+    receivers: Vec<Receiver>,
     generics: Vec<Generic>,
     axes: Vec<NamedAxis>,
     locals: Vec<Local>,
     closures: Vec<Closure>,
     targets: Vec<Target>,
     callees: Vec<Callee>,
-    arities: Vec<usize>,
     mentions: Vec<(syn::Path, Mention)>,
     spans: Vec<Span>,
     /// What each name means here.
@@ -111,34 +136,51 @@ struct Start {
 }
 
 impl Parser {
-    fn new() -> Self {
-        Self { targets: vec![Target::default()], ..Self::default() }
+    fn new(scope: Scope) -> Self {
+        Self { scope, targets: vec![Target::default()], ..Self::default() }
     }
 
-    fn finish(
-        self,
-        name: &Ident,
+    fn parts(
+        &mut self,
+        signature: &syn::Signature,
         role: Role,
-        parameters: Vec<(Pattern, Ty)>,
-        result: Ty,
-        body: Expr,
-    ) -> Function {
-        let Self { generics, axes, locals, closures, targets, callees, mentions, spans, .. } = self;
-        let name = name.clone();
+        constants: &[syn::Path],
+        body: &syn::Block,
+    ) -> Result<Parts> {
+        self.generics(signature, role)?;
+        let (parameters, result) = self.signature(signature, role)?;
+        for constant in constants {
+            if !matches!(self.meaning(constant), Some(Meaning::Type(_))) {
+                self.callee(constant, Usage::Value)?;
+            }
+        }
+        Ok(Parts { parameters, result, body: self.block(body)? })
+    }
+
+    fn finish(self, name: &Ident, role: Role, header: Rc<Header>, parts: Parts) -> Function {
+        let is_lent = |&id: &LocalId| {
+            let Local { kind, reference, .. } = self.locals[id];
+            (kind, reference) == (LocalKind::Mutable, Some(Reference::Parameter))
+        };
         Function {
-            name,
+            name: name.clone(),
             role,
-            generics,
-            parameters,
-            axes,
-            result,
-            body,
-            locals,
-            closures,
-            targets,
-            callees,
-            mentions,
-            spans,
+            header,
+            lent: (0..self.locals.len()).filter(is_lent).collect(),
+            owner: self.owner,
+            generics: self.generics,
+            parameters: parts.parameters,
+            axes: self.axes,
+            result: parts.result,
+            body: parts.body,
+            locals: self.locals,
+            closures: self.closures,
+            targets: self.targets,
+            callees: self.callees,
+            mentions: self.mentions,
+            spellings: self.spellings,
+            receivers: self.receivers,
+            spans: self.spans,
         }
     }
 
@@ -154,6 +196,7 @@ impl Parser {
             text: text.clone(),
             kind,
             is_deferred: false,
+            reference: None,
         });
         let before = self.visible.insert(text.clone(), id);
         self.hidden.push((text, before));
@@ -171,8 +214,9 @@ impl Parser {
 
     /// Forgets the names that `parse` declares, and any change that it makes to the context.
     fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let (declared, context) = (self.hidden.len(), self.context);
+        let (declared, aliases, context) = (self.hidden.len(), self.aliases.len(), self.context);
         let parsed = parse(self)?;
+        self.aliases.truncate(aliases);
         for (name, before) in self.hidden.drain(declared..).rev() {
             match before {
                 Some(id) => self.visible.insert(name, id),
@@ -231,6 +275,14 @@ pub(crate) fn path_text(path: &syn::Path) -> String {
 /// A macro cannot look a name up, so it goes by Rust's convention that constants are in capitals.
 pub(crate) fn is_constant_name(name: &str) -> bool {
     !name.contains(char::is_lowercase)
+}
+
+/// All but the last name of a path.
+fn parent(path: &syn::Path) -> syn::Path {
+    let mut parent = path.clone();
+    parent.segments.pop();
+    parent.segments.pop_punct();
+    parent
 }
 
 fn without_generics(path: &syn::Path) -> syn::Path {

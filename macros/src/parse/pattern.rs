@@ -40,6 +40,15 @@ impl Parser {
             {
                 PatternKind::Option(Some(Box::new(self.pattern(&some.elems[0])?)))
             }
+            syn::Pat::Struct(record) => self.braced_pattern(record)?,
+            syn::Pat::TupleStruct(record) if last_name(&record.path) != "Some" => {
+                self.positional_pattern(&record.path, &record.elems.iter().collect::<Vec<_>>())?
+            }
+            syn::Pat::Path(path)
+                if self.owner(path)?.is_none() && self.inside(&path.path)?.is_some() =>
+            {
+                self.positional_pattern(&path.path, &[])?
+            }
             syn::Pat::Lit(literal) => PatternKind::Equal(self.fixed(&literal.clone().into())?),
             syn::Pat::Path(path) => PatternKind::Equal(self.fixed(&path.clone().into())?),
             syn::Pat::Range(range) => PatternKind::Range {
@@ -62,7 +71,7 @@ impl Parser {
             _ => refuse!(
                 site,
                 "this pattern is not supported in a kernel; use names, `_`, numbers, ranges, \
-                 tuples, arrays, `Some` and `None`"
+                 tuples, arrays, structs and variants"
             ),
         };
         Ok(Pattern { site, kind })
@@ -76,7 +85,8 @@ impl Parser {
             if name.to_string().starts_with(char::is_uppercase) {
                 refuse!(
                     Site::of(name),
-                    "a named constant cannot be a pattern in a kernel; write `n if n == {name}`"
+                    "`{name}` alone cannot be a pattern in a kernel; write `n if n == {name}` for a \
+                     constant, or a variant with its enum's name"
                 );
             }
         }
@@ -103,6 +113,8 @@ impl Parser {
             | ExprKind::Associated(Elem::Known(_), Associated::Min | Associated::Max) => {
                 Ok(Box::new(value))
             }
+            // It may be an alias's `MAX`.
+            _ if !self.wants.is_empty() => Ok(Box::new(value)),
             _ => refuse!(
                 value.site,
                 "a pattern's value must be an integer or `bool` literal; compare with `==` in a \

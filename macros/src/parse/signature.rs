@@ -3,6 +3,7 @@
 use syn::visit::Visit;
 use syn::{Ident, Result};
 
+use super::method::passing;
 use super::{Parser, check_attributes};
 use crate::shapes::{Shapes, lone_name, without_shape};
 use crate::tree::*;
@@ -42,15 +43,27 @@ impl Parser {
     ) -> Result<(Vec<(Pattern, Ty)>, Ty)> {
         let mut parameters = Vec::new();
         for input in &signature.inputs {
-            let syn::FnArg::Typed(input) = input else {
-                refuse!(Site::of(input), "a helper is a free function; it cannot take `self`");
+            let typed = match input {
+                syn::FnArg::Typed(typed) => typed,
+                syn::FnArg::Receiver(_) if self.owner.is_some() => {
+                    parameters.push(self.record_parameter(input)?);
+                    continue;
+                }
+                syn::FnArg::Receiver(_) => refuse!(
+                    Site::of(input),
+                    "a helper is a free function; for a method, mark its `impl` `#[tile_impl]`"
+                ),
             };
             match role {
-                Role::Kernel => check_attributes(&without_shape(&input.attrs))?,
-                _ => check_attributes(&input.attrs)?,
+                Role::Kernel => check_attributes(&without_shape(&typed.attrs))?,
+                _ => check_attributes(&typed.attrs)?,
             }
-            let ty = self.parameter_ty(&input.ty)?;
-            parameters.push((self.pattern(&input.pat)?, ty));
+            if matches!(passing(input), Passing::Reference { .. }) {
+                parameters.push(self.record_parameter(input)?);
+                continue;
+            }
+            let ty = self.parameter_ty(&typed.ty)?;
+            parameters.push((self.pattern(&typed.pat)?, ty));
         }
         let shapes = Shapes::parse(signature)?;
         for axis in shapes.written.iter().flat_map(|shape| shape.axes.iter().flatten()) {
@@ -69,13 +82,6 @@ impl Parser {
 }
 
 fn check_helper(signature: &syn::Signature) -> Result<()> {
-    let name = &signature.ident;
-    if Builtin::named(&name.to_string()).is_some() {
-        refuse!(
-            Site::of(name),
-            "`{name}` is built into the language; give this helper another name"
-        );
-    }
     let qualifier = (signature.constness.map(|word| ("const", word.span)))
         .or(signature.asyncness.map(|word| ("async", word.span)))
         .or(signature.abi.as_ref().map(|abi| ("extern", abi.extern_token.span)));
@@ -85,7 +91,7 @@ fn check_helper(signature: &syn::Signature) -> Result<()> {
     Ok(())
 }
 
-fn bound(parameter: &syn::TypeParam, generics: &syn::Generics) -> Result<Bound> {
+pub(super) fn bound(parameter: &syn::TypeParam, generics: &syn::Generics) -> Result<Bound> {
     let name = &parameter.ident;
     let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     let in_where = predicates.filter_map(|predicate| match predicate {

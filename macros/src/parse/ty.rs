@@ -6,14 +6,14 @@ use quote::ToTokens;
 use syn::Result;
 use tile_kernel_compiler::ir::MAX_RANK;
 
-use super::{Parser, bare, path_text, without_generics};
+use super::{Parser, advice, bare, path_text, without_generics};
 use crate::declaration::Primitive;
 use crate::grouping::bare_ty;
 use crate::limits::{AGGREGATE_SIZE, check_aggregate};
 use crate::tree::*;
 
-const TYPES: &str = "a kernel has scalars, `Tile<T>`, `&[T]`, `&Tensor<T, RANK>`, and tuples, \
-                     arrays and `Option`s of those";
+pub(super) const TYPES: &str = "a kernel has scalars, `Tile<T>`, `&[T]`, `&Tensor<T, RANK>`, \
+    `#[tile_type]`s, and tuples, arrays and `Option`s of those";
 
 impl Parser {
     /// A type with no `_` in it.
@@ -93,9 +93,7 @@ impl Parser {
                     ),
                     _ => match self.element_named(path) {
                         Some(element) => Ty::Scalar(element),
-                        None => {
-                            refuse!(Site::of(ty), "unknown type `{}`; {TYPES}", path_text(path))
-                        }
+                        None => self.named_type(path)?.unwrap_or_else(Ty::unit),
                     },
                 }
             }
@@ -115,11 +113,7 @@ impl Parser {
                 return Ok(Ty::View { element, rank: Count::Known(1), writable });
             }
             syn::Type::Path(ty) if last_name(&ty.path) == "Tensor" => &ty.path,
-            _ => refuse!(
-                Site::of(reference),
-                "only slices and tensors are borrowed; pass this by value, and return the new \
-                 value to change it"
-            ),
+            _ => refuse!(Site::of(reference), "{}", advice::BORROWED_VALUE),
         };
         let (element, rank) = match arguments(path)[..] {
             [syn::GenericArgument::Type(element), syn::GenericArgument::Const(rank)] => {
@@ -143,13 +137,20 @@ impl Parser {
     pub(super) fn element(&mut self, ty: &syn::Type) -> Result<Elem> {
         let element = match bare_ty(ty) {
             syn::Type::Infer(_) => Some(Elem::Omitted),
+            syn::Type::Path(syn::TypePath { qself: None, path }) if self.may_name_type(path) => {
+                match self.named_type(path)? {
+                    Some(Ty::Scalar(element)) => Some(element),
+                    Some(_) => None,
+                    None => Some(Elem::BOOL),
+                }
+            }
             syn::Type::Path(syn::TypePath { qself: None, path }) => self.element_named(path),
             _ => None,
         };
         element.ok_or_else(|| {
             Site::of(ty).error(
-                "expected an element type: `bool`, an integer of up to 64 bits, a float or a type \
-                 parameter, by its own name",
+                "expected an element type: `bool`, an integer of up to 64 bits, a float, a type \
+                 parameter, or an alias of one",
             )
         })
     }
@@ -160,6 +161,9 @@ impl Parser {
         };
         if let Some(position) = self.generics.iter().position(is_type) {
             return Some(Elem::Generic(position));
+        }
+        if self.may_name_type(path) {
+            return self.aliased_element(path);
         }
         let last = path.segments.last().filter(|part| part.arguments.is_none())?;
         let primitive = Primitive::named(&last.ident.to_string())?;

@@ -1,9 +1,12 @@
 //! Expressions, statements and patterns.
 
-use syn::Ident;
+use std::rc::Rc;
+
+use syn::{Ident, Member};
 use tile_kernel_compiler::ir::{ElementOp, Piece, Slot};
 
 use super::{Associated, Builtin, ClosureId, Count, Elem, LocalId, Method, Site, TargetId, Ty};
+use super::{Record, RecordLiteral, RecordPattern};
 use crate::declaration::Primitive;
 
 pub(crate) struct Expr {
@@ -11,6 +14,17 @@ pub(crate) struct Expr {
     pub(crate) id: usize,
     pub(crate) site: Site,
     pub(crate) kind: ExprKind,
+}
+
+impl Expr {
+    /// The variable that this is, or of which it is a field or an item.
+    pub(crate) fn variable(&self) -> Option<LocalId> {
+        match &self.kind {
+            &ExprKind::Local(id) => Some(id),
+            ExprKind::Field(base, _) | ExprKind::Index(base, _) => base.variable(),
+            _ => None,
+        }
+    }
 }
 
 /// The variables from outside a branch, loop or block that are assigned inside it.
@@ -27,12 +41,18 @@ pub(crate) enum ExprKind {
     Array(Vec<Expr>),
     Repeat(Box<Expr>, Count),
     Option(Option<Box<Expr>>),
-    Field(Box<Expr>, usize),
+    Record(Box<RecordLiteral>),
+    Field(Box<Expr>, Member),
     Index(Box<Expr>, Box<Expr>),
     /// `&view` or `&mut view`, which is the view.
     Borrow {
         view: Box<Expr>,
         writable: bool,
+    },
+    /// The argument for a [`Passing::Reference`](super::Passing::Reference).
+    Lend {
+        place: Box<Expr>,
+        mutable: bool,
     },
     /// An operator, or a method of the element-wise table.
     Map(ElementOp, Vec<Expr>),
@@ -157,11 +177,13 @@ pub(crate) struct Ptx {
     pub(crate) result: Elem,
 }
 
-/// A call of a helper, or a use of a `#[tile_const]`.
+/// A call of a helper or of a record's function, or a use of a `#[tile_const]`.
 pub(crate) struct Call {
     /// A position in [`Function::callees`](super::Function::callees).
     pub(crate) callee: usize,
     pub(crate) path: syn::Path,
+    /// The record in `Record::function(..)`, as written.
+    pub(crate) owner: Option<Rc<Record>>,
     pub(crate) generics: Vec<GenericArgument>,
     pub(crate) arguments: Vec<Expr>,
 }
@@ -250,6 +272,7 @@ pub(crate) enum PatternKind {
     Tuple(Vec<Pattern>),
     Array(Vec<Pattern>),
     Option(Option<Box<Pattern>>),
+    Record(Box<RecordPattern>),
     /// A literal, or the like of `i32::MAX`.
     Equal(Box<Expr>),
     Range {

@@ -2,13 +2,21 @@
 
 mod builtin;
 mod expr;
+mod halt;
+mod method;
+mod record;
 mod site;
 mod ty;
 
 pub(crate) use builtin::{Associated, Builtin, Method, Reducer};
 pub(crate) use expr::*;
+pub(crate) use halt::{Halt, Want, Wanted};
+pub(crate) use method::{Header, Passing, Receiver, Reference};
+pub(crate) use record::*;
 pub(crate) use site::{Site, refuse};
 pub(crate) use ty::{Bound, Count, Elem, Ty};
+
+use std::rc::Rc;
 
 use proc_macro2::Span;
 use syn::Ident;
@@ -29,6 +37,7 @@ pub(crate) const UNWRAPPED_NONE: &str = "the `Option` given to `unwrap` is `Some
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Kernel,
+    /// A `#[tile_fn]`, or a function of a `#[tile_impl]`.
     Helper,
     /// A `#[tile_const]`, which is a helper without parameters.
     Constant,
@@ -37,8 +46,13 @@ pub(crate) enum Role {
 pub(crate) struct Function {
     pub(crate) name: Ident,
     pub(crate) role: Role,
+    pub(crate) header: Rc<Header>,
+    /// `Self`, in a `#[tile_impl]`.
+    pub(crate) owner: Option<Ty>,
     pub(crate) generics: Vec<Generic>,
     pub(crate) parameters: Vec<(Pattern, Ty)>,
+    /// Its `&mut` parameters that are records, whose last values go back to the caller.
+    pub(crate) lent: Vec<LocalId>,
     /// The names that a kernel's `#[shape]`s bind.
     pub(crate) axes: Vec<NamedAxis>,
     pub(crate) result: Ty,
@@ -50,6 +64,10 @@ pub(crate) struct Function {
     pub(crate) callees: Vec<Callee>,
     /// The language's types that it names, as written, so that rustc can confirm what they are.
     pub(crate) mentions: Vec<(syn::Path, Mention)>,
+    /// The `#[tile_type]`s that it names, each by one of its paths.
+    pub(crate) spellings: Vec<(syn::Path, Rc<TypeItem>)>,
+    /// Those of its method calls, in the order written.
+    pub(crate) receivers: Vec<Receiver>,
     /// Where each expression is, by its id.
     pub(crate) spans: Vec<Span>,
 }
@@ -81,6 +99,8 @@ pub(crate) struct Local {
     pub(crate) kind: LocalKind,
     /// Whether its `let` has no value. rustc checks that it has one wherever it is read.
     pub(crate) is_deferred: bool,
+    /// Set if Rust would give it a reference's type.
+    pub(crate) reference: Option<Reference>,
 }
 
 impl Local {
@@ -114,13 +134,13 @@ pub(crate) struct Callee {
     /// The path as text.
     pub(crate) name: String,
     pub(crate) usage: Usage,
-    /// Where it may be a misspelt variable, what to say if it is no helper.
-    pub(crate) unknown: Option<String>,
+    /// For a function of a `#[tile_impl]`, the id of its record. The path is then its name alone.
+    pub(crate) owner: Option<u64>,
 }
 
 impl Callee {
     pub(crate) fn new(path: syn::Path, usage: Usage) -> Self {
-        Self { name: crate::parse::path_text(&path), path, usage, unknown: None }
+        Self { name: crate::parse::path_text(&path), path, usage, owner: None }
     }
 
     pub(crate) fn is_constant(&self) -> bool {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use tile_kernel_compiler::ir::{Domain, Element};
 
+use super::Record;
 use crate::declaration::Primitive;
 
 #[derive(Clone, PartialEq)]
@@ -13,6 +14,7 @@ pub(crate) enum Ty {
     Tuple(Rc<[Ty]>),
     Array(Rc<Ty>, Count),
     Option(Rc<Ty>),
+    Record(Rc<Record>),
     View {
         element: Elem,
         rank: Count,
@@ -69,8 +71,75 @@ impl Ty {
         match self {
             Self::Tuple(items) | Self::Fn(items) => items,
             Self::Array(item, _) | Self::Option(item) => std::slice::from_ref(item),
+            Self::Record(record) => &record.fields,
             _ => &[],
         }
+    }
+
+    pub(crate) fn record(&self) -> Option<&Rc<Record>> {
+        if let Self::Record(record) = self { Some(record) } else { None }
+    }
+
+    /// Which of its [`parts`](Self::parts) is this field of a tuple or a struct.
+    pub(crate) fn position(&self, member: &syn::Member) -> Option<usize> {
+        match (self, member) {
+            (Self::Tuple(items), syn::Member::Unnamed(index)) => {
+                Some(index.index as usize).filter(|&position| position < items.len())
+            }
+            (Self::Record(record), _) if !record.definition.is_enum => {
+                record.definition.cases[0].position(member)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn has_record(&self) -> bool {
+        self.contains(&|ty| ty.record().is_some())
+    }
+
+    pub(crate) fn has_view(&self) -> bool {
+        self.contains(&|ty| matches!(ty, Self::View { .. }))
+    }
+
+    /// Whether this is an `Option` or holds one, other than as a record's field.
+    pub(crate) fn has_bare_option(&self) -> bool {
+        matches!(self, Self::Option(_))
+            || self.record().is_none() && self.parts().iter().any(Self::has_bare_option)
+    }
+
+    /// How many arguments it takes at a launch, if it is all scalars: one for each of those, and a
+    /// flag for each `Option` and each variant.
+    pub(crate) fn width(&self) -> Option<usize> {
+        let parts = self.parts().iter().map(Self::width).sum::<Option<usize>>()?;
+        match self {
+            Self::Scalar(_) | Self::Option(_) => Some(1 + parts),
+            Self::Array(_, Count::Known(len)) => Some(len * parts),
+            Self::Record(record) if record.definition.is_enum => {
+                Some(record.definition.cases.len() + parts)
+            }
+            Self::Tuple(_) | Self::Record(_) => Some(parts),
+            _ => None,
+        }
+    }
+
+    /// Every element type in it, in order.
+    pub(crate) fn elements(&self) -> Vec<Elem> {
+        let mut elements = Vec::new();
+        let mut note = |element| {
+            elements.push(element);
+            element
+        };
+        self.map(&mut note, &|count| count, &|_| None);
+        elements
+    }
+
+    /// This type with these in place of its type parameters.
+    pub(crate) fn substituted(&self, arguments: &[Elem]) -> Self {
+        let mut element = |element| match element {
+            Elem::Generic(position) => arguments.get(position).copied().unwrap_or(element),
+            _ => element,
+        };
+        self.map(&mut element, &|count| count, &|_| None)
     }
 
     /// A closure's parameters and result.
@@ -98,6 +167,12 @@ impl Ty {
             Self::Array(ref item, len) => Self::Array(map(item).into(), count(len)),
             Self::Option(ref item) => Self::Option(map(item).into()),
             Self::Variable(id) => variable(id).map_or(Self::Variable(id), |ty| map(&ty)),
+            Self::Record(ref old) => {
+                match old.arguments.iter().map(|&at| element(at)).collect::<Vec<_>>() {
+                    arguments if arguments == old.arguments => self.clone(),
+                    arguments => Self::Record(Record::new(old.definition.clone(), arguments)),
+                }
+            }
             Self::Scalar(old) => Self::Scalar(element(old)),
             Self::Tile(old) => Self::Tile(element(old)),
             Self::View { element: old, rank, writable } => {

@@ -64,6 +64,12 @@ impl<'a> Argument<'a> {
         Self::optional_scalar(Some(value))
     }
 
+    /// One of the words that a struct or an enum is spread over.
+    #[inline]
+    pub fn word<T: Element>(word: u64) -> Self {
+        Self::scalar(T::from_word(word))
+    }
+
     #[inline]
     pub fn optional_scalar<T: Element>(value: Option<T>) -> Self {
         let kind = if T::NAME == "bool" { Kind::Flag } else { Kind::Scalar };

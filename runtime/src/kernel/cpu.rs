@@ -1,6 +1,6 @@
 //! A launch on the CPU device, which runs the kernel's body as plain Rust.
 
-use super::{Argument, Entry};
+use super::{Argument, Entry, Scalars};
 use crate::element::Element;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lang::{self, FaultKind};
@@ -46,6 +46,11 @@ impl<'a> CpuCall<'a> {
 
     pub fn scalar<T: Element>(&self, position: usize) -> T {
         self.arguments[position].value()
+    }
+
+    /// The struct or enum that is spread over `N` arguments.
+    pub fn record<T: Scalars, const N: usize>(&self, first: usize) -> T {
+        T::gather(&std::array::from_fn::<u64, N, _>(|at| self.scalar(first + at)))
     }
 
     /// # Safety

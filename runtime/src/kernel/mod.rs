@@ -7,6 +7,7 @@ mod host;
 mod selection;
 mod shape;
 mod tensor_map;
+mod tile_type;
 
 pub use argument::Argument;
 pub(crate) use argument::VECTOR_BYTES;
@@ -17,6 +18,7 @@ pub use host::{Failure, Filter, HostFunction, Inputs};
 pub(crate) use selection::Selection;
 pub use shape::Shape;
 pub(crate) use tensor_map::{Mapping, Unmappable};
+pub use tile_type::{Identity, Record, Scalars, TileType, is_tile_type, spread};
 
 use crate::error::Result;
 use crate::hash::mix;

@@ -69,6 +69,17 @@ fn copy_blocks<const BLOCK: usize>(#[shape(n)] x: &[f32], #[shape(n)] out: &mut 
     out.tile([start], [BLOCK]).store(x.tile([start], [BLOCK]).load());
 }
 
+#[tile_type]
+enum Filling {
+    Zero,
+    Constant(f32),
+}
+
+#[tile_kernel]
+fn fill_first(out: &mut [f32], filling: Filling) {
+    out[0] = if let Filling::Constant(value) = filling { value } else { 0.0 };
+}
+
 on_each_driver! {
     fn a_warm_launch_allocates_nothing(device: &Device) -> Result<(), Error> {
         let (x, mut out) = (device.zeros(1024)?, device.zeros(1024)?);
@@ -80,6 +91,9 @@ on_each_driver! {
             double(&mut out).launch_with(device, double_grid)?;
             adjust(x.view([512, 2])?.t(), out.view_mut([2, 512])?, Some(x.as_view()), true).launch(device, (2,))?;
             copy_blocks(&x, &mut out).run(device)?;
+            for filling in [Filling::Zero, Filling::Constant(1.0)] {
+                fill_first(&mut out, filling).launch(device, (1,))?;
+            }
             graph.launch()?;
             Ok::<_, Error>(ALLOCATIONS.get() - before)
         };

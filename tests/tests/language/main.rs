@@ -5,6 +5,7 @@
 
 mod operations;
 mod samples;
+mod structs;
 mod table;
 
 mod any_side;

@@ -1,11 +1,11 @@
 //! Closures, and helpers by name, in kernels and as helpers' arguments.
 
 use tile_kernel::prelude::*;
-use tile_kernel::{Error, ErrorKind, Variant};
+use tile_kernel::{Error, ErrorKind};
 use tile_kernel_tests::library::bodies::sum_of;
 use tile_kernel_tests::on_every_device;
 
-use crate::outputs;
+use crate::{code, outputs};
 
 #[tile_fn]
 fn widen<T: Float + Copy + Send>(values: Tile<T>, _position: usize) -> Tile<f32> {
@@ -100,27 +100,6 @@ mod by_hand {
         }
         out[0] = total.reduce_sum();
     }
-}
-
-/// Its CUDA C without lines of the source, and with values numbered as they appear.
-fn code(variant: &Variant) -> String {
-    let lines = variant.cuda().lines().filter(|line| !line.trim_start().starts_with("#line"));
-    let (text, mut names) = (lines.collect::<String>(), Vec::new());
-    let mut rename = |word: &str| {
-        let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
-        if stem.len() == word.len() || !(stem == "v" || stem.ends_with('_')) {
-            return word.to_owned();
-        }
-        if !names.iter().any(|name| name == word) {
-            names.push(word.to_owned());
-        }
-        format!("v{}", names.iter().position(|name| name == word).unwrap())
-    };
-    let is_break = |c: char| !c.is_alphanumeric() && c != '_';
-    let words = text
-        .split_inclusive(is_break)
-        .map(|part| part.split_at(part.trim_end_matches(is_break).len()));
-    words.map(|(word, rest)| rename(word) + rest).collect()
 }
 
 #[test]
