@@ -122,12 +122,14 @@ impl Survey<'_> {
             }
             op.blocks.iter().for_each(|inner| self.block(inner));
             // What comes into a loop from before it is needed on every iteration, as is what a
-            // `wgmma` may be reading when one ends.
+            // `wgmma` may be reading, or a copy filling, when one ends.
             let values = self.definitions.values;
             let is_in_flight = op.is_loop()
                 && op.results.iter().any(|&tile| values[tile].space == Space::InFlight);
-            for span in self.spans.iter_mut().flatten() {
-                if op.is_loop() && (*span.start() < here || is_in_flight) && *span.end() > here {
+            for (id, span) in self.spans.iter_mut().enumerate() {
+                let Some(span) = span.as_mut().filter(|_| op.is_loop()) else { continue };
+                let is_busy = is_in_flight || self.in_flight.contains(&id);
+                if (*span.start() < here || is_busy) && *span.end() > here {
                     *span = here.min(*span.start())..=self.latest;
                 }
             }
