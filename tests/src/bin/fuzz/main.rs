@@ -18,7 +18,7 @@ const USAGE: &str =
        fuzz build SEEDS PROGRAM   make a program of the kernels, which needs no cargo
 SEEDS is a number, or a range such as 0..1000. Those of 0..1000:3, every third, have products,
 and those of 3..1000:6 are loops of the kinds that are pipelined.
-Those of odd_0..1000 also have sides of any length, and parts of tiles.
+Those of odd_0..1000 also have sides of any length, parts of tiles, closures, structs and enums.
 Those of fast_0..1000 compare fast_math with the exact kernel, on one device, and do not shrink.";
 
 /// The kernels of one run of rustc.

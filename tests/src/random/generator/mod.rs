@@ -2,6 +2,7 @@
 //!
 //! It uses only `std`, since the build script includes it too.
 
+mod abstractions;
 mod chains;
 mod control;
 mod dice;
@@ -31,7 +32,7 @@ const MAX_DEPTH: usize = 3;
 pub enum Series {
     /// Sides are powers of two.
     Plain,
-    /// Sides have any length, and tiles are sliced and concatenated.
+    /// Sides have any length, and tiles are sliced and concatenated. It has closures and structs too.
     Odd,
     /// Float maths, with `fast_math` and without.
     FastMath,
@@ -149,9 +150,13 @@ impl Generator {
     /// Adds a statement, with whatever it needs.
     fn step(&mut self) {
         let can_nest = self.depth < MAX_DEPTH && self.program.size().0 < 40;
-        match self.dice.below(if self.has_odd_sides { 48 } else { 38 }) {
+        match self.dice.below(if self.has_odd_sides { 58 } else { 38 }) {
             38..=44 => self.part(),
             45..=47 => self.concat(),
+            48..=50 => self.closure(),
+            51..=53 => self.pair(),
+            54 | 55 => self.enumerate(),
+            56 | 57 => self.chosen_load(),
             0..=2 => {
                 let value = self.load(self.any_type(), &self.any_shape(), false);
                 self.offer(value);

@@ -1,4 +1,4 @@
-//! What only the odd series has: sides of any length, and parts of tiles.
+//! Sides of any length and parts of tiles, which only the odd series has.
 
 use super::Generator;
 use super::values::{Value, len};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::abstractions::ITEMS;
 use super::values::Type;
 
 const HELPER: &str = "
@@ -128,14 +129,16 @@ impl Program {
             arguments.push(format!("trial.{name}()"));
         }
         let Self { seed, min_arch, .. } = self;
-        let helper = if mentioned.contains("shuffled") { HELPER } else { "" };
+        let items = [("shuffled", HELPER)].into_iter().chain(ITEMS);
+        let items: String =
+            items.filter(|item| mentioned.contains(item.0)).map(|item| item.1).collect();
         let has_product = mentioned.contains("dot") || mentioned.contains("dot_tf32");
         let [attribute, parameters, arguments] =
             [&self.attribute, &parameters, &arguments].map(|list| list.join(", "));
         format!(
             "use tile_kernel::prelude::*;
 use tile_kernel_tests::random::{{Case, FirstAxis, Kernels, Parameter, Trial}};
-{helper}
+{items}
 #[tile_kernel({attribute})]
 fn {name}({parameters}) {{
     let id = program_id(0) + num_programs(0) * program_id(1);
