@@ -23,6 +23,8 @@ pub(crate) const AGGREGATE_SIZE: usize = 1024;
 pub(crate) const ARGUMENTS: usize = 256;
 /// How deep tuples, arrays and records may nest.
 const AGGREGATE_DEPTH: usize = 8;
+/// How often lowering may start again, with what it has learnt of views and payloads that meet.
+pub(crate) const ATTEMPTS: usize = 100;
 /// How many expressions a variant may have, once helpers are inlined and loops unrolled.
 pub(crate) const UNROLLED_SIZE: usize = 200_000;
 

@@ -9,33 +9,59 @@ use tile_kernel_compiler::ir;
 use crate::host::Declaration;
 use crate::link::{Mark, Unit};
 use crate::program::Program;
+use crate::resolve::{Resolved, damaged};
 use crate::tree::{Halt, Role, Wanted};
 use crate::{cpu, host, limits, lower, parse};
 
-/// Takes a kernel to its IR. It may call the first helper, and each of those the next.
-fn build(kernel: TokenStream, helpers: &[TokenStream]) -> syn::Result<ir::Kernel> {
-    let mut units: Vec<Unit> = Vec::new();
-    let helpers = helpers.iter().rev().map(|helper| (Role::Helper, helper));
-    for (role, item) in helpers.chain([(Role::Kernel, &kernel)]) {
-        limits::check_nesting(item)?;
-        let last = units.last().map(|unit| unit.id);
-        units.push(Unit::new(Mark::Function(role), TokenStream::new(), item.clone()));
-        while let (Err(Halt::Wants(wanted)), Some(last)) = (Program::new(&units), last) {
-            let names = wanted.iter().filter_map(|want| match &want.source {
-                Wanted::Item(path) => Some((parse::path_text(path), last)),
-                Wanted::Methods(..) => None,
-            });
-            units.last_mut().unwrap().names.extend(names);
+/// Adds an item, with all that it names as the macros would fetch it: a type by its name, and any
+/// function as the last unit.
+fn link(units: &mut Vec<Unit>, mark: Mark, item: &TokenStream) -> syn::Result<Resolved> {
+    limits::check_nesting(item)?;
+    let (own, unmarked) = (units.len(), || syn::Error::new(Span::call_site(), "it is not marked"));
+    units.push(Unit::new(mark, TokenStream::new(), item.clone()));
+    loop {
+        let wanted = match Resolved::new(units) {
+            Ok(resolved) => return Ok(resolved),
+            Err(Halt::Error(error)) => return Err(error),
+            Err(Halt::Wants(wanted)) => wanted,
+            Err(Halt::Receiver(..)) => panic!("`resolve` settles the receivers"),
+        };
+        for want in wanted {
+            let Wanted::Item(path) = want.source else { return Err(unmarked()) };
+            let is_it = |unit: &&Unit| match syn::parse2::<syn::DeriveInput>(unit.item.clone()) {
+                Ok(declared) => path.is_ident(&declared.ident),
+                Err(_) => unit.mark != Mark::Impl && !parse::is_type_path(&path),
+            };
+            let id = units[..own].iter().rev().find(is_it).ok_or_else(unmarked)?.id;
+            units[own].names.push((parse::path_text(&path), id));
         }
     }
-    let item = syn::parse2(kernel)?;
+}
+
+/// Takes a kernel to its IR. It may use `items`, and each of those the later ones.
+fn build(kernel: TokenStream, items: &[TokenStream]) -> syn::Result<ir::Kernel> {
+    let mut units = Vec::new();
+    for item in items.iter().rev() {
+        let code = match syn::parse2(item.clone())? {
+            syn::Item::Fn(_) => {
+                link(&mut units, Mark::Function(Role::Helper), item).map(|_| None)?
+            }
+            syn::Item::Impl(parsed) => {
+                let all = link(&mut units, Mark::Impl, item)?;
+                all.methods
+                    .get(&units[units.len() - 1].names[0].1)
+                    .map(|own| cpu::tile_impl(&parsed, own))
+            }
+            parsed => {
+                let all = link(&mut units, Mark::Type, item)?;
+                Some(cpu::tile_type(&parsed, Some(&all.types[&units[units.len() - 1].id])))
+            }
+        };
+        syn::parse2::<syn::File>(code.unwrap_or_default()).expect("the CPU's items are Rust");
+    }
+    link(&mut units, Mark::Function(Role::Kernel), &kernel)?;
+    let (item, program) = (syn::parse2(kernel)?, Program::new(&units).map_err(|_| damaged())?);
     let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item, &Default::default())?;
-    let program = Program::new(&units).map_err(|halt| match halt {
-        Halt::Error(error) => error,
-        Halt::Wants(_) | Halt::Receiver(..) => {
-            syn::Error::new(Span::call_site(), "nothing is marked")
-        }
-    })?;
     syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item)).expect("the CPU body is Rust");
     lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0])
 }
@@ -135,6 +161,7 @@ fn growth_without_bound_is_refused() {
         (alone("let a: [[[u8; 1000]; 1000]; 1000] = return;".into()), "at most 1024 values"),
         (alone("let a: Option<[[u8; 1000]; 1000]> = None;".into()), "at most 1024 values"),
         (alone("#[unroll] for _ in 0..999 { #[unroll] for _ in 0..999 {} }".into()), "past 200000"),
+        (alone("#[unroll] for _ in 0..200 { let mut a = None; for _ in 0..n { a = Some(arange(2)); } }".into()), "unroll less"),
     ];
     for (refusal, expected) in cases {
         assert!(refusal.as_ref().is_some_and(|text| text.contains(expected)), "{refusal:?}");
@@ -236,6 +263,18 @@ fn mutations() -> usize {
     std::env::var("TILE_KERNEL_MUTATIONS").map_or(3000, |n| n.parse().unwrap())
 }
 
+/// Whether a mutant is valid. It must not make the front end panic, or the back end fail.
+fn is_accepted(items: Vec<TokenStream>) -> bool {
+    let source = quote!(#(#items)*).to_string();
+    let compile =
+        || build(items[0].clone(), &items[1..]).map(|ir| tile_kernel_compiler::compile(&ir));
+    match catch_unwind(AssertUnwindSafe(compile)).expect(&source) {
+        // The back end may refuse what the front end accepts only for its size.
+        Ok(Err(error)) if !error.does_not_fit => panic!("{}: {source}", error.message),
+        outcome => matches!(outcome, Ok(Ok(_))),
+    }
+}
+
 #[test]
 fn mutated_kernels_are_compiled_or_refused() {
     let helper: TokenStream = HELPER.parse().unwrap();
@@ -245,18 +284,50 @@ fn mutated_kernels_are_compiled_or_refused() {
     let (pool, rounds) = (token_pool(SEEDS.map(kernel)), mutations());
     let (mut state, mut accepted) = (0x9e37_79b9_7f4a_7c15, 0);
     for round in 0..rounds {
-        let mut items = [kernel(SEEDS[round % SEEDS.len()]), helper.clone()];
+        let mut items = vec![kernel(SEEDS[round % SEEDS.len()]), helper.clone()];
         let item = &mut items[usize::from(round % 7 == 0)];
         *item = mutant(item, &pool, &mut state);
-        let [kernel, helper] = items;
-        let source = format!("{kernel} {helper}");
-        let compile = || build(kernel, &[helper]).map(|ir| tile_kernel_compiler::compile(&ir));
-        match catch_unwind(AssertUnwindSafe(compile)).expect(&source) {
-            Ok(Ok(_)) => accepted += 1,
-            // The back end may refuse what the front end accepts only for its size.
-            Ok(Err(error)) => assert!(error.does_not_fit, "{}: {source}", error.message),
-            Err(_) => {}
+        accepted += usize::from(is_accepted(items));
+    }
+    assert!(accepted > rounds / 50, "only {accepted} mutants were valid");
+}
+
+#[test]
+fn mutated_records_are_compiled_or_refused() {
+    let body = "type Wide = f32;
+        let (mut sum, mut last) = (Sum::<Wide>::new(out, N), Step::Skip);
+        for at in 0..n {
+            sum.add(&last, |v| v * 2.0);
+            last = if flag { Step::By(at, Some(1.0)) } else { Step::Whole { v: sum.total } };
+            sum = Sum { rest: if at > m { &out[at..] } else { sum.rest }, ..sum };
         }
+        let Sum { total, counts: [a, _], .. } = sum;
+        out[a] = total.reduce_sum();";
+    let items = [
+        "impl<'a, T: Float> Sum<'a, T> {
+            fn new(rest: &'a [T], n: usize) -> Self { Self { rest, total: zeros([n]), counts: [0; 2] } }
+            fn len(&self) -> usize { self.counts[1] }
+            fn add(&mut self, step: &Step<T>, f: impl Fn(Tile<T>) -> Tile<T>) {
+                match step {
+                    Step::By(.., None) | Step::Skip => return,
+                    Step::By(at, Some(k)) => self.total += self.rest[*at + self.len()] * k,
+                    Step::Whole { v } => *self = Self { total: f(*v), ..*self },
+                }
+                self.counts[1] += 1;
+            }
+        }",
+        "struct Sum<'a, T: Float> { rest: &'a [T], total: Tile<T>, counts: [usize; 2] }",
+        "enum Step<T: Float> { Skip, By(usize, Option<T>), Whole { v: Tile<T> } }",
+    ];
+    let items = items.iter().map(|item| item.parse().unwrap());
+    let items: Vec<TokenStream> = std::iter::once(kernel(body)).chain(items).collect();
+    build(items[0].clone(), &items[1..]).unwrap();
+    let (pool, rounds) = (token_pool(items.clone()), mutations() / 5);
+    let (mut state, mut accepted) = (0x1234_5678_9abc_def1, 0);
+    for round in 0..rounds {
+        let (mut items, changed) = (items.clone(), [0, 1, 0, 1, 2, 3][round % 6]);
+        items[changed] = mutant(&items[changed], &pool, &mut state);
+        accepted += usize::from(is_accepted(items));
     }
     assert!(accepted > rounds / 50, "only {accepted} mutants were valid");
 }

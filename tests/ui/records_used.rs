@@ -29,12 +29,6 @@ enum Mode {
 }
 
 #[tile_type]
-enum Cached {
-    Nothing,
-    Values(Tile<f32>),
-}
-
-#[tile_type]
 struct Sum<T: Float>(T);
 
 #[tile_fn]
@@ -118,15 +112,6 @@ fn changed_in_a_closure(mut affine: Affine) {
 #[tile_kernel]
 fn bound_not_met(out: &mut [u8]) {
     out[0] = Sum(1u8).0;
-}
-
-#[tile_kernel]
-#[allow(unused)]
-fn tile_first_held_in_a_loop(n: usize) {
-    let mut cached = Cached::Nothing;
-    for _ in 0..n {
-        cached = Cached::Values(zeros([4]));
-    }
 }
 
 #[tile_kernel]

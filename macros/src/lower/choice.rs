@@ -1,8 +1,7 @@
 //! Views that may be of several arguments, as `if c { a } else { b }` is.
 //!
 //! An access names one argument. So arguments whose views meet form a *pool*, a view of a pool holds
-//! which of them it is, and each access branches on that. A loop's state has its form before its
-//! body shows what meets, so lowering starts again each time that it finds a pool.
+//! which of them it is, and each access branches on that.
 
 use tile_kernel_compiler::ir::{Element, ElementOp};
 
@@ -51,7 +50,7 @@ impl<'a> Lowerer<'a> {
         body: ForArgument<'a, '_>,
     ) -> Flow<Value> {
         let Some(choice) = choice else { return body(self, first) };
-        let mut candidates = self.pools.members(first);
+        let mut candidates = self.hindsight.pools.members(first);
         candidates.retain(|&argument| !writes || self.arguments[argument].kind.is_writable());
         self.among(site, choice, &candidates, body)
     }

@@ -5,6 +5,7 @@
 use tile_kernel_compiler::ir::{self, Exit};
 
 use super::Lowerer;
+use super::hindsight::Lesson;
 use super::value::{Kind, Operand, Value};
 use crate::limits::BLOCK_DEPTH;
 use crate::tree::*;
@@ -42,6 +43,8 @@ pub(super) struct Open<'a> {
     merge: Merge<'a>,
     /// The first state to go there, whose form the others must have.
     model: Option<Value>,
+    /// What hindsight knows that form by.
+    number: usize,
 }
 
 /// A point where paths meet.
@@ -57,6 +60,7 @@ enum Mismatch {
     Memory,
     /// Only in these arguments, which must form a pool.
     Arguments([usize; 2]),
+    /// The first is a `None` that lacks the second's payload.
     Payload,
 }
 
@@ -79,14 +83,24 @@ impl<'a> Lowerer<'a> {
         operands.iter().map(|&operand| self.ty(operand)).collect()
     }
 
-    /// The operands of `state`, one for each of those of `model`.
-    fn conform(&mut self, model: &Value, state: &Value, merge: Merge) -> Flow<Vec<Operand>> {
+    /// The operands of `state`, one for each of those of `model`, which is that of the destination
+    /// with this `number` if it is not a branch's.
+    fn conform(
+        &mut self,
+        (model, number): (&Value, Option<usize>),
+        state: &Value,
+        merge: Merge,
+    ) -> Flow<Vec<Operand>> {
         let mut operands = Vec::new();
-        for (position, (model, value)) in model.items().iter().zip(state.items()).enumerate() {
-            if let Err(mismatch) = self.conform_value(model, value, &mut operands) {
-                if let Mismatch::Arguments(pair) = mismatch {
-                    self.rivals = Some(pair);
-                }
+        for (position, (own, value)) in model.items().iter().zip(state.items()).enumerate() {
+            if let Err(mismatch) = self.conform_value(own, value, &mut operands) {
+                self.lesson = match (&mismatch, number) {
+                    (&Mismatch::Arguments(pair), _) => Some(Lesson::Rivals(pair)),
+                    (Mismatch::Payload, Some(number)) => {
+                        Some(Lesson::Payloads(number, self.form(&fuller(model, state))))
+                    }
+                    _ => None,
+                };
                 let variable = position.checked_sub(1).map(|position| merge.assigned[position]);
                 return Err(self.explain(mismatch, variable, merge.site).into());
             }
@@ -142,13 +156,9 @@ impl<'a> Lowerer<'a> {
                 "{subject} has shape {first:?} on one path and {second:?} on another; a tile keeps \
                  one shape through loops and branches, so give it the same on both"
             ),
-            Mismatch::Memory | Mismatch::Arguments(_) => format!(
+            Mismatch::Memory | Mismatch::Arguments(_) | Mismatch::Payload => format!(
                 "{subject} differs between paths in the axes of its argument, or in its hints; load \
                  or store on each path, and let only the values meet"
-            ),
-            Mismatch::Payload => format!(
-                "{subject} is `None` or another variant before it holds a tile or a view, whose \
-                 shape or argument is then not known; choose with `if` and `else`, or keep a `bool` beside a plain value"
             ),
         })
     }
@@ -166,11 +176,11 @@ impl<'a> Lowerer<'a> {
     fn end_like(
         &mut self,
         exit: Exit,
-        model: &Value,
+        (model, number): (&Value, usize),
         state: &Value,
         merge: Merge,
     ) -> Flow<ir::Block> {
-        let outputs = self.conform(model, state, merge)?;
+        let outputs = self.conform((model, Some(number)), state, merge)?;
         Ok(self.end(exit, &outputs, &self.types(&model.operands())))
     }
 
@@ -194,10 +204,16 @@ impl<'a> Lowerer<'a> {
         self.check_not_folding(site, "leave early")?;
         // Nothing is open for the kernel's own `return`.
         let Some((position, value)) = jump else { return Ok(self.end(Exit::Return, &[], &[])) };
-        let Open { exit, merge, .. } = self.frame.open[position];
+        let Open { exit, merge, number, ref model, .. } = self.frame.open[position];
         let state = self.state(value, merge);
-        let model = self.frame.open[position].model.get_or_insert_with(|| state.clone()).clone();
-        self.end_like(exit, &model, &state, merge)
+        let model = model.clone().unwrap_or_else(|| self.foreseen(number, state.clone()));
+        self.frame.open[position].model = Some(model.clone());
+        self.end_like(exit, (&model, number), &state, merge)
+    }
+
+    fn next_number(&mut self) -> usize {
+        self.opened += 1;
+        self.opened
     }
 
     /// A value that is newer than all so far, to tell what a block defines from what it does not.
@@ -273,7 +289,7 @@ impl<'a> Lowerer<'a> {
         let model = states.iter().map(|&state| state.clone()).reduce(|a, b| fuller(&a, &b));
         let mut outputs = Vec::new();
         for state in &states {
-            outputs.push(self.conform(model.as_ref().unwrap_or(state), state, merge)?);
+            outputs.push(self.conform((model.as_ref().unwrap_or(state), None), state, merge)?);
         }
         let operands = model.as_ref().map(Value::operands).unwrap_or_default();
         let chosen = match &outputs[..] {
@@ -306,7 +322,8 @@ impl<'a> Lowerer<'a> {
     ) -> Flow<Value> {
         self.check_not_folding(merge.site, "leave early")?;
         let (at, label, watermark) = (self.ir.at, self.ir.label(), self.watermark());
-        self.frame.open.push(Open { destination, exit: Exit::Break(label), merge, model: None });
+        let (exit, number) = (Exit::Break(label), self.next_number());
+        self.frame.open.push(Open { destination, exit, merge, model: None, number });
         self.begin(merge.site, &[])?;
         let outcome = body(self);
         let model = self.frame.open.last().and_then(|open| open.model.clone());
@@ -327,7 +344,8 @@ impl<'a> Lowerer<'a> {
         let types = self.types(&filtered(&operands, &chosen));
         let block = match state {
             Ok(state) => {
-                let outputs = self.conform(model.as_ref().unwrap_or(&state), &state, merge)?;
+                let outputs =
+                    self.conform((model.as_ref().unwrap_or(&state), Some(number)), &state, merge)?;
                 self.end(Exit::Yield, &filtered(&outputs, &chosen), &types)
             }
             Err(block) => block,
@@ -351,7 +369,8 @@ impl<'a> Lowerer<'a> {
         body: &dyn Fn(&mut Self, &[ir::Value]) -> Flow<Value>,
     ) -> Flow<Value> {
         self.check_not_folding(merge.site, "loop")?;
-        let (at, label, start) = (self.ir.at, self.ir.label(), self.state(Value::unit(), merge));
+        let (at, label, number) = (self.ir.at, self.ir.label(), self.next_number());
+        let start = self.foreseen(number, self.state(Value::unit(), merge));
         let operands = start.operands();
         let carried: Vec<_> = operands.iter().map(|&operand| self.emit(operand)).collect();
         let range = range.map(|range| range.map(|bound| self.emit(bound)));
@@ -363,15 +382,24 @@ impl<'a> Lowerer<'a> {
         self.restore(&substitute(&start, |_| true, inside), merge);
         let (next, out) = (Destination::Continue(target), Destination::Break(target));
         let model = Some(start.clone());
-        self.frame.open.extend([
-            Open { destination: next, exit: Exit::Continue(label), merge, model: model.clone() },
-            Open { destination: out, exit: Exit::Break(label), merge, model: range.and(model) },
-        ]);
+        let again = Open { destination: next, exit: Exit::Continue(label), merge, model, number };
+        // What leaves a counted loop is what it carries.
+        let (model, last) = match range {
+            Some(_) => (again.model.clone(), number),
+            None => (None, self.next_number()),
+        };
+        let done = Open { destination: out, exit: Exit::Break(label), merge, model, number: last };
+        self.frame.open.extend([again, done]);
         let block = match body(self, counter) {
             Err(stop) if !matches!(stop, Stop::Jump(to, _) if to == next) => {
                 self.leave(stop, merge.site)?
             }
-            _ => self.end_like(Exit::Yield, &start, &self.state(Value::unit(), merge), merge)?,
+            _ => self.end_like(
+                Exit::Yield,
+                (&start, number),
+                &self.state(Value::unit(), merge),
+                merge,
+            )?,
         };
         let model = self.frame.open.pop().and_then(|open| open.model);
         self.frame.open.pop();

@@ -90,7 +90,7 @@ impl Region {
 /// Views.
 impl<'a> Lowerer<'a> {
     pub(super) fn whole_view(&mut self, argument: usize, rank: usize) -> Value {
-        let (zero, (first, choice)) = (Operand::usize(0), self.pools.of(argument));
+        let (zero, (first, choice)) = (Operand::usize(0), self.hindsight.pools.of(argument));
         let memory = Memory { is_chosen: choice.is_some(), ..Memory::whole(first) };
         let axes =
             (0..rank).flat_map(|axis| [zero, zero, Operand::Ir(self.ir.dim(argument, axis))]);

@@ -8,6 +8,7 @@ mod control;
 mod expr;
 mod flow;
 mod fold;
+mod hindsight;
 mod inline;
 mod memory;
 mod part;
@@ -21,10 +22,11 @@ use tile_kernel_compiler::ir::{self, Element, ElementOp};
 
 use crate::check::Checked;
 use crate::declaration::{Argument, ElementType, Variant};
+use crate::limits::ATTEMPTS;
 use crate::program::Program;
 use crate::tree::*;
-use choice::Pools;
 use flow::{Flow, Open, Stop};
+use hindsight::{Hindsight, Lesson};
 use value::{Kind, Operand, Value};
 
 pub(crate) fn lower(
@@ -50,8 +52,8 @@ pub(crate) fn lower(
         })
         .collect();
 
-    let (kernel, mut pools) = (&program.root.function, Pools::new(arguments.len()));
-    loop {
+    let (kernel, mut hindsight) = (&program.root.function, Hindsight::new(arguments.len()));
+    for _ in 0..ATTEMPTS {
         let mut frame = Frame::new(program, &program.root);
         for (position, Generic { name, kind }) in kernel.generics.iter().enumerate() {
             match *kind {
@@ -63,20 +65,26 @@ pub(crate) fn lower(
             }
         }
         let builder = ir::Builder::new(name, arguments.clone(), variant.options);
-        let mut lowerer = Lowerer::new(program, &arguments, &pools, builder, frame);
-        match (lowerer.kernel(kernel), lowerer.rivals) {
-            (_, Some(pair)) => pools.join(pair),
+        let mut lowerer = Lowerer::new(program, &arguments, &hindsight, builder, frame);
+        match (lowerer.kernel(kernel), lowerer.lesson.take()) {
+            (_, Some(lesson)) => hindsight.learn(lesson),
             (Err(Stop::Error(error)), None) => return Err(error),
             (_, None) => return Ok(lowerer.ir.finish()),
         }
     }
+    refuse!(
+        Site::of(&kernel.name),
+        "too many variables here first hold a tile, or another argument's view, inside a loop; \
+         start them with one, or unroll less"
+    )
 }
 
 /// The value of a `#[tile_const]` that is an integer, or the items of an array of them.
 pub(crate) fn integers(program: &Program, constant: &Checked) -> syn::Result<Option<Vec<i128>>> {
     let builder = ir::Builder::new("constant", Vec::new(), ir::Options::default());
-    let pools = Pools::new(0);
-    let mut lowerer = Lowerer::new(program, &[], &pools, builder, Frame::new(program, constant));
+    let hindsight = Hindsight::new(0);
+    let mut lowerer =
+        Lowerer::new(program, &[], &hindsight, builder, Frame::new(program, constant));
     let integer = |item: &Value| match *item {
         Value::One(Operand::Constant(element, value)) if element.is_int() => Some(value),
         _ => None,
@@ -91,9 +99,11 @@ pub(crate) fn integers(program: &Program, constant: &Checked) -> syn::Result<Opt
 struct Lowerer<'a> {
     program: &'a Program,
     arguments: &'a [ir::Argument],
-    pools: &'a Pools,
-    /// Two pools whose views have met, which has ended this attempt.
-    rivals: Option<[usize; 2]>,
+    hindsight: &'a Hindsight,
+    /// What has ended this attempt, if another may do better.
+    lesson: Option<Lesson>,
+    /// How many destinations of jumps have been opened.
+    opened: usize,
     ir: ir::Builder,
     frame: Frame<'a>,
     /// Each closure that has been made, with its maker's variables.
@@ -112,15 +122,16 @@ impl<'a> Lowerer<'a> {
     fn new(
         program: &'a Program,
         arguments: &'a [ir::Argument],
-        pools: &'a Pools,
+        hindsight: &'a Hindsight,
         ir: ir::Builder,
         frame: Frame<'a>,
     ) -> Self {
         Self {
             program,
             arguments,
-            pools,
-            rivals: None,
+            hindsight,
+            lesson: None,
+            opened: 0,
             ir,
             frame,
             closures: Vec::new(),

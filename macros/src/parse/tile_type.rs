@@ -120,6 +120,9 @@ impl Parser {
             let first = fields.len();
             for field in members {
                 check_unconditional(&field.attrs)?;
+                if let Some(blank) = field.ident.as_ref().filter(|name| *name == "_") {
+                    refuse!(Site::of(blank), "give this field a name");
+                }
                 fields.push(self.written_ty(&field.ty)?);
                 // The CPU's views are other types than an alias names.
                 let is_alias = |item: &TypeItem| item.ty.record().is_none() && item.ty.has_view();

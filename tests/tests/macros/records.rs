@@ -76,6 +76,15 @@ fn totals(sums: Tile<i32>) -> Totals<i32> {
     Totals { sums, best: None }
 }
 
+/// Its first `return` does not show the tile's shape.
+#[tile_fn]
+fn payload(kind: usize, n: i32, sums: Tile<i32>) -> Payload {
+    if kind == 0 {
+        return Payload::Nothing;
+    }
+    if kind == 1 { Payload::Scalar(n, 2) } else { Payload::Whole(sums) }
+}
+
 #[tile_kernel]
 fn flows(out: &mut [i32], n: i32) {
     let mut nested =
@@ -100,18 +109,15 @@ fn flows(out: &mut [i32], n: i32) {
     (out[4], out[5]) = (before.mapped(plus_low).mapped(Counter::doubled).0, high.0 + low.0);
     out[6] = Counter(n).next();
 
+    let mut last = Payload::Nothing;
     for i in 0..3 {
-        let payload = match i {
-            0 => Payload::Nothing,
-            1 => Payload::Scalar(n, 2),
-            _ => Payload::Whole(sums),
-        };
-        out[7 + i] = match payload {
+        out[7 + i] = match last {
             Payload::Scalar(.., 1) | Payload::Nothing => -1,
             Payload::Scalar(first, ..) if first > 0 => first,
             Payload::Whole(tile) => tile.reduce_max(),
             Payload::Scalar(..) => -2,
         };
+        last = payload(i + 1, n, sums);
     }
 }
 

@@ -75,7 +75,8 @@ const ENUMS: &[&str] = &[
     "(if $c { Either::Left($a) } else { Either::Neither }).or($b)",
     "(match n { 0 => Either::Neither, 1 | 3 => Either::Left($b), _ => Either::Right { weight: $k, value: $a } }).or($b)",
     "if let Either::Right { value, weight: 1..4 } = (if $c { Either::Right { value: $a, weight: n } } else { Either::Left($b) }) { value } else { $b }",
-    "{ let mut last = Either::Left($a); for round in 0..n { last = if round == id { Either::Neither } else { Either::Left(last.or($b)) }; } last.or($a) }",
+    "{ let mut last = Either::Neither; for round in 0..n { last = if round == id { Either::Right { value: $a, weight: round } } else { Either::Left(last.or($b)) }; } last.or($a) }",
+    "{ let mut k = id; (loop { k += 1; if k > n { break Either::Neither; } if $c { break Either::Left($a); } }).or($b) }",
 ];
 
 /// Statements on the pair `$p`.
