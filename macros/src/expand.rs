@@ -119,7 +119,9 @@ fn advance(item: &Item, mut units: Vec<Unit>) -> TokenStream {
 }
 
 /// What a unit came to, unless it wants more.
-fn settled<T>(outcome: std::result::Result<T, Halt>) -> std::result::Result<Result<T>, Vec<Want>> {
+type Settled<T> = std::result::Result<T, Vec<Want>>;
+
+fn settled<T>(outcome: std::result::Result<T, Halt>) -> Settled<Result<T>> {
     match outcome {
         Ok(value) => Ok(Ok(value)),
         Err(Halt::Error(error)) => Ok(Err(error)),
@@ -130,7 +132,7 @@ fn settled<T>(outcome: std::result::Result<T, Halt>) -> std::result::Result<Resu
 
 /// An item with a mistake is still defined, so that its users add no errors: they meet the very same
 /// one, which rustc shows once.
-fn define(item: &Item, units: &mut [Unit]) -> std::result::Result<TokenStream, Vec<Want>> {
+fn define(item: &Item, units: &mut [Unit]) -> Settled<TokenStream> {
     let last = units.len() - 1;
     let (definition, export) = match item {
         Item::Function(role, item) => {

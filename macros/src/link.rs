@@ -177,8 +177,9 @@ pub(crate) fn fetch(request: TokenStream, known: &[Unit], wanted: &[Want]) -> To
 }
 
 /// The path of the macro of a record's `#[tile_impl]`, through a module that is added to `items`.
-/// In its own crate rustc lets only a glob reach a macro that another has exported. It waits for
-/// the macro only while the module has one to expand, so that has a call too.
+/// In its own crate rustc lets only a glob reach a macro that another has exported.
+/// rustc waits for a name to appear only in a module with a macro left to expand, so the module
+/// calls this one too. Its second glob finds any [`stand_in`].
 fn gate(record: &Definition, span: Span, known: &[Unit], items: &mut TokenStream) -> TokenStream {
     let root = known.iter().find(|unit| unit.id == record.id).map(|unit| &unit.root);
     let user = known.last().map_or(0, |unit| unit.id);

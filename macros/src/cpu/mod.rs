@@ -10,6 +10,7 @@ mod control;
 mod expr;
 mod record;
 mod scalars;
+mod signature;
 mod tile_type;
 mod ty;
 
@@ -18,9 +19,9 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
 use crate::check::Checked;
-use crate::shapes::without_shape;
 use crate::tree::*;
 pub(crate) use constant::{confirm_constant, constant};
+use signature::Signature;
 pub(crate) use tile_type::{outline, tile_impl, tile_type};
 
 /// The item that the launcher nests in its CPU entry.
@@ -57,83 +58,19 @@ pub(crate) fn draft(signature: &Checked, item: &syn::ItemFn) -> TokenStream {
 }
 
 fn function(checked: &Checked, signature: &syn::Signature, head: TokenStream) -> TokenStream {
-    let (function, written) = (&checked.function, &signature.generics);
+    let (function, clause) = (&checked.function, &signature.generics.where_clause);
     let writer = Writer { checked, result: &function.result };
-    let span = function.name.span();
-
-    // No plain function can hide a method, so that needs no mark.
-    let is_helper = function.role == Role::Helper && function.owner.is_none();
-    // A lifetime within `impl Takes<..>` needs a name, as does one that a `&mut` record may take on.
-    let is_closure = |ty: &Ty| matches!(ty, Ty::Fn(_));
-    let (closures, values): (Vec<&Ty>, Vec<&Ty>) =
-        function.parameters.iter().map(|(_, ty)| ty).partition(|ty| is_closure(ty));
-    let is_inherited = function.owner.as_ref().is_some_and(Ty::has_view);
-    let is_named = function.result.has_view()
-        || function.lent.iter().any(|&id| checked.locals[id].has_view())
-        || closures.iter().chain(values.first().filter(|_| is_helper)).any(|ty| ty.has_view());
-    let lifetime = if is_named || is_inherited { quote!('view) } else { quote!('_) };
-    let mut generics = Vec::from_iter((is_named && !is_inherited).then(|| lifetime.clone()));
-    let (mut parameters, mut first, mut unwrap) = (Vec::new(), None, None);
-    let declared = written.params.iter().filter(|p| !matches!(p, syn::GenericParam::Lifetime(_)));
-    for (generic, declared) in
-        function.generics.iter().skip(function.header.inherited).zip(declared)
-    {
-        if let GenericKind::Value(local, element) = generic.kind {
-            let (name, ty) =
-                (writer.local(local, generic.name.span()), writer.element(element, span));
-            first = Some(0);
-            parameters.push((Vec::new(), quote!(#name), ty));
-        } else {
-            generics.push(quote!(#declared));
-        }
-    }
-    let inputs = signature.inputs.iter().zip(&function.header.passing);
-    for ((pattern, ty), (input, passing)) in function.parameters.iter().zip(inputs) {
-        first = first.or((!is_closure(ty)).then_some(parameters.len()));
-        let mut ty = writer.ty_in(ty, &lifetime, pattern.site.focus);
-        if let Passing::Reference { mutable } = passing {
-            let borrow = (is_helper && first == Some(parameters.len())).then(|| quote!('borrow));
-            if borrow.is_some() {
-                let outlived = is_named.then(|| quote!('view: 'borrow,));
-                generics.splice(..usize::from(is_named), [quote!(#outlived 'borrow)]);
-            }
-            let word = mutable.then(|| quote!(mut));
-            ty = quote!(&#borrow #word #ty);
-        }
-        let pattern = writer.pattern(pattern, false);
-        match input {
-            syn::FnArg::Typed(input) => parameters.push((without_shape(&input.attrs), pattern, ty)),
-            syn::FnArg::Receiver(syn::Receiver { self_token, .. }) => {
-                unwrap = Some(quote!(let #pattern = #self_token;));
-                parameters.insert(0, (Vec::new(), quote!(#self_token), ty));
-            }
-        }
-    }
-    // The marks by which a kernel tells a helper from a plain function. The host sees neither.
-    if let Some((attributes, pattern, ty)) =
-        first.filter(|_| is_helper).map(|first| &mut parameters[first])
-    {
-        let (first, takes) = (temporary("first", span), lang(span));
-        let takes = quote_spanned!(span=> #takes::Takes);
-        unwrap = Some(quote!(#(#attributes)* let #pattern: #ty = #takes::value(#first);));
-        (*attributes, *pattern, *ty) = (Vec::new(), quote!(#first), quote!(impl #takes<#ty>));
-    } else if is_helper {
-        generics.splice(..usize::from(is_named), [quote!('view: 'view)]);
-    }
-    let parameters =
-        parameters.iter().map(|(attributes, pattern, ty)| quote!(#(#attributes)* #pattern: #ty));
-    let result = writer.ty_in(&function.result, &lifetime, span);
-    let clause = &written.where_clause;
+    let Signature { generics, parameters, result, prologue } = writer.signature(signature);
     let mentions = function.mentions.iter().map(|(path, mention)| ty::confirm(path, *mention));
     let (axes, body) = (writer.named_axes(), writer.expr(&function.body));
     let quiet = quote! {
         #[allow(unused_parens, unused_braces, non_shorthand_field_patterns, single_use_lifetimes, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     };
-    quote_spanned! {span=>
+    quote_spanned! {function.name.span()=>
         #quiet
         #head<#(#generics),*>(#(#parameters),*) -> #result #clause {
             #(#mentions)*
-            #unwrap
+            #prologue
             #axes
             #body
         }

@@ -136,8 +136,8 @@ pub(super) fn unknown_function(owner: &Definition, headers: &[Rc<Header>], name:
 
 pub(super) fn unmarked_impl(Definition { name, .. }: &Definition, function: &Ident) -> String {
     format!(
-        "a kernel cannot call `{name}::{function}`; mark its `impl` `#[tile_impl]`, and let nothing \
-         that the `impl` calls call back into it"
+        "a kernel cannot call `{name}::{function}`; mark its `impl` `#[tile_impl]`, and mark all \
+         that the `impl` calls, none of which may call back into it"
     )
 }
 
