@@ -223,6 +223,12 @@ fn structs_and_methods_leave_no_trace() {
 }
 
 #[test]
+fn each_variant_is_a_flag() {
+    let flags = half_sum::VARIANTS[0].lowerings()[0].flags();
+    assert_eq!(flags, ["limit::Free", "limit::Cap", "limit::Between"]);
+}
+
+#[test]
 fn the_host_calls_methods_on_scalars() {
     assert_eq!(Counter(3).doubled().next(), 7);
 }
