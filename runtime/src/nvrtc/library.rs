@@ -114,7 +114,7 @@ impl Library {
             let ptx = if with_ptx { text(get(self.ptx)) } else { String::new() };
             let cubin = get(self.cubin);
             (self.destroy)(&mut program);
-            if status != 0 || cubin.is_empty() {
+            if status != 0 || cubin.is_empty() && ptx.is_empty() {
                 return Err(format!("{log}\nnvrtcCompileProgram returned {status}"));
             }
             Ok(Compiled { cubin, ptx, log })

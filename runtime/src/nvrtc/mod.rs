@@ -143,14 +143,15 @@ impl Lowering {
         compile(&self.job(arch, flags)?, true)
     }
 
-    /// The same with no optimisation, for tests that ask only whether NVRTC accepts it.
+    /// Only its PTX, with no optimisation, for tests that ask whether NVRTC accepts it.
     #[doc(hidden)]
-    pub fn compile_quickly(&self, arch: u32, flags: &[&str]) -> Result<Compiled> {
+    pub fn quick_ptx(&self, arch: u32, flags: &[&str]) -> Result<String> {
         let mut job = self.job(arch, flags)?;
+        job.options[0] = job.options[0].replace("sm_", "compute_");
         if version()? >= (12, 9) {
             job.options.push("--Ofast-compile=max".to_owned());
         }
-        compile(&job, false)
+        Ok(compile(&job, true)?.ptx)
     }
 
     fn job(&self, arch: u32, flags: &[&str]) -> Result<Job> {

@@ -1,15 +1,16 @@
 //! g++ accepts much that NVRTC does not, so NVRTC also compiles whatever the emulator runs.
 
-use std::sync::Once;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, Once};
 use std::{env, fs};
 
-use tile_kernel::{ErrorKind, Lowering};
+use tile_kernel::{Error, ErrorKind, Lowering};
 
 use super::cache;
 use crate::devices::skip;
 
 /// Has NVRTC accept `lowering` for `sm_<arch>` with `flags` on, unless it has done so before.
-/// Optimising takes most of the time, so it is left out unless registers must be counted.
+/// ptxas takes most of the time, so it runs only for new inline PTX, or to count registers.
 ///
 /// Without NVRTC this is skipped, unless `TILE_KERNEL_NVRTC` says where it should be.
 pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<(), String> {
@@ -32,10 +33,9 @@ fn compile(
 
     let chosen = env::var_os("TILE_KERNEL_NVRTC");
     let stem = cache::stem(lowering.entry(), (lowering.source(), arch, flags, optimise, &chosen));
-    let compile = if optimise { Lowering::compile } else { Lowering::compile_quickly };
     let path = stem.with_extension("nvrtc");
-    let outcome = cache::ensure(&path, |log| match compile(lowering, arch, flags) {
-        Ok(compiled) => cache::write(log, &compiled.log),
+    let outcome = cache::ensure(&path, |file| match log_of(lowering, arch, flags, optimise) {
+        Ok(log) => cache::write(file, &log),
         Err(e) if e.kind() == ErrorKind::NoNvrtc && chosen.is_none() => Err(MISSING.to_owned()),
         Err(error) => Err(error.to_string()),
     });
@@ -50,6 +50,37 @@ fn compile(
     }
 }
 
+/// ptxas's log, which is empty if it need not run: it has accepted each piece of inline PTX before,
+/// and NVRTC wrote the rest.
+fn log_of(lowering: &Lowering, arch: u32, flags: &[&str], optimise: bool) -> Result<String, Error> {
+    static ACCEPTED: Mutex<BTreeSet<(u32, bool, String)>> = Mutex::new(BTreeSet::new());
+
+    let mut pieces = BTreeSet::new();
+    if !optimise {
+        let ptx = lowering.quick_ptx(arch, flags)?;
+        let is_specific = ptx.contains(&format!(".target sm_{arch}a"));
+        pieces.extend(inline_ptx(&ptx).map(|piece| (arch, is_specific, piece)));
+        if pieces.is_subset(&ACCEPTED.lock().unwrap()) {
+            return Ok(String::new());
+        }
+    }
+    let log = lowering.compile(arch, flags)?.log;
+    ACCEPTED.lock().unwrap().append(&mut pieces);
+    Ok(log)
+}
+
+/// Each `asm` statement's text, without the numbers of its registers.
+fn inline_ptx(ptx: &str) -> impl Iterator<Item = String> {
+    ptx.split("// begin inline asm").skip(1).map(|rest| {
+        let mut is_register = false;
+        let is_kept = |&letter: &char| {
+            is_register = letter == '%' || is_register && letter.is_ascii_alphanumeric();
+            !(is_register && letter.is_ascii_digit())
+        };
+        rest.split("// end inline asm").next().unwrap_or(rest).chars().filter(is_kept).collect()
+    })
+}
+
 /// If its warpgroups trade registers: whether ptxas launches it with enough.
 fn has_registers_to_trade(lowering: &Lowering, log: &str) -> Option<bool> {
     let number = |text: &str, before: &str| {
@@ -60,4 +91,10 @@ fn has_registers_to_trade(lowering: &Lowering, log: &str) -> Option<bool> {
         (number(cuda, "shrink_registers<")?, number(cuda, "grow_registers<")?);
     let (each, wanted) = (number(log, "Used ")?, producer * 128 + consumer * (threads - 128));
     Some((producer..=consumer).contains(&each) && wanted <= each * threads)
+}
+
+#[test]
+fn inline_ptx_differs_by_instructions_and_immediates_alone() {
+    let ptx = "add.s32 %r1, %r2, 3;\n// begin inline asm\nld.v2.b32 {%r10, %r2}, [%rd7+16];\n// end inline asm";
+    assert_eq!(inline_ptx(ptx).collect::<Vec<_>>(), ["\nld.v2.b32 {%r, %r}, [%rd+16];\n"]);
 }
