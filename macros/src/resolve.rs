@@ -192,8 +192,10 @@ impl Resolved {
 
     fn add_impl(&mut self, unit: &Unit, item: &syn::ItemImpl) -> Result<(), Halt> {
         let (record, functions) = (self.implemented(unit, item)?, parse::functions_of(item)?);
-        let header =
-            |function: &&syn::ImplItemFn| parse::header(&function.sig, Some(&item.generics));
+        let scope = self.scope(unit);
+        let header = |function: &&syn::ImplItemFn| {
+            parse::header(&function.sig, Some(&item.generics), &scope)
+        };
         let (headers, outcomes) =
             (functions.iter().map(header).collect(), vec![None; functions.len()]);
         let mut siblings =

@@ -61,28 +61,32 @@ pub(crate) fn method(
         Ok(Parts { parameters, result, body: parser.block(&function.block)? })
     });
     let parts = parser.outcome(parts)?;
-    let header = header(&function.sig, Some(&item.generics));
+    let header = header(&function.sig, Some(&item.generics), &parser.scope);
     Ok(parser.finish(&signature.ident, Role::Helper, header, parts))
 }
 
 /// `inherited` are the generics of its `impl`.
-pub(crate) fn header(signature: &syn::Signature, inherited: Option<&syn::Generics>) -> Rc<Header> {
+pub(crate) fn header(
+    signature: &syn::Signature,
+    inherited: Option<&syn::Generics>,
+    scope: &Scope,
+) -> Rc<Header> {
     Rc::new(Header {
         name: syn::ext::IdentExt::unraw(&signature.ident).to_string(),
-        passing: signature.inputs.iter().map(passing).collect(),
+        passing: signature.inputs.iter().map(|input| passing(input, scope)).collect(),
         takes_self: signature.receiver().is_some(),
         inherited: inherited.map_or(0, |all| all.params.len() - all.lifetimes().count()),
     })
 }
 
-pub(super) fn passing(parameter: &FnArg) -> Passing {
+pub(super) fn passing(parameter: &FnArg, scope: &Scope) -> Passing {
     let (FnArg::Receiver(syn::Receiver { ty, .. }) | FnArg::Typed(syn::PatType { ty, .. })) =
         parameter;
     match bare_ty(ty) {
         syn::Type::ImplTrait(_) => Passing::Closure,
         syn::Type::Reference(reference) => match bare_ty(&reference.elem) {
             syn::Type::ImplTrait(_) => Passing::Closure,
-            syn::Type::Path(ty) if is_type_path(&ty.path) => {
+            syn::Type::Path(ty) if is_type_path(&ty.path) && !scope.is_unsized(&ty.path) => {
                 Passing::Reference { mutable: reference.mutability.is_some() }
             }
             _ => Passing::Value,

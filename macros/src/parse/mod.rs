@@ -51,7 +51,8 @@ pub(crate) fn function(
         );
     }
     let parts = parser.outcome(parts)?;
-    Ok(parser.finish(&item.sig.ident, role, header(&item.sig, None), parts))
+    let header = header(&item.sig, None, &parser.scope);
+    Ok(parser.finish(&item.sig.ident, role, header, parts))
 }
 
 /// Parses a `#[tile_const]`.

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Parser, path_text};
+use super::{Parser, path_text, without_generics};
 use crate::tree::*;
 
 #[derive(Clone, Default)]
@@ -26,6 +26,14 @@ pub(crate) enum Meaning {
     /// A kernel, a helper or a constant.
     Function(Rc<Header>),
     Type(Rc<TypeItem>),
+}
+
+impl Scope {
+    /// Whether `path` is known to be an alias that only a reference makes a view.
+    pub(super) fn is_unsized(&self, path: &syn::Path) -> bool {
+        let meaning = self.names.get(&path_text(&without_generics(path)));
+        matches!(meaning, Some(Meaning::Type(item)) if item.is_unsized)
+    }
 }
 
 impl Parser {

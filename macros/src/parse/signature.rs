@@ -58,7 +58,7 @@ impl Parser {
                 Role::Kernel => check_attributes(&without_shape(&typed.attrs))?,
                 _ => check_attributes(&typed.attrs)?,
             }
-            if matches!(passing(input), Passing::Reference { .. }) {
+            if matches!(passing(input, &self.scope), Passing::Reference { .. }) {
                 parameters.push(self.record_parameter(input)?);
                 continue;
             }

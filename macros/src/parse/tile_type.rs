@@ -63,7 +63,11 @@ impl Parser {
         }
         self.declaring = Some(name.clone());
         let bounds = self.type_parameters(generics, matches!(item, syn::Item::Type(_)))?;
+        let is_unsized = matches!(item, syn::Item::Type(alias) if self.is_unsized(&alias.ty));
         let ty = match item {
+            syn::Item::Type(syn::ItemType { ty, .. }) if is_unsized => {
+                self.written_ty(&syn::parse_quote!(&#ty))?
+            }
             syn::Item::Type(alias) => self.written_ty(&alias.ty)?,
             _ => {
                 let definition = self.definition(item, id, name, &bounds)?;
@@ -73,7 +77,7 @@ impl Parser {
         };
         check_aggregate(Site::of(name), &ty)?;
         let (lifetimes, mentions) = (generics.lifetimes().count(), self.mentions.clone());
-        Ok(TypeItem { lifetimes, bounds, ty, mentions })
+        Ok(TypeItem { lifetimes, bounds, ty, is_unsized, mentions })
     }
 
     /// rustc ignores the bounds of an alias, so that needs none.

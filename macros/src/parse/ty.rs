@@ -6,7 +6,7 @@ use quote::ToTokens;
 use syn::Result;
 use tile_kernel_compiler::ir::MAX_RANK;
 
-use super::{Parser, advice, bare, path_text, without_generics};
+use super::{Parser, advice, bare, is_type_path, path_text, without_generics};
 use crate::declaration::Primitive;
 use crate::grouping::bare_ty;
 use crate::limits::{AGGREGATE_SIZE, check_aggregate};
@@ -91,6 +91,12 @@ impl Parser {
                         Site::of(ty),
                         "a tensor is borrowed: write `&Tensor<T, RANK>` or `&mut Tensor<T, RANK>`"
                     ),
+                    (name, _) if self.scope.is_unsized(path) => {
+                        refuse!(
+                            Site::of(ty),
+                            "`{name}` is borrowed: write `&{name}` or `&mut {name}`"
+                        )
+                    }
                     _ => match self.element_named(path) {
                         Some(element) => Ty::Scalar(element),
                         None => self.named_type(path)?.unwrap_or_else(Ty::unit),
@@ -105,6 +111,17 @@ impl Parser {
         })
     }
 
+    /// Whether `written` is a tensor or a slice with no `&`.
+    pub(super) fn is_unsized(&self, written: &syn::Type) -> bool {
+        match bare_ty(written) {
+            syn::Type::Slice(_) => true,
+            syn::Type::Path(ty) => {
+                last_name(&ty.path) == "Tensor" || self.scope.is_unsized(&ty.path)
+            }
+            _ => false,
+        }
+    }
+
     fn view_ty(&mut self, reference: &syn::TypeReference) -> Result<Ty> {
         let writable = reference.mutability.is_some();
         let path = match bare_ty(&reference.elem) {
@@ -113,6 +130,13 @@ impl Parser {
                 return Ok(Ty::View { element, rank: Count::Known(1), writable });
             }
             syn::Type::Path(ty) if last_name(&ty.path) == "Tensor" => &ty.path,
+            syn::Type::Path(ty) if is_type_path(&ty.path) => match self.named_type(&ty.path)? {
+                Some(Ty::View { element, rank, .. }) if self.scope.is_unsized(&ty.path) => {
+                    return Ok(Ty::View { element, rank, writable });
+                }
+                Some(_) => refuse!(Site::of(reference), "{}", advice::BORROWED_VALUE),
+                None => return Ok(Ty::unit()),
+            },
             _ => refuse!(Site::of(reference), "{}", advice::BORROWED_VALUE),
         };
         let (element, rank) = match arguments(path)[..] {

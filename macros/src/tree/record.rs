@@ -15,6 +15,8 @@ pub(crate) struct TypeItem {
     pub(crate) bounds: Vec<Bound>,
     /// In terms of those parameters.
     pub(crate) ty: Ty,
+    /// Whether it names a `Tensor` or a slice that is yet to be borrowed. `ty` is then its `&`.
+    pub(crate) is_unsized: bool,
     /// As [`Function::mentions`](super::Function::mentions).
     pub(crate) mentions: Vec<(syn::Path, super::Mention)>,
 }

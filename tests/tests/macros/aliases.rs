@@ -19,6 +19,26 @@ type Both<T> = (T, T);
 type Matrix<'a, T> = &'a Tensor<T, 2>;
 #[tile_type]
 type Output<'a> = &'a mut [Wide];
+#[tile_type]
+type Grid<T> = Tensor<T, 2>;
+#[tile_type]
+type Words = [Wide];
+#[tile_type]
+type Halves = Grid<Half>;
+
+#[tile_fn]
+fn copy_corner<T: Float>(from: &Grid<T>, to: &mut Words) {
+    let from: &Grid<T> = from.t();
+    to[0] = from[[0, 1]].cast();
+}
+
+#[tile_kernel]
+fn corner(x: &Halves, out: &mut Words, other: Option<&Halves>) {
+    copy_corner(x, out);
+    if let Some(other) = other {
+        copy_corner(other.t(), &mut out[1..]);
+    }
+}
 
 #[tile_const]
 const FLOOR: I = I::MIN + 1;
@@ -51,6 +71,8 @@ on_every_device! {
         let x = device.upload(&[1.0, 2.0, 7.0, 4.0].map(Half::from_f32))?;
         let expected = [14.0, 16.0, 1.0 / 1024.0];
         assert_eq!(outputs!(device, 3, |out| summary(x.view([2, 2])?, out, Some(10.0))), expected);
+        let x = x.view([2, 2])?;
+        assert_eq!(outputs!(device, 2, |out| corner(x, out, Some(x))), [7.0, 2.0]);
         Ok(())
     }
 }
