@@ -146,15 +146,18 @@ template <Eviction = evict_normal, class T, int N> TK_FN void add(T* to, bool on
   else add_global<N * sizeof(T)>(to, value.words);
 }
 
+// What the launch says of a map. A tensor that L2 cannot hold should not push out what is read again.
+constexpr u32 IS_MAPPED = 1, EXCEEDS_L2 = 1 << 16;
+
 // Stores a box of ROWS by COLUMNS that this warp has just written at `from`, or ADDS it. `at` is its
 // origin on each axis of `tensor`; its rows step along the axis DOWN, and its columns along the last.
 // On the axis CLIPPED, only `room` positions take part.
 // Where TMA cannot clip it or reach it, the warp stores it itself.
 template <int ROWS, int COLUMNS, int DOWN, bool ADDS, int CLIPPED = -1, class T, int RANK>
-TK_FN void store_staged(const TensorMap& map, bool is_mapped, const Tensor<T, RANK>& tensor, i32 from, const u64 (&at)[RANK], i32 room = 0) {
+TK_FN void store_staged(const TensorMap& map, u32 uses, const Tensor<T, RANK>& tensor, i32 from, const u64 (&at)[RANK], i32 room = 0) {
   constexpr int ROW_BYTES = COLUMNS * sizeof(T);
   i32 coordinates[RANK + (CLIPPED >= 0)];
-  bool fits = is_mapped && at[RANK - 1] * sizeof(T) % 16 == 0;
+  bool fits = (uses & IS_MAPPED) && at[RANK - 1] * sizeof(T) % 16 == 0;
   TK_UNROLL for (int axis = 0; axis < RANK; axis++) {
     coordinates[RANK - 1 - axis] = at[axis];
     fits &= at[axis] < FAR;
@@ -184,7 +187,8 @@ TK_FN void store_staged(const TensorMap& map, bool is_mapped, const Tensor<T, RA
     sync_warp();
   }
   if (elect()) {
-    if (fits) tma_store<ADDS>(map, from, coordinates);
+    if (fits && !ADDS && (uses & EXCEEDS_L2)) tma_store_evict_first(map, from, coordinates);
+    else if (fits) tma_store<ADDS>(map, from, coordinates);
     tma_store_commit();
   }
 }
@@ -197,7 +201,10 @@ template <int PENDING> TK_FN void wait_for_staging() {
 
 // Two warpgroups alternate at the end of their maths, so that each one's dots run under the other's
 // maths. Named barriers 2 and 3 let the first and the second go on.
-TK_FN void ping_pong_wait(const Launch& launch, i32 warp) { named_barrier_if<256>(launch.ping_pongs, 2 + warp / 4); }
+TK_FN void ping_pong_wait(const Launch& launch, i32 warp, u32 awaited = 0) {
+  // `ping_pongs` is 0 or 1, so `awaited` changes nothing, but ptxas must compute it first.
+  named_barrier_if<256>(launch.ping_pongs, (2 + warp / 4) | (awaited & launch.ping_pongs >> 1));
+}
 TK_FN void ping_pong_arrive(const Launch& launch, i32 warp) { named_arrive_if<256>(launch.ping_pongs, 3 - warp / 4); }
 
 }  // namespace tk

@@ -125,6 +125,14 @@ template <bool ADDS, int RANK> TK_FN void tma_store(const TensorMap& map, i32 fr
   if constexpr (ADDS) { TK_BY_RANK(TK_TMA_ADD); } else { TK_BY_RANK(TK_TMA_STORE); }
 }
 
+// A store whose lines are the first to leave L2.
+template <int RANK> TK_FN void tma_store_evict_first(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
+#define TK_TMA_STREAM(rank, coordinates, ...)                                                                             \
+  asm volatile("cp.async.bulk.tensor." rank ".global.shared::cta.bulk_group.L2::cache_hint [%1, {" coordinates "}], [%0], %2;" \
+               :: "r"(shared_address(from)), "l"(&map), "l"(cache_policy<evict_first>()), __VA_ARGS__ : "memory")
+  TK_BY_RANK(TK_TMA_STREAM);
+}
+
 // Closes this thread's group of stores, which may be empty.
 TK_FN void tma_store_commit() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 // Waits until all but this thread's newest PENDING groups have read their source.

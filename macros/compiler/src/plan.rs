@@ -51,6 +51,18 @@ impl Plan {
         Self { tier, target: &Target::HOPPER, ..self.clone() }
     }
 
+    /// The same plan with `more` needs, for the arguments of which it needs nothing.
+    pub(crate) fn with_needs(&self, more: &[Need]) -> Self {
+        let mut plan = self.clone();
+        for &need in more {
+            if plan.unit_axis(need.argument).is_none() {
+                plan.needs.push(need);
+                plan.guess.push(need);
+            }
+        }
+        plan
+    }
+
     /// The same plan for the threads of one role.
     pub(crate) fn for_role(&self, role: WarpRole) -> Self {
         let thread_bits = match role {

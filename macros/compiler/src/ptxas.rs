@@ -3,7 +3,7 @@
 //! All are for NVRTC 13.0. Each names its test in `filetests/`. `docs/internals/ptxas.md` has their
 //! measured gains, and also lists those in the CUDA headers.
 
-use crate::analysis::Definitions;
+use crate::analysis::{Definitions, Footprints};
 use crate::ir::*;
 use crate::plan::Plan;
 
@@ -97,6 +97,52 @@ pub(crate) fn position_of_tail_waits(maths: &[Op]) -> usize {
     };
     let rare = reduction + maths[reduction..].iter().position(Op::is_rare_select).unwrap_or(0);
     rare + 1 + maths[rare].count_on_rare_path(&maths[rare + 1..])
+}
+
+/// Moves to the front of `maths` the factors by which the `late` maths scales an accumulator, such
+/// as a softmax's decay. Gives them, and how many operations make them, for a `PingPongWait` to
+/// await. ptxas otherwise computes them last in about half of all kernels, so that the scaling
+/// cannot fill the gaps between exponentials.
+///
+/// Test: `attention_128.ir`.
+pub(crate) fn hasten_factors(
+    maths: &mut [Op],
+    late: &[Op],
+    values: &Values,
+    footprints: &Footprints,
+) -> (Vec<Value>, usize) {
+    const MOST_REGISTERS: u32 = 4;
+    /// With fewer registers to scale, starting the turn later costs more than it saves.
+    const LONG_SCALING: u32 = 64;
+    let (mut factors, mut count) = (Vec::new(), 0);
+    let is_long = |op: &&Op| op.results.iter().any(|&tile| footprints.of(tile) >= LONG_SCALING);
+    for mut factor in late.iter().filter(is_long).flat_map(|op| op.operands.iter().copied()) {
+        while let Some(view) =
+            maths.iter().chain(late).find(|op| op.kind.is_view() && op.result() == factor)
+        {
+            factor = view.source();
+        }
+        let (mut needed, mut makers) = (vec![factor], Vec::new());
+        for (position, op) in maths.iter().enumerate().skip(count).rev() {
+            if op.results.iter().any(|result| needed.contains(result)) {
+                needed.extend(&op.operands);
+                makers.insert(0, position);
+            }
+        }
+        let is_light = |&position: &usize| {
+            let op = &maths[position];
+            op.kind.is_pointwise() && footprints.of(op.result()) <= MOST_REGISTERS
+        };
+        let is_factor = values.ty(factor).element == Element::F32 && footprints.of(factor) > 0;
+        if is_factor && !makers.is_empty() && makers.iter().all(is_light) {
+            for position in makers {
+                maths[count..=position].rotate_right(1);
+                count += 1;
+            }
+            factors.push(factor);
+        }
+    }
+    (factors, count)
 }
 
 /// Whether a warp decides on a rare path by a vote. Round a branch that may diverge ptxas keeps a

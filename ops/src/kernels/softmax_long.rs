@@ -7,6 +7,7 @@ use tile_kernel::prelude::*;
         (BLOCK = 4096, warps = 8),
         (BLOCK = 8192, warps = 8),
         (BLOCK = 8192, warps = 16),
+        (BLOCK = 16384, warps = 16),
         (BLOCK = 32768, warps = 32),
     ],
     fast_math,

@@ -83,7 +83,8 @@ impl Dispatch {
         let Self { program, programs, alternative } = self;
         let mut maps = None;
         if !program.lowering.code.tensor_maps.is_empty() {
-            maps = Some(Maps::encode(program.lowering, gpu, arguments)?);
+            let l2_bytes = queue.card().map_or(0, |card| card.l2_bytes);
+            maps = Some(Maps::encode(program.lowering, gpu, l2_bytes, arguments)?);
         }
         let shares = program.lowering.code.can_pair
             && match alternative {
@@ -129,12 +130,17 @@ impl Dispatch {
 struct Maps {
     encoded: [EncodedMap; MAX_TENSOR_MAPS],
     count: usize,
-    /// Bit `n` says that map `n` was made.
+    /// Bit `n` says that map `n` was made, and bit `16 + n` that its tensor is larger than L2.
     made: u32,
 }
 
 impl Maps {
-    fn encode(lowering: &Lowering, gpu: Option<&Gpu>, arguments: &[Argument<'_>]) -> Result<Self> {
+    fn encode(
+        lowering: &Lowering,
+        gpu: Option<&Gpu>,
+        l2_bytes: usize,
+        arguments: &[Argument<'_>],
+    ) -> Result<Self> {
         let encoded = [EncodedMap::ABSENT; MAX_TENSOR_MAPS];
         let mut maps = Self { encoded, count: lowering.code.tensor_maps.len(), made: 0 };
         let on_gpu = gpu.map(Gpu::handle).transpose()?.is_some();
@@ -146,7 +152,12 @@ impl Maps {
                 } else {
                     EncodedMap::emulated(&geometry)
                 };
-                maps.made |= 1 << position;
+                let argument = &arguments[map.argument];
+                let bytes = argument
+                    .dims()
+                    .iter()
+                    .fold(argument.element_bytes(), |bytes, &dim| bytes.saturating_mul(dim));
+                maps.made |= (1 | u32::from(bytes > l2_bytes as u64) << 16) << position;
             }
         }
         Ok(maps)

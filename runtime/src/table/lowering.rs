@@ -90,7 +90,7 @@ impl Lowering {
                 (ErrorKind::OutOfBounds, format!("out of bounds of `{name}`; {remedy}"))
             }
             Fault::GatherOutOfBounds => {
-                (ErrorKind::OutOfBounds, "an index or a range is outside its tile".to_owned())
+                (ErrorKind::OutOfBounds, "a gather, an index or a range is outside its tile".to_owned())
             }
             Fault::DivisionByZero => (ErrorKind::DivisionByZero, "division by zero".to_owned()),
             Fault::Assertion(text) => (ErrorKind::Assertion, text.clone()),

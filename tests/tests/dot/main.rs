@@ -1,5 +1,7 @@
 //! `dot` on every device. Operands are small integers, so every result is exact in any order.
 
+mod addends;
+mod columns;
 mod epilogues;
 mod loops;
 mod matrix;

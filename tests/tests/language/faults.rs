@@ -48,6 +48,25 @@ fn mistakes(x: &[i32], m: &Tensor<i32, 2>, y: &mut [i32], case: u32, n: usize) {
     }
 }
 
+/// Sums `x[1 + i / 2]` for every third `i` in `start..end`.
+#[tile_kernel]
+fn strided_sum(x: &[i32], y: &mut [i32], start: usize, end: u32) {
+    let mut total = 0;
+    for i in (start..end as usize).step_by(3) {
+        total += x[1 + i / 2]; // line of the loop
+    }
+    y[0] = total;
+}
+
+#[test]
+fn a_loop_checks_its_indices_before_it_starts() {
+    let cuda = strided_sum::VARIANTS[0].cuda();
+    assert!(
+        cuda.rfind("tk::report(launch, 1)").unwrap() < cuda.find("for (u64 i_").unwrap(),
+        "{cuda}"
+    );
+}
+
 fn line_of(mark: impl std::fmt::Display) -> u32 {
     let mark = format!("// line of {mark}");
     let line = include_str!("faults.rs").lines().position(|line| line.ends_with(&mark));
@@ -106,6 +125,19 @@ fn endless(x: &[i32], y: &mut [i32]) {
 }
 
 on_every_device! {
+    fn a_loop_faults_only_if_an_iteration_would(device: &Device) -> Result<(), Error> {
+        let (x, mut y) = (device.upload(&[1, 10, 100, 1000, 10000])?, device.zeros(1)?);
+        for (start, end, total) in [(0, 9, 10110), (1, 8, 11010), (50, 50, 0), (usize::MAX, 0, 0)] {
+            strided_sum(&x, &mut y, start, end).launch(device, (1,))?;
+            assert_eq!(y.to_vec()?, [total]);
+        }
+        for (start, end) in [(0, 10), (2, 9)] {
+            let error = fault_of(device, strided_sum(&x, &mut y, start, end).launch(device, (1,)));
+            assert_eq!(error.location().map(|at| at.1), Some(line_of("the loop")), "{error}");
+        }
+        Ok(())
+    }
+
     fn each_kind_has_its_line(device: &Device) -> Result<(), Error> {
         let (x, m) = (device.upload(&[1; 100])?, device.upload(&[1; 24])?);
         for case in 0..=20 {

@@ -79,7 +79,8 @@ impl Selector<'_> {
         let is_narrow = self.ty(offset).element == Element::I32
             && self.is_small(offset)
             && self.is_small(limit);
-        if !is_narrow || self.is_tile(limit) || !self.definitions.is_formula(offset) {
+        let is_shared = !self.is_tile(limit) || self.definitions.is_repeated(limit);
+        if !is_narrow || !is_shared || !self.definitions.is_formula(offset) {
             return None;
         }
         let info = self.axis_info.of(offset);
@@ -91,7 +92,8 @@ impl Selector<'_> {
         }
         let (of_thread, mut counted) = cursor.split(THREAD);
         // Elements whose steps stay below the limit's lowest bit all compare alike.
-        let power = self.axis_info.zeros(limit).min(VECTOR_BYTES.ilog2());
+        let zeros = if self.is_tile(limit) { 0 } else { self.axis_info.zeros(limit) };
+        let power = zeros.min(VECTOR_BYTES.ilog2());
         if info.splits_at(power) {
             let is_low =
                 |step: &Option<i64>| step.is_some_and(|step| step.trailing_zeros() < power);

@@ -104,7 +104,7 @@ impl<'a> Emitter<'a> {
             MapForm::Plain => self.operation(map, op, op.operands.iter().map(element).collect()),
             MapForm::Operand(operand) => element(&operand),
             MapForm::SplitComparison { counted, limit, offset, of_thread } => {
-                let (limit, offset) = (self.scalar(limit), self.element(offset, &of_thread));
+                let (limit, offset) = (element(&limit), self.element(offset, &of_thread));
                 format!("({} < {limit} - {offset})", counted.sum())
             }
             MapForm::AndOr(parts) => {

@@ -49,8 +49,8 @@ impl Emitter<'_> {
     }
 
     /// How many elements of a vector are on, if its first is.
-    pub(super) fn least_length(&self, edges: &[Edge], sweep: &Sweep) -> String {
-        edges.iter().fold(sweep.j.count().to_string(), |least, Edge { limit, position, head }| {
+    pub(super) fn least_length(&self, edges: &[Edge], most: u32) -> String {
+        edges.iter().fold(most.to_string(), |least, Edge { limit, position, head }| {
             let (limit, position) = (self.element(*limit, head), self.element(*position, head));
             format!("tk::min(i32({limit} - {position}), {least})")
         })

@@ -73,25 +73,7 @@ impl Emitter<'_> {
         let (head, value) = (sweep.head(), self.vector(op.value(), &sweep.cursor, sweep.j));
         let call = || self.call(op, access, &head, &value);
         let statement = match (access.action, self.result_of(op)) {
-            (Action::CpAsync(buffer), _) => {
-                let (offset, on) =
-                    (self.buffer_offset(buffer, op.slot(), &head), self.is_on(op, &head, None));
-                let each = self.kernel.arguments[access.argument].element.bytes();
-                let (size, ends) =
-                    (each << sweep.j.bits, format!("{offset}, {}", self.address(op, &head)));
-                let statement = match CopyForm::of(size, edges) {
-                    CopyForm::Synchronous => format!("tk::write_shared({offset}, {});", call()),
-                    CopyForm::Predicated => format!("tk::copy_async_if<{size}>({ends}, {on});"),
-                    CopyForm::Sized(edges) => {
-                        let length = self.least_length(edges, sweep);
-                        format!("tk::copy_async<{size}>({ends}, ({on}) ? {length} * {each} : 0);")
-                    }
-                    CopyForm::Branching => format!(
-                        "{{ if ({on}) tk::copy_async<{size}>({ends}, {size}); else tk::write_shared({offset}, {value}); }}"
-                    ),
-                };
-                self.by_owner(op.layout(), &statement)
-            }
+            (Action::CpAsync(_), _) => self.copy(op, access, &head, sweep.j.bits, &value, edges),
             (_, Some(result)) if result.form == Form::Packed => {
                 format!("{}.set({}, {});", result.name, result.index(&head), call())
             }
@@ -104,6 +86,37 @@ impl Emitter<'_> {
             None => statement,
         };
         self.out.each(&[sweep.i], &statement);
+    }
+
+    /// The copy into shared memory of the vector at `head`, which has 2 to the power `bits` elements.
+    fn copy(
+        &self,
+        op: &Op,
+        access: &Access,
+        head: &Cursor,
+        bits: u32,
+        value: &str,
+        edges: Option<&[Edge]>,
+    ) -> String {
+        let buffer = op.buffer().expect("a copy has a buffer");
+        let (offset, on) =
+            (self.buffer_offset(buffer, op.slot(), head), self.is_on(op, head, None));
+        let each = self.kernel.arguments[access.argument].element.bytes();
+        let (size, ends) = (each << bits, format!("{offset}, {}", self.address(op, head)));
+        let statement = match CopyForm::of(size, edges) {
+            CopyForm::Synchronous => {
+                format!("tk::write_shared({offset}, {});", self.call(op, access, head, value))
+            }
+            CopyForm::Predicated => format!("tk::copy_async_if<{size}>({ends}, {on});"),
+            CopyForm::Sized(edges) => {
+                let length = self.least_length(edges, 1 << bits);
+                format!("tk::copy_async<{size}>({ends}, ({on}) ? {length} * {each} : 0);")
+            }
+            CopyForm::Branching => format!(
+                "{{ if ({on}) tk::copy_async<{size}>({ends}, {size}); else tk::write_shared({offset}, {value}); }}"
+            ),
+        };
+        self.by_owner(op.layout(), &statement)
     }
 
     /// The branch on which a guard fails.
@@ -136,10 +149,7 @@ impl Emitter<'_> {
         };
         let call = self.call(op, access, cursor, &value);
         let statement = match (access.action, self.result_of(op)) {
-            (Action::CpAsync(buffer), _) => {
-                let offset = self.buffer_offset(buffer, op.slot(), cursor);
-                self.by_owner(op.layout(), &format!("tk::write_shared({offset}, {call});"))
-            }
+            (Action::CpAsync(_), _) => self.copy(op, access, cursor, 0, &value, None),
             (_, Some(result)) => {
                 emit!(self, "{} = {{}};", result.name);
                 format!("{}.push<{count}>({first}, {call});", result.name)

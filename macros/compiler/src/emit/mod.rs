@@ -270,7 +270,7 @@ impl<'a> Emitter<'a> {
             TmaStoreStaged { staging, map, axes } => self.tma_store(op, *staging, *map, axes),
             Wgmma { .. } => self.wgmma(op, joined),
             &WgmmaWait { pending, .. } => self.wgmma_wait(op, pending),
-            PingPongWait => self.out.line("tk::ping_pong_wait(launch, warp);"),
+            PingPongWait => self.ping_pong_wait(op),
             PingPongArrive => self.out.line("tk::ping_pong_arrive(launch, warp);"),
             &MmaSync { prefetches, .. } => self.mma_sync(op, prefetches, joined),
             FmaDot => self.fma_dot(op),

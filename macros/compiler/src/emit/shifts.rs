@@ -18,7 +18,8 @@ impl Emitter<'_> {
         let (head, is_store) = (vectors.head(), access.action == Action::Store);
         let owner = self.is_owner(op.layout()).filter(|_| is_store);
         let (address, on) = (self.address(op, &head), self.is_on(op, &head, owner.as_deref()));
-        let length = self.least_length(guard.edges.as_deref().unwrap_or_default(), vectors);
+        let length =
+            self.least_length(guard.edges.as_deref().unwrap_or_default(), vectors.j.count());
         let value = self.vector(op.value(), &vectors.cursor, vectors.j);
         let function = |part: String| format!("[&](i32 {}) {{ return {part}; }}", vectors.i.name);
         emit!(self, "const auto address = {};", function(address));

@@ -150,7 +150,7 @@ impl Emitter<'_> {
             self.out.each(&[i], &format!("tk::write_shared(staging + {offset}, {value});"));
             emit!(
                 self,
-                "tk::store_staged<{shape}>({name}, mapped >> {map} & 1, {tensor}, staging, {place});"
+                "tk::store_staged<{shape}>({name}, mapped >> {map}, {tensor}, staging, {place});"
             );
             self.out.close();
         }

@@ -206,6 +206,21 @@ impl Emitter<'_> {
         }
     }
 
+    pub(super) fn ping_pong_wait(&mut self, op: &Op) {
+        if op.operands.is_empty() {
+            return self.out.line("tk::ping_pong_wait(launch, warp);");
+        }
+        self.out.line("{");
+        self.out.line("u32 awaited = ~0u;");
+        for &factor in &op.operands {
+            let sweep = self.select.sweep_of(factor);
+            let element = self.element(factor, &sweep.cursor);
+            self.out.each(&[sweep.i], &format!("awaited &= tk::to_bits({element});"));
+        }
+        self.out.line("tk::ping_pong_wait(launch, warp, awaited);");
+        self.out.close();
+    }
+
     /// The pins keep the compiler from moving what reads an accumulator to before the wait.
     pub(super) fn wgmma_wait(&mut self, op: &Op, pending: u32) {
         emit!(self, "tk::wgmma_wait<{pending}>();");

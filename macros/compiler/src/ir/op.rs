@@ -341,7 +341,8 @@ pub(crate) enum OpKind {
         /// The buffers that those have been reading until now, but for the producer's.
         reads: Vec<BufferId>,
     },
-    /// Waits for the other warpgroup's `PingPongArrive`.
+    /// `(factor..)`: waits for the other warpgroup's `PingPongArrive`, once those small tiles of
+    /// `f32` are computed.
     PingPongWait,
     PingPongArrive,
     /// A `Dot` by `mma.sync`.

@@ -72,6 +72,10 @@ impl Op {
         LoopRange { start: self.operands[0], end: self.operands[1], step: self.operands[2] }
     }
 
+    pub(crate) fn set_range(&mut self, range: LoopRange) {
+        self.operands[..3].copy_from_slice(&[range.start, range.end, range.step]);
+    }
+
     /// A counted loop's counter.
     pub(crate) fn counter(&self) -> Value {
         debug_assert!(matches!(self.kind, OpKind::For(_)));
@@ -90,6 +94,11 @@ impl Op {
             OpKind::Loop(_) => (&self.operands, &self.blocks[0].params),
             _ => (&[], &[]),
         }
+    }
+
+    pub(crate) fn set_start(&mut self, carried: usize, start: Value) {
+        let position = self.own_operands().len() + carried;
+        self.operands[position] = start;
     }
 
     /// The operands but for the starts of what it carries.
@@ -114,6 +123,12 @@ impl Op {
     pub(crate) fn set_place_mask(&mut self, mask: Value) {
         let position = self.operands.len() - self.values().len() - 1;
         self.operands[position] = mask;
+    }
+
+    /// Sets a place's position on its last axis.
+    pub(crate) fn set_last_position(&mut self, position: Value) {
+        let at = self.operands.len() - self.values().len() - 4;
+        self.operands[at] = position;
     }
 
     pub(crate) fn memory(&self) -> MemoryOperands {

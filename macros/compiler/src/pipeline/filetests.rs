@@ -113,7 +113,7 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
     };
     verify(&kernel, Some(&plan)).map_err(|violation| violation.problem)?;
 
-    let [with_tma, with_tma_loads] = LOWER_PLACES_WITH_TMA;
+    let [widened, with_tma, with_tma_loads] = LOWER_PLACES_WITH_TMA;
     let shared = [
         SIMPLIFY,
         FAST_MATH,
@@ -121,6 +121,7 @@ fn run(mut kernel: Kernel, name: &str, target: &'static Target) -> Result<String
         MERGE_BRANCHES,
         LOWER_PLACES,
         HOIST_ASSERTIONS,
+        widened,
         with_tma,
         with_tma_loads,
     ];

@@ -12,14 +12,15 @@ use plans::{Plans, operand_arguments, plans, row_major};
 
 use crate::codegen_plan::{has_sized_copies, has_vector_atomics};
 use crate::ir::{Access, Kernel, OpKind};
-use crate::output::{Compiled, Error, Lowering};
+use crate::output::{Compiled, Error, Lowering, Need};
 use crate::passes::memory::{SharedUse, check_limits};
 use crate::passes::sides::needs_splitting;
+use crate::passes::tile::column_arguments;
 use crate::plan::{Plan, Vectors};
 use crate::target::{Target, WARP_THREADS};
 
 pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Error> {
-    let mut lowerer = Lowerer::new(input, observer)?;
+    let mut lowerer = Lowerer::new(input, &row_major(input), observer)?;
     let Plans { even, fast, general, .. } = plans(&lowerer.kernel, &row_major(input));
     let mut lowerings = Vec::new();
     if let Some(fast) = &fast {
@@ -52,7 +53,7 @@ pub(crate) fn compile_for(
     input: &Kernel,
     unit_axes: &[Option<usize>],
 ) -> Result<Vec<Lowering>, Error> {
-    let mut lowerer = Lowerer::new(input, None)?;
+    let mut lowerer = Lowerer::new(input, unit_axes, None)?;
     let Plans { even, fast, unaligned, general } = plans(&lowerer.kernel, unit_axes);
     let mut lowerings: Vec<Lowered> = Vec::new();
     for plan in [fast, even, unaligned].iter().flatten() {
@@ -88,13 +89,20 @@ struct Lowerer<'a> {
     /// Before its places were lowered, if TMA may serve it.
     unlowered: Option<Kernel>,
     /// After each of [`LOWER_PLACES_WITH_TMA`], once that is needed.
-    with_tma: [Option<Kernel>; 2],
+    with_tma: [Option<Kernel>; 3],
+    /// What the first of those needs of the arguments whose columns it widens. With none, it is
+    /// skipped.
+    column_needs: Vec<Need>,
     /// Why the last plan could use none of Hopper's instructions.
     remarks: Vec<String>,
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(input: &Kernel, observer: Observer<'a>) -> Result<Self, Error> {
+    fn new(
+        input: &Kernel,
+        unit_axes: &[Option<usize>],
+        observer: Observer<'a>,
+    ) -> Result<Self, Error> {
         let (mut runner, mut kernel) = (Runner::new(observer), input.clone());
         runner.accept(&kernel)?;
         runner.run(&SIMPLIFY, &mut kernel)?;
@@ -111,6 +119,13 @@ impl<'a> Lowerer<'a> {
             options.warps.is_none_or(|warps| warps * WARP_THREADS < hopper.max_block_threads);
         let has_dots = kernel.body.any(&mut |op| op.is_dot());
         let unlowered = (has_room && has_dots).then(|| kernel.clone());
+        let need = |argument: usize| {
+            let unit_axis =
+                unit_axes[argument].filter(|&axis| Some(axis) == row_major(input)[argument])?;
+            Some(Need { argument, unit_axis, aligned: false, multiple: 1 })
+        };
+        let column_needs: Option<_> =
+            unlowered.iter().flat_map(column_arguments).map(need).collect();
         runner.run(&LOWER_PLACES, &mut kernel)?;
         runner.run(&HOIST_ASSERTIONS, &mut kernel)?;
         let adds_tile = |access: &Access| access.only_adds && !access.shape.is_scalar();
@@ -125,7 +140,8 @@ impl<'a> Lowerer<'a> {
             kernel,
             suits_hopper,
             unlowered,
-            with_tma: [None, None],
+            with_tma: [None, None, None],
+            column_needs: column_needs.unwrap_or_default(),
             remarks: Vec::new(),
         })
     }
@@ -152,16 +168,18 @@ impl<'a> Lowerer<'a> {
     /// attempt had the producer copy.
     fn with_most_tma(&mut self, plan: &Plan) -> Result<(Option<Lowered>, bool), Error> {
         let (mut remarks, mut has_copied) = (Vec::new(), false);
-        let lowered = |kernel, shared| Lowered {
+        let lowered = |kernel, plan: &Plan, shared| Lowered {
             kernel,
             plan: plan.clone(),
             shared,
             hopper_remarks: Vec::new(),
         };
-        let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma);
-        for ((pass, form), unlowered) in
-            forms.zip(self.unlowered.iter().cycle()).filter(|_| plan.vectors == Vectors::Aligned)
-        {
+        let widens = !self.column_needs.is_empty() && plan.producer_copies;
+        let widened = widens.then(|| plan.with_needs(&self.column_needs));
+        let plans = [widened.as_ref(), Some(plan), Some(plan)];
+        let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma).zip(plans);
+        for ((pass, form), plan) in forms.filter(|_| plan.vectors == Vectors::Aligned) {
+            let (Some(plan), Some(unlowered)) = (plan, &self.unlowered) else { continue };
             let mut kernel = match form {
                 Some(kernel) => kernel.clone(),
                 None => {
@@ -176,10 +194,15 @@ impl<'a> Lowerer<'a> {
                 .any(&mut |op| matches!(op.kind, OpKind::TmaLoad { .. } | OpKind::TmaStore { .. }))
                 && let Some(shared) = attempt(&mut self.runner, &mut kernel, plan)?
             {
-                return Ok((Some(lowered(kernel, shared)), has_copied));
+                return Ok((Some(lowered(kernel, plan, shared)), has_copied));
             }
             has_copied |= kernel.has_copier();
-            remarks = kernel.remarks;
+            // That wide columns did not fit is no loss to speak of.
+            remarks = if pass.name == LOWER_PLACES_WITH_TMA[0].name {
+                Vec::new()
+            } else {
+                kernel.remarks
+            };
         }
         let mut kernel = Kernel { remarks, ..self.kernel.clone() };
         let shared = attempt(&mut self.runner, &mut kernel, plan)?;
@@ -188,7 +211,7 @@ impl<'a> Lowerer<'a> {
             && (kernel.body.any(&mut |op| op.is_wgmma()) || has_vector_atomics(&kernel, plan))
         {
             self.remarks.clear();
-            return Ok((Some(lowered(kernel, shared)), has_copied));
+            return Ok((Some(lowered(kernel, plan, shared)), has_copied));
         }
         self.remarks = kernel.remarks;
         self.remarks.sort_unstable();

@@ -39,7 +39,16 @@ pub(super) const LOWER_PLACES: VariantPass =
 pub(super) const HOIST_ASSERTIONS: VariantPass =
     Pass { name: "hoist assertions", leaves: Stage::Memory, run: ptxas::hoist_assertions };
 /// In place of the last two, where the target has TMA; the first that leads to a lowering.
-pub(super) const LOWER_PLACES_WITH_TMA: [VariantPass; 2] = [
+pub(super) const LOWER_PLACES_WITH_TMA: [VariantPass; 3] = [
+    Pass {
+        name: "widen columns and lower places with TMA",
+        leaves: Stage::Memory,
+        run: |kernel| {
+            tile::widen_columns(kernel);
+            tile::simplify(kernel);
+            tile::lower_places_with_tma(kernel, tile::TmaUse::LoadsAndStores);
+        },
+    },
     Pass {
         name: "lower places with TMA",
         leaves: Stage::Memory,

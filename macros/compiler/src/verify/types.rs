@@ -141,7 +141,8 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
             operands == results && reads.iter().all(|&id| tile_of(id).is_some())
         }
         ProducerDone => rule!([] => []),
-        CpAsyncCommit | CpAsyncWait(_) | Barrier | ProxyFence | PingPongWait | PingPongArrive => {
+        PingPongWait => results.is_empty() && operands.iter().all(|ty| ty.element == Element::F32),
+        CpAsyncCommit | CpAsyncWait(_) | Barrier | ProxyFence | PingPongArrive => {
             rule!([] => [])
         }
     }

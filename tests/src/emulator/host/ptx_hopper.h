@@ -51,6 +51,7 @@ template <int RANK> void tma_prefetch(const TensorMap& map, const i32 (&at)[RANK
 template <bool ADDS, int RANK> void tma_store(const TensorMap& map, i32 from, const i32 (&at)[RANK]) {
   machine::tma_store(map.geometry, from, at, RANK, ADDS);
 }
+template <int RANK> void tma_store_evict_first(const TensorMap& map, i32 from, const i32 (&at)[RANK]) { tma_store<false>(map, from, at); }
 inline void tma_store_commit() { machine::commit_tma_stores(); }
 template <int PENDING> void tma_store_wait() { machine::wait_for_tma_stores(PENDING); }
 

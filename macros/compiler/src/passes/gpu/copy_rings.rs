@@ -13,6 +13,8 @@ const MAX_NARROW_ELEMENTS: usize = 128;
 const MAX_COPIES_OF_ONE_WARP: usize = 768;
 /// A copy whose address follows from a tile counts as so many.
 const GATHER_COST: usize = 4;
+/// A copy outside the innermost loop is spread over at least so many of its iterations.
+const INNER_ITERATIONS: usize = 4;
 /// Tiles up to this size share their mbarriers with their neighbours.
 const SMALL_BYTES: u32 = 2048;
 
@@ -32,11 +34,14 @@ pub(super) fn assign(
 ) -> (Vec<(Value, BufferId)>, u32) {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
     let (axis_info, mut loads) = (AxisAnalysis::new(kernel, &plan.needs), Vec::new());
-    kernel.body.walk(&mut |op| {
+    let mut deepest = 0;
+    kernel.body.walk_weighted(&mut |_, weight| deepest = weight.max(deepest));
+    kernel.body.walk_weighted(&mut |op, weight| {
         if let (Some(access), &[tile]) = (op.access(), &op.results[..])
             && tiles.contains(&tile)
         {
             let cost = if definitions.is_formula(op.memory().offset) { 1 } else { GATHER_COST };
+            let cost = cost * if weight < deepest { 1 } else { INNER_ITERATIONS };
             loads.push((tile, cost, Contiguity::of(op, access, kernel, &axis_info)));
         }
     });
@@ -56,7 +61,8 @@ pub(super) fn assign(
         copies += cost * (ty.shape.elements() >> vector_bits);
         rings.push((tile, ring));
     }
-    let takes_warpgroup = copies > MAX_COPIES_OF_ONE_WARP && plan.threads() >= WARPGROUP_THREADS;
+    let takes_warpgroup =
+        copies / INNER_ITERATIONS > MAX_COPIES_OF_ONE_WARP && plan.threads() >= WARPGROUP_THREADS;
     (rings, if takes_warpgroup { WARPGROUP_THREADS } else { WARP_THREADS })
 }
 

@@ -11,6 +11,7 @@
 
 use super::order::Staged;
 use super::waits::no_slot;
+use crate::analysis::Footprints;
 use crate::ir::ElementOp::{Add, Le, Lt, Sub};
 use crate::ir::*;
 use crate::ptxas;
@@ -20,6 +21,7 @@ pub(super) fn expand(
     mut op: Op,
     staged: &Staged,
     ping_pongs: bool,
+    footprints: &Footprints,
     values: &mut Values,
     out: &mut Vec<Op>,
 ) {
@@ -74,18 +76,18 @@ pub(super) fn expand(
     out.push(branch(runs, arms, first, at));
     body.params.extend(&handed);
 
-    let mut waits: Vec<Op> =
+    let waits: Vec<Op> =
         closing.extract_if(.., |op| matches!(op.kind, OpKind::ConsumerWait(_))).collect();
     let assertions =
         ops.iter().rposition(|op| op.may_have(Effects::ASSERTS)).map_or(0, |last| last + 1);
     let position = ptxas::position_of_tail_waits(&ops[..staged.late]).max(assertions);
     if ping_pongs {
-        waits.push(Op::bare(OpKind::PingPongWait, at));
-    }
-    ops.splice(position..position, waits);
-    if ping_pongs {
+        let (maths, late) = ops[position..].split_at_mut(staged.late.saturating_sub(position));
+        let (factors, count) = ptxas::hasten_factors(maths, late, values, footprints);
+        ops.insert(position + count, Op::new(OpKind::PingPongWait, factors, Vec::new(), at));
         ops.push(Op::bare(OpKind::PingPongArrive, at));
     }
+    ops.splice(position..position, waits);
 
     let outputs = [&body.outputs[..], &absent].concat();
     let mut last = Block { exit: Exit::Break(label), outputs, ..Block::of(closing.clone()) };

@@ -72,7 +72,14 @@ impl Scheduler<'_> {
     fn control(&mut self, mut op: Op, around: Live) -> Vec<Op> {
         let mut out = Vec::new();
         if let Some(staged) = self.stages(&op, &around) {
-            expand(op, &staged, self.ping_pongs, &mut self.kernel.values, &mut out);
+            expand(
+                op,
+                &staged,
+                self.ping_pongs,
+                &self.footprints,
+                &mut self.kernel.values,
+                &mut out,
+            );
             return out;
         }
         if op.any(&mut |op| op.is_wgmma()) {

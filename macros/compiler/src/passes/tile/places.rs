@@ -1,6 +1,7 @@
 //! Lowers places to addresses and masks. Bounds are tested on each axis, before its stride.
 
 use super::indices::{Indices, Parts};
+use super::range_checks::hoist_range_checks;
 use super::rewriter::{Counter, Rewriter, rewrite};
 use crate::analysis::AxisAnalysis;
 use crate::ir::ElementOp::*;
@@ -58,6 +59,10 @@ pub(super) fn lower_with_boxes(kernel: &mut Kernel, mut boxes: OpMap<TmaBox>) {
         kernel.remarks.push(tma_remark(kernel, &op, reason));
     }
     tidy(kernel);
+    if hoist_range_checks(kernel) {
+        rewrite(kernel, &mut |r, op| r.keep(op));
+        tidy(kernel);
+    }
 }
 
 fn lower(

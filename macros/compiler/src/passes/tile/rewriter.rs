@@ -145,6 +145,7 @@ impl Rewriter<'_> {
     /// Keeps an operation, or finds what can stand for it.
     pub(super) fn keep(&mut self, op: Op) {
         match op.results[..] {
+            [_, ..] if !op.is_pure() && self.scalarise(&op) => {}
             [result] if op.is_pure() => {
                 let expression =
                     Expression { kind: op.kind, operands: op.operands, ty: self.ty(result) };

@@ -1,5 +1,6 @@
 //! Folds constants, merges equal expressions, and makes a dot's addend its accumulator.
 
+use super::addends::sink_addends;
 use super::counting::count_loops;
 use super::exits::flatten_exits;
 use super::induction::expose_inductions;
@@ -15,6 +16,7 @@ pub(crate) fn simplify(kernel: &mut Kernel) {
         fold_and_merge(kernel);
         tidy(kernel);
     }
+    sink_addends(kernel);
 }
 
 fn fold_and_merge(kernel: &mut Kernel) {
