@@ -69,6 +69,15 @@ def field_table(rows: list[Row]) -> str:
     return "\n".join(lines)
 
 
+def flex_table(rows: list[Row]) -> str:
+    lines = ["| id | µs | FlexAttention µs | ratio |", "| --- | ---: | ---: | ---: |"]
+    for ours in (row for row in rows if row["peer"] == OURS):
+        flex = next(row for row in rows if row["id"] == ours["id"] and row is not ours)
+        cells = [f"`{ours['id']}`", microseconds(ours), microseconds(flex)]
+        lines.append(f"| {' | '.join(cells)} | {ratio(ours, flex):.2f} |")
+    return "\n".join(lines)
+
+
 def chart(card: str, ours: list[Row], peers: list[Row]) -> str:
     """A bar for each throughput workload that has a peer, from our best solution of it."""
     ratios: dict[str, float] = {}
@@ -104,9 +113,12 @@ def main() -> None:
     # cuDNN's attention uses instructions that the portable lowering lacks; PyTorch's does not.
     alike = [row for row in peers if "attention" not in row["id"] or "flash" in row["peer"]]
     page = (DOCS / "benchmarks.md").read_text()
+    field = json.loads((DOCS / "results/field.json").read_text())["rows"]
+    flex = [row for row in field if row["id"].startswith("flex_")]
     tables = {
         "all": table(ours, peers),
-        "field": field_table(json.loads((DOCS / "results/field.json").read_text())["rows"]),
+        "field": field_table([row for row in field if row not in flex]),
+        "flex": flex_table(flex),
         "portable": table(portable, alike),
     }
     for name, text in tables.items():

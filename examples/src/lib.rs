@@ -1,3 +1,7 @@
 //! The checked workloads that the library's tests and the benchmark share.
 
 pub mod workloads;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+mod manual {}

@@ -38,17 +38,23 @@ fn cargo(folder: &Path, target: &Path, arguments: &str) -> io::Result<Cost> {
 
 /// Copies of the library's attention and matmul, which differ in where their accumulators start.
 fn program(checkout: &Path) -> io::Result<String> {
-    let read = |name: &str| fs::read_to_string(checkout.join(format!("ops/src/kernels/{name}.rs")));
-    let (mut modules, mut uses) =
-        (format!("mod tile_order {{\n{}}}\n", read("tile_order")?), String::new());
-    for (name, shape) in [("attention", "[BM, D]"), ("matmul", "[BM, BN]")] {
-        let (text, zeros) = (read(name)?, format!("zeros::<f32>({shape})"));
-        if !text.contains(&zeros) {
+    let read = |name: &str| fs::read_to_string(checkout.join(format!("ops/src/{name}.rs")));
+    let order = read("kernels/tile_order")?;
+    let mut modules = format!("mod kernels {{ pub mod tile_order {{\n{order}}} }}\n");
+    let mut uses = String::new();
+    for (name, body, side) in [("attention", "attention", "depth"), ("matmul", "product", "width")]
+    {
+        let (kernel, body) = (read(&format!("kernels/{name}"))?, read(&format!("bodies/{body}"))?);
+        let (kernel, zeros) = (
+            kernel.replace("crate::bodies", "self::body"),
+            format!("zeros::<f32>([height, {side}])"),
+        );
+        if !body.contains(&zeros) {
             return Err(io::Error::other(format!("`{name}` has no `{zeros}` to change")));
         }
         for copy in 0..COPIES {
-            let text = text.replace(&zeros, &format!("full({shape}, {copy}.5_f32)"));
-            let _ = write!(modules, "mod {name}_{copy} {{\n{text}}}\n\n");
+            let body = body.replace(&zeros, &format!("full([height, {side}], {copy}.5_f32)"));
+            let _ = write!(modules, "mod {name}_{copy} {{\n{kernel}mod body {{\n{body}}}\n}}\n\n");
             let _ = writeln!(uses, "    std::hint::black_box({name}_{copy}::{name}::VARIANTS);");
         }
     }

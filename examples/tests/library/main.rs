@@ -1,5 +1,6 @@
 //! Tests of the kernel library, and of the programs beside it.
 
+mod bodies;
 mod compilation;
 mod configs;
 mod extremes;

@@ -1,5 +1,7 @@
 use tile_kernel::prelude::*;
 
+use crate::bodies::attend_unchecked;
+
 /// Flash attention over `[batch, head, position, feature]`: `softmax(scale · q · kᵀ) · v`.
 ///
 /// With `causal`, query `i` sees keys `0..=i`, as with PyTorch's `is_causal`. For queries that follow
@@ -15,6 +17,7 @@ use tile_kernel::prelude::*;
         (BM = 128, BN = 128, warps = 8, stages = 2),
     ],
     fast_math,
+    requires = queries.max(keys) < 1 << 30,
     grid = (queries.div_ceil(BM), heads, batches),
 )]
 pub fn attention<T: Float, const D: usize, const BM: usize, const BN: usize>(
@@ -25,36 +28,6 @@ pub fn attention<T: Float, const D: usize, const BM: usize, const BN: usize>(
     scale: f32,
     causal: bool,
 ) {
-    // The last queries see the most keys, so they start first.
-    let start = (num_programs(0) - 1 - program_id(0)) * BM;
-    let (head, batch) = (program_id(1), program_id(2));
-    let query = q.index_axis(0, batch).index_axis(0, head).tile([start, 0], [BM, D]).load();
-    let k = k.index_axis(0, batch).index_axis(0, head);
-    let v = v.index_axis(0, batch).index_axis(0, head);
-
-    let rows = (start + arange(BM)).insert_axis(1);
-    let mut peak = full([BM], f32::MIN);
-    let mut total = zeros::<f32>([BM]);
-    let mut acc = zeros::<f32>([BM, D]);
-    let end = if causal { keys.min(start + BM) } else { keys };
-    for at in (0..end).step_by(BN) {
-        let mut scores = dot(query, k.tile([at, 0], [BN, D]).load().t()) * scale;
-        let cols = (at + arange(BN)).insert_axis(0);
-        if at + BN > keys {
-            scores = (cols < keys).select(scores, f32::NEG_INFINITY);
-        }
-        if causal && at + BN > start {
-            scores = (cols <= rows).select(scores, f32::NEG_INFINITY);
-        }
-        let raised = peak.max(scores.max_axis(1));
-        let weights = (scores - raised.insert_axis(1)).exp();
-        let decay = (peak - raised).exp();
-        total = total * decay + weights.sum_axis(1);
-        acc *= decay.insert_axis(1);
-        acc += dot(weights.cast::<T>(), v.tile([at, 0], [BN, D]).load());
-        peak = raised;
-    }
-    let share = (keys > 0).select(total.recip(), 0.0);
-    let result = (acc * share.insert_axis(1)).cast::<T>();
-    out.index_axis(0, batch).index_axis(0, head).tile([start, 0], [BM, D]).store(result);
+    let mask = |rows: Tile<i32>| (rows * 0, causal.select(rows + 1, 1 << 30));
+    attend_unchecked((q, k, v, out), 1, [BM, BN, D], |products, _, _| products * scale, mask);
 }

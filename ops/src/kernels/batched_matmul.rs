@@ -1,5 +1,7 @@
 use tile_kernel::prelude::*;
 
+use crate::bodies::sum_of_products;
+
 /// `out[i] = a[i] · b[i]`.
 #[tile_kernel(
     T = [f16, bf16],
@@ -16,9 +18,6 @@ pub fn batched_matmul<T: Float, const BM: usize, const BN: usize, const BK: usiz
 ) {
     let (row, col, batch) = (program_id(0) * BM, program_id(1) * BN, program_id(2));
     let (a, b) = (a.index_axis(0, batch), b.index_axis(0, batch));
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot(a.tile([row, at], [BM, BK]).load(), b.tile([at, col], [BK, BN]).load());
-    }
-    out.index_axis(0, batch).tile([row, col], [BM, BN]).store(acc.cast::<T>());
+    let sums = sum_of_products(a, b, [row, col], [BM, BN, BK], [0, k], |a, b| dot(a, b));
+    out.index_axis(0, batch).tile([row, col], [BM, BN]).store(sums.cast::<T>());
 }

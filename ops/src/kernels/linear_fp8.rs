@@ -1,6 +1,7 @@
 use tile_kernel::prelude::*;
 
 use super::tile_order::grouped;
+use crate::bodies::sum_of_products;
 
 /// `out = scale · x · wᵀ`, where `scale` undoes the quantisation of both operands.
 ///
@@ -20,10 +21,7 @@ pub fn linear_fp8<const BM: usize, const BN: usize, const BK: usize>(
     #[shape(m, n)] out: &mut Tensor<bf16, 2>,
     scale: f32,
 ) {
-    let (row, col) = grouped(m, n, BM, BN);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
-    }
-    out.tile([row, col], [BM, BN]).store((acc * scale).cast::<bf16>());
+    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let sums = sum_of_products(x, w.t(), [row, col], [BM, BN, BK], [0, k], |a, b| dot(a, b));
+    out.tile([row, col], [BM, BN]).store((sums * scale).cast::<bf16>());
 }

@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use super::tile_order::grouped;
+use crate::bodies::multiply;
 
 /// `out = gelu(x · wᵀ + bias)`, with the tanh form of GELU.
 #[tile_kernel(
@@ -18,13 +18,9 @@ pub fn linear_gelu<T: Float, const BM: usize, const BN: usize, const BK: usize>(
     #[shape(n)] bias: &[T],
     #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
-    let (row, col) = grouped(m, n, BM, BN);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
-    }
-    let v = acc + bias.tile([col], [BN]).load().cast::<f32>().insert_axis(0);
-    let half = v * 0.5;
-    let gelu = half * (v * (0.797_884_6 + 0.035_677_41 * v * v)).tanh() + half;
-    out.tile([row, col], [BM, BN]).store(gelu.cast::<T>());
+    multiply(x, w.t(), out, [BM, BN, BK], |sums, _, col| {
+        let v = sums + bias.tile([col], [BN]).load().cast::<f32>().insert_axis(0);
+        let half = v * 0.5;
+        (half * (v * (0.797_884_6 + 0.035_677_41 * v * v)).tanh() + half).cast::<T>()
+    });
 }

@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use super::tile_order::grouped;
+use crate::bodies::multiply;
 
 /// `out = x · wᵀ + residual`.
 #[tile_kernel(
@@ -17,11 +17,7 @@ pub fn linear_residual<T: Float, const BM: usize, const BN: usize, const BK: usi
     #[shape(m, n)] residual: &Tensor<T, 2>,
     #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
-    let (row, col) = grouped(m, n, BM, BN);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
-    }
-    acc += residual.tile([row, col], [BM, BN]).load().cast::<f32>();
-    out.tile([row, col], [BM, BN]).store(acc.cast::<T>());
+    multiply(x, w.t(), out, [BM, BN, BK], |sums, row, col| {
+        (sums + residual.tile([row, col], [BM, BN]).load().cast::<f32>()).cast::<T>()
+    });
 }

@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use super::tile_order::grouped;
+use crate::bodies::multiply;
 
 /// `out = a · b`.
 #[tile_kernel(
@@ -19,10 +19,5 @@ pub fn matmul<T: Float, const BM: usize, const BN: usize, const BK: usize>(
     #[shape(k, n)] b: &Tensor<T, 2>,
     #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
-    let (row, col) = grouped(m, n, BM, BN);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot(a.tile([row, at], [BM, BK]).load(), b.tile([at, col], [BK, BN]).load());
-    }
-    out.tile([row, col], [BM, BN]).store(acc.cast::<T>());
+    multiply(a, b, out, [BM, BN, BK], |sums, _, _| sums.cast::<T>());
 }

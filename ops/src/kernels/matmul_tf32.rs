@@ -1,6 +1,7 @@
 use tile_kernel::prelude::*;
 
 use super::tile_order::grouped;
+use crate::bodies::sum_of_products;
 
 /// `out = a · b`, with the operands rounded to ten bits of fraction for the tensor cores.
 #[tile_kernel(
@@ -16,10 +17,7 @@ pub fn matmul_tf32<const BM: usize, const BN: usize, const BK: usize>(
     #[shape(k, n)] b: &Tensor<f32, 2>,
     #[shape(m, n)] out: &mut Tensor<f32, 2>,
 ) {
-    let (row, col) = grouped(m, n, BM, BN);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot_tf32(a.tile([row, at], [BM, BK]).load(), b.tile([at, col], [BK, BN]).load());
-    }
-    out.tile([row, col], [BM, BN]).store(acc);
+    let (row, col) = grouped(out.dim(0), out.dim(1), BM, BN);
+    let sums = sum_of_products(a, b, [row, col], [BM, BN, BK], [0, k], |a, b| dot_tf32(a, b));
+    out.tile([row, col], [BM, BN]).store(sums);
 }

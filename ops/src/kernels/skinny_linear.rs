@@ -1,5 +1,7 @@
 use tile_kernel::prelude::*;
 
+use crate::bodies::sum_of_products;
+
 /// `out = x · wᵀ` for an `x` of a few rows, where the time goes on reading `w`.
 #[tile_kernel(
     T = [f16, bf16],
@@ -17,9 +19,6 @@ pub fn skinny_linear<T: Float, const BM: usize, const BN: usize, const BK: usize
     #[shape(m, n)] out: &mut Tensor<T, 2>,
 ) {
     let (row, col) = (program_id(0) * BM, program_id(1) * BN);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for at in (0..k).step_by(BK) {
-        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
-    }
-    out.tile([row, col], [BM, BN]).store(acc.cast::<T>());
+    let sums = sum_of_products(x, w.t(), [row, col], [BM, BN, BK], [0, k], |a, b| dot(a, b));
+    out.tile([row, col], [BM, BN]).store(sums.cast::<T>());
 }

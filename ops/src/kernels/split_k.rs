@@ -1,5 +1,7 @@
 use tile_kernel::prelude::*;
 
+use crate::bodies::sum_of_products;
+
 /// `x · wᵀ` as the sum of `parts[0]`, `parts[1]` and so on, each over a share of the inner axis.
 ///
 /// This fills the GPU when the output alone has too few tiles.
@@ -18,12 +20,8 @@ pub fn split_k<T: Float, const BM: usize, const BN: usize, const BK: usize>(
     #[shape(splits, m, n)] parts: &mut Tensor<f32, 3>,
 ) {
     let (row, col, part) = (program_id(0) * BM, program_id(1) * BN, program_id(2));
-    let steps = k.div_ceil(BK);
-    let share = steps.div_ceil(splits);
-    let mut acc = zeros::<f32>([BM, BN]);
-    for step in part * share..steps.min((part + 1) * share) {
-        let at = step * BK;
-        acc += dot(x.tile([row, at], [BM, BK]).load(), w.tile([col, at], [BN, BK]).load().t());
-    }
-    parts.index_axis(0, part).tile([row, col], [BM, BN]).store(acc);
+    let share = k.div_ceil(BK).div_ceil(splits) * BK;
+    let inner = [part * share, k.min((part + 1) * share)];
+    let sums = sum_of_products(x, w.t(), [row, col], [BM, BN, BK], inner, |a, b| dot(a, b));
+    parts.index_axis(0, part).tile([row, col], [BM, BN]).store(sums);
 }
