@@ -21,6 +21,7 @@ fn constant<const N: usize>(x: &Tensor<i16, 2>, out: &mut Tensor<i16, 2>) {
     out[[7, 0]] = a[[45, N - 3]];
     out[[7, 1]] = a.index_axis(0, 62)[1];
     out[[7, 2]] = arange(N)[5..][2] as i16;
+    out[[7, 3]] = loaded[[9, 5]];
 }
 
 #[tile_kernel(warps = 2)]
@@ -82,7 +83,7 @@ on_every_device! {
             rows.expect("rows end to end", block((40..64).chain(0..7), 0..n, a));
             let both = |i, j| if j < n { a(i, j) } else { a(i, j - n + 1) - 1 };
             rows.expect("columns end to end", block(0..64, 0..2 * n - 1, both));
-            rows.expect("elements", [a(45, n - 3), a(62, 1), 7]);
+            rows.expect("elements", [a(45, n - 3), a(62, 1), 7, a(9, 5) - 1]);
         }
         Ok(())
     }

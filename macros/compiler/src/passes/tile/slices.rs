@@ -148,7 +148,7 @@ impl Sinker<'_, '_> {
             let kind = OpKind::Place(Access { shape: ty.shape, ..access }, bounds);
             let part = self.r.values.add(ty);
             self.r.keep(Op::new(kind, operands, vec![part], load.at));
-            return Some(part);
+            return Some(self.r.current(part));
         }
         let expression = self.r.expression(tile)?;
         let (kind, operands) = (expression.kind.clone(), &expression.operands[..]);
