@@ -156,7 +156,7 @@ constexpr u32 IS_MAPPED = 1, EXCEEDS_L2 = 1 << 16;
 template <int ROWS, int COLUMNS, int DOWN, bool ADDS, int CLIPPED = -1, class T, int RANK>
 TK_FN void store_staged(const TensorMap& map, u32 uses, const Tensor<T, RANK>& tensor, i32 from, const u64 (&at)[RANK], i32 room = 0) {
   constexpr int ROW_BYTES = COLUMNS * sizeof(T);
-  i32 coordinates[RANK + (CLIPPED >= 0)];
+  i32 coordinates[RANK + 2 * (CLIPPED >= 0)];
   bool fits = (uses & IS_MAPPED) && at[RANK - 1] * sizeof(T) % 16 == 0;
   TK_UNROLL for (int axis = 0; axis < RANK; axis++) {
     coordinates[RANK - 1 - axis] = at[axis];
@@ -165,7 +165,7 @@ TK_FN void store_staged(const TensorMap& map, u32 uses, const Tensor<T, RANK>& t
   if constexpr (CLIPPED >= 0) {
     constexpr i32 SIDE = CLIPPED == DOWN ? ROWS : 1;
     room = tk::clamp(room, 0, SIDE);
-    coordinates[RANK] = at[CLIPPED] + room, coordinates[RANK - 1 - CLIPPED] = SIDE - room;
+    coordinates[RANK] = at[CLIPPED] + room, coordinates[RANK + 1] = FAR, coordinates[RANK - 1 - CLIPPED] = FAR - room;
   }
   async_fence();
   sync_warp();

@@ -24,6 +24,8 @@ TK_FN u64 add_to_queue(u64* queue, u64 step) { return atomicAdd(queue, step); }
 
 // `threads` counts those that wait and those that only arrive.
 TK_FN void named_barrier(i32 id, i32 threads) { asm volatile("bar.sync %0, %1;" :: "r"(id), "r"(threads) : "memory"); }
+// The same for warps that come to it from different places.
+TK_FN void unaligned_barrier(i32 id, i32 threads) { asm volatile("barrier.sync %0, %1;" :: "r"(id), "r"(threads) : "memory"); }
 TK_FN void named_arrive(i32 id, i32 threads) { asm volatile("bar.arrive %0, %1;" :: "r"(id), "r"(threads) : "memory"); }
 // The same under a predicate, since a branch or a count in a register would slow a loop.
 template <int THREADS> TK_FN void named_barrier_if(u32 on, i32 id) {

@@ -145,6 +145,29 @@ pub(crate) fn hasten_factors(
     (factors, count)
 }
 
+/// The results of the `wgmma`s whose left operand is made outside their loop, and so must go through
+/// shared memory. ptxas may take such registers for dead after the dot, and give the next iteration
+/// whatever it has put there since.
+///
+/// Test: `dot::loops`.
+pub(crate) fn dots_of_older_operands(kernel: &Kernel, definitions: &Definitions) -> ValueMap<()> {
+    let (mut made_in, mut found) = (ValueMap::default(), ValueMap::default());
+    let mut blocks = vec![(&kernel.body, None)];
+    while let Some((block, innermost)) = blocks.pop() {
+        for op in &block.ops {
+            op.results.iter().for_each(|&result| _ = made_in.insert(result, innermost));
+            if op.is_wgmma()
+                && made_in.get(definitions.behind_views(op.dot().a)) != Some(&innermost)
+            {
+                found.insert(op.result(), ());
+            }
+            let within = if op.is_loop() { op.label() } else { innermost };
+            blocks.extend(op.blocks.iter().map(|inner| (inner, within)));
+        }
+    }
+    found
+}
+
 /// Whether a warp decides on a rare path by a vote. Round a branch that may diverge ptxas keeps a
 /// convergence barrier, which shows where dots leave few issue slots.
 ///

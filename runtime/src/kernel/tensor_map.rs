@@ -11,6 +11,8 @@ use crate::cuda::{DataType, Geometry};
 const CHUNK_BYTES: u64 = 16;
 const MAX_DIM: u64 = 1 << 30;
 const STRIDE_LIMIT_BYTES: u64 = 1 << 40;
+/// [`MAX_DIM`] steps of this size wrap an address round to where it was.
+const WRAP_BYTES: u64 = 1 << 34;
 
 /// Why TMA cannot see some memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,13 +90,14 @@ impl Mapping for TensorMap {
             return Err(Unmappable::Address);
         }
         if let Some(position) = self.axes.iter().position(|&axis| Some(axis) == self.clipped) {
-            let (side, stride) = (geometry.sides[position], geometry.stride_bytes[position]);
-            let (last, bytes) = (self.axes.len(), u64::from(side) * stride);
-            let too_far = Unmappable::Stride { axis: self.axes[position], bytes: stride };
-            geometry.address = geometry.address.checked_sub(bytes).ok_or(too_far)?;
-            (geometry.dims[last], geometry.dims[position]) = (geometry.dims[position] + 1, side);
-            (geometry.sides[last], geometry.stride_bytes[last]) = (1, stride);
-            geometry.rank += 1;
+            let (last, stride) = (self.axes.len(), geometry.stride_bytes[position]);
+            let (end, far) = (geometry.dims[position] + 1, MAX_DIM as u32);
+            geometry.dims[position] = far;
+            geometry.dims[last..last + 2].copy_from_slice(&[end, far + 1]);
+            geometry.sides[last..last + 2].fill(1);
+            geometry.stride_bytes[last] = stride;
+            geometry.stride_bytes[last + 1] = WRAP_BYTES - stride % WRAP_BYTES;
+            geometry.rank += 2;
         }
         Ok(Some(geometry))
     }

@@ -89,9 +89,10 @@ impl Lowering {
                 let remedy = "mask the access, or check the grid and the shapes";
                 (ErrorKind::OutOfBounds, format!("out of bounds of `{name}`; {remedy}"))
             }
-            Fault::GatherOutOfBounds => {
-                (ErrorKind::OutOfBounds, "a gather, an index or a range is outside its tile".to_owned())
-            }
+            Fault::GatherOutOfBounds => (
+                ErrorKind::OutOfBounds,
+                "a gather, an index or a range is outside its tile".to_owned(),
+            ),
             Fault::DivisionByZero => (ErrorKind::DivisionByZero, "division by zero".to_owned()),
             Fault::Assertion(text) => (ErrorKind::Assertion, text.clone()),
         };

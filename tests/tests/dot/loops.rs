@@ -68,7 +68,34 @@ fn scaled_then_checked(
     out.tile([0, 0], [64, 256]).store(acc);
 }
 
+/// The left operand of the loop's dot is a product from before the loop.
+#[tile_kernel(warps = 4)]
+fn projected(q: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
+    let query = dot(q.tile([0, 0], [64, 16]).load(), b.tile([0, 0], [16, 16]).load()).cast::<f16>();
+    let mut acc = zeros::<f32>([64, 16]);
+    for at in (0..b.dim(0)).step_by(16) {
+        acc += dot(query, b.tile([at, 0], [16, 16]).load());
+    }
+    out.tile([0, 0], [64, 16]).store(acc);
+}
+
+#[test]
+fn no_wgmma_needs_its_registers_again_in_the_next_iteration() {
+    let cuda = projected::VARIANTS[0].cuda();
+    assert!(cuda.matches("::shared<").count() == 2 && !cuda.contains("::registers<"), "{cuda}");
+}
+
 on_every_device! {
+    fn a_left_operand_from_before_the_loop(device: &Device) -> Result<(), Error> {
+        let (q, b) = (Matrix::random([64, 16], 1), Matrix::random([48, 16], 2));
+        let query = q.times(&b);
+        let expected = Matrix::from_fn([64, 48], |i, j| query.at(i, j % 16)).times(&b);
+        let (q, b, mut out) = (q.on(device, Rows)?, b.on(device, Rows)?, Stored::blank(device, [64, 16], Rows)?);
+        projected(q.view(), b.view(), out.view_mut()).launch(device, (1,))?;
+        out.assert_is(&expected, "projected");
+        Ok(())
+    }
+
     fn a_check_after_the_last_product(device: &Device) -> Result<(), Error> {
         let (a, b) = (Matrix::random([64, 48], 1), Matrix::random([48, 256], 2));
         let expected = a.map(|_, k, value| if k < 16 { 2.0 * value } else { value }).times(&b);

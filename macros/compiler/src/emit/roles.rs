@@ -41,7 +41,7 @@ impl<'a> Emitter<'a> {
         if producer_warps > 1 {
             emit!(
                 self,
-                "else if (warp < {}) tk::named_barrier({START_BARRIER}, {waiters});",
+                "else if (warp < {}) tk::unaligned_barrier({START_BARRIER}, {waiters});",
                 warps + producer_warps
             );
         }
@@ -57,7 +57,7 @@ impl<'a> Emitter<'a> {
         self.if_multicast(&format!("if (warp == {warps}) tk::sync_warp(), pair.meet();"));
 
         self.out.line("} else {");
-        emit!(self, "tk::named_barrier({START_BARRIER}, {waiters});");
+        emit!(self, "tk::unaligned_barrier({START_BARRIER}, {waiters});");
         self.if_multicast("pair.meet();");
         registers.inspect(|split| emit!(self, "tk::grow_registers<{}>();", split.consumer));
         if self.duties.ping_pong {

@@ -97,8 +97,8 @@ impl Emitter<'_> {
             all.push(match self.room(op, map).filter(|_| description.clipped == Some(axis)) {
                 Some(room) => {
                     let rows = format!("tk::clamp({room} - {}, 0, {side})", by.number());
-                    last = Some(format!("{} + {rows}", moved(origin, &by)));
-                    format!("{side} - {rows}")
+                    last = Some(format!("{} + {rows}, i32(tk::FAR)", moved(origin, &by)));
+                    format!("i32(tk::FAR) - {rows}")
                 }
                 None => moved(origin, &by),
             });

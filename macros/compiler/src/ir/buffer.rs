@@ -139,9 +139,11 @@ pub struct TensorMap {
     pub swizzle_bytes: u32,
     /// An axis on which each copy may stop short, as at the end of a slice.
     ///
-    /// The map makes it only one copy long, and starts that far before the tensor. One more axis
-    /// of the same stride follows the others. A copy of `n` rows from row `r` is then at
-    /// `side - n` on the first and at `r + n` on the second, so its other rows are past the edge.
+    /// The map makes it 2³⁰ long, and two more axes follow the others. A copy of `n` rows from row
+    /// `r` is at `2³⁰ - n` on it, so its other rows are past the edge. It is at `r + n` on the next,
+    /// which has the same stride, and at 2³⁰ on the last, whose stride undoes the 2³⁰ modulo 2⁶⁴.
+    /// Starting the map before the tensor would save an axis, but a load faults unless that
+    /// address is mapped.
     pub clipped: Option<usize>,
     /// What it is for.
     pub purpose: Purpose,

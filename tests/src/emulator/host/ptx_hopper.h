@@ -13,6 +13,7 @@ inline i32 warp_id() { return uniform(thread_id() / 32); }
 inline bool elect() { return machine::shuffle(thread_id(), 0) == (u32)thread_id(); }
 inline u64 add_to_queue(u64* queue, u64 step) { return __atomic_fetch_add(queue, step, __ATOMIC_RELAXED); }
 inline void named_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }
+inline void unaligned_barrier(i32 id, i32 threads) { machine::sync_named(id, threads); }
 inline void named_arrive(i32 id, i32 threads) { machine::arrive_named(id, threads); }
 template <int THREADS> void named_barrier_if(u32 on, i32 id) { if (on) named_barrier(id, THREADS); }
 template <int THREADS> void named_arrive_if(u32 on, i32 id) { if (on) named_arrive(id, THREADS); }

@@ -199,6 +199,7 @@ void land_in_shared(u32 at, const void* value, u32 bytes, Access by, u32 fences 
 const u8* begin_async_read(u32 at);
 const u8* end_async_read(u32 at);
 void read_global(const void* at, u32 bytes, u32 alignment);
+void check_mapped(const void* at);
 // No wait covers this write, so the block must leave the chunk alone afterwards, unless both are atomic.
 void write_global_async(void* at, const void* value, bool atomic);
 

@@ -246,6 +246,8 @@ void read_global(const void* at, u32 bytes, u32 alignment) {
   record_read(at, bytes, alignment, false);
 }
 
+void check_mapped(const void* at) { locate(at, 1, 1, false); }
+
 void load_global(void* value, const void* at, u32 bytes) {
   read_global(at, bytes, bytes);
   memcpy(value, at, bytes);

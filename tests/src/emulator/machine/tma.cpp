@@ -79,6 +79,8 @@ void add_chunk(u8* chunk, const u8* old, const Geometry& map) {
 
 void tma_load(u32 to, const Geometry& map, u32 mbarrier, const int* origin, u32 rank) {
   Box box = checked_box(map, to, origin, rank);
+  // A GPU may touch the map's own address, even where the box is not.
+  check_mapped(reinterpret_cast<const u8*>(map.address));
   each_chunk(box, [](u32 shared, const u8* global, u32 inside) {
     if (inside) read_global(global, inside, CHUNK);
     reserve_for_box(shared);

@@ -168,6 +168,10 @@ impl Generator {
                 0 => format!("{} - {index}", side - 1),
                 1 => format!("{index} ^ {}", self.dice.below(side)),
                 2 => format!("{index} * {}", 2 + self.dice.below(2)),
+                // A sum that wrapped would repeat positions, unless the side divides 2⁶⁴.
+                3 if rank == shape.len() && !side.is_power_of_two() => {
+                    format!("({index} + {} % {side}) % {side}", self.offset())
+                }
                 3 if rank == shape.len() => format!("({index} + {}) % {side}", self.offset()),
                 _ => format!("{index} + {}", self.origin(side)),
             };

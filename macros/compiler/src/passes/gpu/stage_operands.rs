@@ -5,6 +5,7 @@ use crate::analysis::{AxisAnalysis, Definitions, computed_operands, derived_from
 use crate::ir::*;
 use crate::layout::{BitMap, Swizzle};
 use crate::plan::Plan;
+use crate::ptxas;
 
 pub(crate) fn stage_operands(kernel: &mut Kernel, plan: &Plan) {
     let reads_shared =
@@ -78,6 +79,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
     let (axis_info, from_dots) =
         (AxisAnalysis::new(kernel, &plan.guess), derived_from_dots(kernel));
     let computed = computed_operands(kernel, &definitions);
+    let older = ptxas::dots_of_older_operands(kernel, &definitions);
     let (mut buffers, mut routes) = (Vec::<Buffer>::new(), OpMap::<Vec<_>>::default());
     let mut route = |operand: Value, holds: Value, swizzle: Swizzle, is_tf32: bool| {
         let known = buffers.iter().position(|buffer| {
@@ -100,7 +102,8 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
             let route = match (&op.kind, position) {
                 (OpKind::Dot { .. }, 0)
                     if (from_dots.contains(operand) || computed.contains(operand))
-                        && op.dot_shape(values).uses_tensor_cores =>
+                        && op.dot_shape(values).uses_tensor_cores
+                        && !older.contains(op.result()) =>
                 {
                     continue;
                 }

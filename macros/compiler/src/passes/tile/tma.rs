@@ -208,8 +208,8 @@ impl Finder<'_> {
                     "`slice_axis` clips it on two axes; slice one on the host",
                 )?;
                 require(
-                    indices.len() < MAX_MAP_RANK,
-                    "`slice_axis` clips it, and it has 5 axes; slice it on the host",
+                    indices.len() + 2 <= MAX_MAP_RANK,
+                    "`slice_axis` clips it, and it has more than 3 axes; slice it on the host, or merge axes there",
                 )?;
                 let interval = self.kernel.values[index.position].interval;
                 let starts_inside =
