@@ -75,7 +75,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       programs.leave(launch);
     }
   } else {
-    tk::named_barrier(4, 160);
+    tk::unaligned_barrier(4, 160);
     tk::grow_registers<216>();
     TK_EACH_PROGRAM(programs.next()) {
 #line 37
