@@ -3,6 +3,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, ExitCode, Stdio, exit};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
@@ -60,6 +61,7 @@ fn supervise(subject: &str, names: Vec<&str>) -> Vec<Agreement> {
             if let Some((Ok(results), Ok(faults))) = counts.map(|(a, b)| (a.parse(), b.parse())) {
                 agreed.push(Agreement { results, faults });
                 rest = &rest[1..];
+                count_one();
             } else {
                 report += &format!("{line}\n  ");
             }
@@ -71,6 +73,15 @@ fn supervise(subject: &str, names: Vec<&str>) -> Vec<Agreement> {
         }
     }
     agreed
+}
+
+/// Reports each hundred kernels that agree, so that a run that is cut short still shows its extent.
+fn count_one() {
+    static AGREED: AtomicUsize = AtomicUsize::new(0);
+    let agreed = AGREED.fetch_add(1, Ordering::Relaxed) + 1;
+    if agreed.is_multiple_of(100) {
+        eprintln!("{agreed} have agreed so far");
+    }
 }
 
 fn work(subject: &str, cases: &[&Case]) -> ExitCode {

@@ -46,7 +46,7 @@ refused! {
     map_that_starts_before_its_tensor:
         "const TensorMap early{{(u64)x - (1ull << 32), 4, 3, 128, 0, {30, 8, 2}, {32, 8, 1}, {4, 128, 1ull << 32}}};
         if (t == 0) mbarrier_expect(1024, 1024), tma_load<3>(0, early, 1024, {0, 0, 1}); mbarrier_wait(1024, 0);"
-        => "outside the arguments";
+        => "access outside the arguments";
     box_never_waited_for: "if (t == 0) request(0);" => "exit with work in flight";
     box_read_at_the_wrong_parity: "if (t == 0) request(0); barrier(); mbarrier_wait(1024, 1); peek(t);" => "missing wait";
     box_read_by_a_warp_that_did_not_wait: "if (t == 0) request(0); barrier(); if (t < 32) mbarrier_wait(1024, 0); peek(t);"
