@@ -20,8 +20,9 @@ use crate::plan::{Plan, Vectors};
 use crate::target::{Target, WARP_THREADS};
 
 pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Error> {
-    let mut lowerer = Lowerer::new(input, &row_major(input), observer)?;
-    let Plans { even, fast, general, .. } = plans(&lowerer.kernel, &row_major(input));
+    let unit_axes = row_major(input);
+    let mut lowerer = Lowerer::new(input, &unit_axes, observer)?;
+    let Plans { even, fast, general, .. } = plans(&lowerer.kernel, &unit_axes);
     let mut lowerings = Vec::new();
     if let Some(fast) = &fast {
         // Each starts with the plan that it is likelier to keep.
@@ -120,8 +121,8 @@ impl<'a> Lowerer<'a> {
         let has_dots = kernel.body.any(&mut |op| op.is_dot());
         let unlowered = (has_room && has_dots).then(|| kernel.clone());
         let need = |argument: usize| {
-            let unit_axis =
-                unit_axes[argument].filter(|&axis| Some(axis) == row_major(input)[argument])?;
+            let is_last = |&axis: &usize| axis + 1 == input.arguments[argument].kind.rank();
+            let unit_axis = unit_axes[argument].filter(is_last)?;
             Some(Need { argument, unit_axis, aligned: false, multiple: 1 })
         };
         let column_needs: Option<_> =

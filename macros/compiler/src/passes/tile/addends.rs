@@ -13,16 +13,16 @@ pub(super) fn sink_addends(kernel: &mut Kernel) {
     if !kernel.body.any(&mut |op| op.is_dot()) {
         return;
     }
-    let (sums, uses) = (sums_of_dots(kernel), kernel.body.count_uses(&kernel.values));
+    let uses = kernel.body.count_uses(&kernel.values);
+    let sums = sums_of_dots(kernel, &uses);
     let values = &mut kernel.values;
     kernel.body.walk_blocks_mut(&mut |block| {
         for mut op in std::mem::take(&mut block.ops) {
             let mut after = Vec::new();
             for carried in 0..op.results.len() {
                 let total = op.results[carried];
-                let start = sums.get(total).copied();
-                let chain = start.and_then(|start| chain(&block.ops, &op, start, values, &uses));
-                let (Some(start), Some(chain)) = (start, chain) else { continue };
+                let Some(&start) = sums.get(total) else { continue };
+                let Some(chain) = chain(&block.ops, &op, start, values, &uses) else { continue };
                 let moved: Vec<Op> = chain.into_iter().map(|at| block.ops.remove(at)).collect();
                 after.extend(moved.into_iter().rev());
 
@@ -44,9 +44,9 @@ pub(super) fn sink_addends(kernel: &mut Kernel) {
 }
 
 /// The start of each result that meets rule 1.
-fn sums_of_dots(kernel: &Kernel) -> ValueMap<Value> {
+fn sums_of_dots(kernel: &Kernel, uses: &[u32]) -> ValueMap<Value> {
     let definitions = Definitions::new(&kernel.body, &kernel.values);
-    let (uses, mut sums) = (kernel.body.count_uses(&kernel.values), ValueMap::default());
+    let mut sums = ValueMap::default();
     let addend = |&sum: &Value| {
         let dot = definitions.op(sum).filter(|op| op.is_dot() && uses[sum.index()] == 1)?;
         let uses_tensor_cores = kernel.values.ty(dot.dot().a).element.bytes() < 4;

@@ -78,11 +78,10 @@ fn column(
         return None;
     };
     let position = load.place().0.last()?.position;
-    let is_worth_it = ROWS.contains(&shape.elements());
     let mut varying = load.operands.iter().filter(|&&operand| inner.contains(operand));
     let is_alone = varying.next() == Some(&position) && varying.next().is_none();
     let position = definitions.behind_views(position);
-    if !is_worth_it
+    if !ROWS.contains(&shape.elements())
         || !is_alone
         || kernel.values.is_tile(position)
         || kernel.arguments[argument].kind.is_writable()
@@ -120,14 +119,8 @@ fn nest(
     values: &mut Values,
     before: &mut Vec<Op>,
 ) {
-    let column_of = |op: &Op| Some((op.result(), *columns.get(*op.results.first()?)?));
-    let found: Vec<_> = the_loop
-        .body()
-        .ops
-        .iter()
-        .filter(|op| op.results.len() == 1)
-        .filter_map(column_of)
-        .collect();
+    let results = the_loop.body().ops.iter().flat_map(|op| &op.results);
+    let found: Vec<_> = results.filter_map(|&tile| Some((tile, *columns.get(tile)?))).collect();
     let Some(&(_, Column { shift, .. })) = found.first() else { return };
     let bytes = found.iter().map(|&(tile, _)| values.ty(tile).element.bytes());
     let count = (VECTOR_BYTES / bytes.fold(1, u32::max)) as usize;
