@@ -7,7 +7,8 @@ use tile_kernel::prelude::*;
 /// shared by a group of neighbours. There are fewer than 2³⁰ queries, and as few keys.
 ///
 /// - `score` gets a tile of products, a column of query positions and a row of key positions. It
-///   applies the scale and any bias, and may hide any keys with −∞.
+///   applies the scale and any bias, and may hide any keys with −∞. The last tile's key positions may
+///   lie past the last key, so `clip()` a load by them.
 /// - `mask` gets a column of query positions, and gives the first key that each sees and the end
 ///   of its range. Neither may fall from one query to the next. Tiles of keys that no query sees
 ///   are skipped, and those that all see are not masked.
