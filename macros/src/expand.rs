@@ -18,10 +18,11 @@ pub(crate) fn item(mark: Mark, attribute: TokenStream, item: TokenStream) -> Res
     limits::check_nesting(&attribute)?;
     limits::check_nesting(&item)?;
     let unit = Unit::new(mark, parenthesize(attribute), item);
-    match Item::parse(&unit) {
-        Ok(item) => Ok(link::outside_impl(advance(&item, vec![unit]))),
-        Err(error) => Ok(TokenStream::from_iter([error.into_compile_error(), unit.item])),
-    }
+    let expansion = unit.syntax().and_then(|syntax| {
+        Ok(link::outside_impl(advance(&Item::new(&syntax, mark)?, vec![unit.clone()])))
+    });
+    Ok(expansion
+        .unwrap_or_else(|error| TokenStream::from_iter([error.into_compile_error(), unit.item])))
 }
 
 pub(crate) fn specialize(input: TokenStream) -> Result<TokenStream> {
@@ -53,22 +54,23 @@ pub(crate) fn resume(input: TokenStream) -> Result<TokenStream> {
     for (path, &id) in request.zip(&ids[1..]) {
         unit.names.push((syn::parse2::<syn::LitStr>(path.into())?.value(), id));
     }
-    let item = Item::parse(&unit)?;
+    let syntax = unit.syntax()?;
+    let item = Item::new(&syntax, unit.mark)?;
     let fetched = units.into_iter().map(|unit| unit.resolved_at(item.place()));
     Ok(advance(&item, fetched.chain([unit]).collect()))
 }
 
-enum Item {
-    Function(Role, syn::ItemFn),
-    Constant(syn::ItemConst),
-    Type(syn::Visibility, Ident, syn::Item),
-    Impl(syn::ItemImpl),
+enum Item<'a> {
+    Function(Role, &'a syn::ItemFn),
+    Constant(&'a syn::ItemConst),
+    Type(&'a syn::Visibility, &'a Ident, &'a syn::Item),
+    Impl(&'a syn::ItemImpl),
 }
 
-impl Item {
-    fn parse(unit: &Unit) -> Result<Self> {
+impl<'a> Item<'a> {
+    fn new(syntax: &'a syn::Item, mark: Mark) -> Result<Self> {
         use syn::Item::{Const, Enum, Fn, Impl, Struct, Type};
-        let (name, subject) = match unit.mark {
+        let (name, subject) = match mark {
             Mark::Function(Role::Kernel) => ("tile_kernel", "a function"),
             Mark::Function(Role::Helper) => {
                 ("tile_fn", "a function; a `const` takes `#[tile_const]`")
@@ -79,27 +81,21 @@ impl Item {
             }
             Mark::Impl => ("tile_impl", "an `impl`; its type takes `#[tile_type]`"),
         };
-        Ok(match (syn::parse2(unit.item.clone())?, unit.mark) {
+        Ok(match (syntax, mark) {
             (Fn(item), Mark::Function(role @ (Role::Kernel | Role::Helper))) => {
                 Self::Function(role, item)
             }
             (Const(item), Mark::Function(Role::Constant)) => Self::Constant(item),
-            (Struct(item), Mark::Type) => {
-                Self::Type(item.vis.clone(), item.ident.clone(), item.into())
-            }
-            (Enum(item), Mark::Type) => {
-                Self::Type(item.vis.clone(), item.ident.clone(), item.into())
-            }
-            (Type(item), Mark::Type) => {
-                Self::Type(item.vis.clone(), item.ident.clone(), item.into())
-            }
+            (Struct(item), Mark::Type) => Self::Type(&item.vis, &item.ident, syntax),
+            (Enum(item), Mark::Type) => Self::Type(&item.vis, &item.ident, syntax),
+            (Type(item), Mark::Type) => Self::Type(&item.vis, &item.ident, syntax),
             (Impl(item), Mark::Impl) => Self::Impl(item),
             _ => refuse!(Site::at(Span::call_site()), "`#[{name}]` goes on {subject}"),
         })
     }
 
     fn place(&self) -> Span {
-        match self {
+        match *self {
             Self::Function(_, function) => function.sig.ident.span(),
             Self::Constant(syn::ItemConst { ident, .. }) | Self::Type(_, ident, _) => ident.span(),
             Self::Impl(item) => Site::of(&item.self_ty).focus,
@@ -281,8 +277,8 @@ impl Specialization {
                 "only a kernel is specialised; a helper takes any types and constants"
             );
         };
-        let (item, name): (syn::ItemFn, _) =
-            (syn::parse2(unit.item.clone())?, self.head.name.clone());
+        let (syntax, name) = (unit.syntax()?, self.head.name.clone());
+        let syn::Item::Fn(item) = &*syntax else { return Err(damaged()) };
         let stand_in = syn::ItemFn {
             vis: self.head.vis.clone(),
             sig: syn::Signature { ident: name.clone(), ..item.sig.clone() },
@@ -301,7 +297,7 @@ impl Specialization {
         let constants = Constants::of_units(&program, &callees, ids);
         let checks = constants.checks(overrides, &item.sig.generics);
         let declaration =
-            Declaration::parse(inherited.clone(), &item, &Constants::of_root(&program)).and_then(
+            Declaration::parse(inherited.clone(), item, &Constants::of_root(&program)).and_then(
                 |original| {
                     original.specialized(self.head, self.original, self.overrides, &constants)
                 },

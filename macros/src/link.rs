@@ -13,8 +13,10 @@
 //! A type's name has room for one macro only. So its `#[tile_impl]` exports another from the root of
 //! the crate, named by the type's id, which an item fetches once it turns out to call a method.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
@@ -55,6 +57,7 @@ pub(crate) struct Unit {
     pub(crate) names: Vec<(String, u64)>,
     pub(crate) attribute: TokenStream,
     pub(crate) item: TokenStream,
+    syntax: OnceCell<Result<Rc<syn::Item>>>,
 }
 
 impl Unit {
@@ -63,8 +66,13 @@ impl Unit {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let (package, mut hasher) = (package(), DefaultHasher::new());
         (&package, COUNT.fetch_add(1, Ordering::Relaxed), item.to_string()).hash(&mut hasher);
-        let (root, names) = Default::default();
-        Self { id: hasher.finish(), mark, package, root, names, attribute, item }
+        let (root, names, syntax) = Default::default();
+        Self { id: hasher.finish(), mark, package, root, names, attribute, item, syntax }
+    }
+
+    /// Its item, which is parsed only once: syn runs unoptimised.
+    pub(crate) fn syntax(&self) -> Result<Rc<syn::Item>> {
+        self.syntax.get_or_init(|| syn::parse2(self.item.clone()).map(Rc::new)).clone()
     }
 
     pub(crate) fn id_of(&self, path: &str) -> Option<u64> {
@@ -74,7 +82,8 @@ impl Unit {
     /// The same source as if it were written at `place`, so that an error in it is not followed by
     /// notes on the macros that brought it here.
     pub(crate) fn resolved_at(self, place: Span) -> Self {
-        Self { attribute: resolve(self.attribute, place), item: resolve(self.item, place), ..self }
+        let (attribute, item) = (resolve(self.attribute, place), resolve(self.item, place));
+        Self { attribute, item, syntax: OnceCell::new(), ..self }
     }
 }
 
@@ -120,7 +129,7 @@ impl Parse for Unit {
         parenthesized!(attribute in input);
         braced!(item in input);
         let (root, attribute, item) = (root.parse()?, attribute.parse()?, item.parse()?);
-        Ok(Self { id, mark, package, root, names, attribute, item })
+        Ok(Self { id, mark, package, root, names, attribute, item, syntax: OnceCell::new() })
     }
 }
 

@@ -52,28 +52,26 @@ impl Resolved {
     }
 
     fn add(&mut self, unit: &Unit) -> Result<(), Halt> {
-        match unit.mark {
-            Mark::Type => {
-                let item =
-                    parse::tile_type(&syn::parse2(unit.item.clone())?, unit.id, self.scope(unit))?;
+        match (&*unit.syntax()?, unit.mark) {
+            (item, Mark::Type) => {
+                let item = parse::tile_type(item, unit.id, self.scope(unit))?;
                 self.types.insert(unit.id, item.into());
             }
-            Mark::Impl => self.add_impl(unit, &syn::parse2(unit.item.clone())?)?,
-            Mark::Function(Role::Constant) => {
-                let item = syn::parse2(unit.item.clone())?;
-                let checked = self.function(unit, None, &|scope| parse::constant(&item, scope))?;
+            (syn::Item::Impl(item), Mark::Impl) => self.add_impl(unit, item)?,
+            (syn::Item::Const(item), Mark::Function(Role::Constant)) => {
+                let checked = self.function(unit, None, &|scope| parse::constant(item, scope))?;
                 self.functions.insert(unit.id, checked);
             }
-            Mark::Function(role) => {
-                let item: syn::ItemFn = syn::parse2(unit.item.clone())?;
+            (syn::Item::Fn(item), Mark::Function(role)) => {
                 let constants = match role {
                     Role::Kernel => host::named_constants(&unit.attribute, &item.sig.generics),
                     Role::Helper | Role::Constant => Vec::new(),
                 };
-                let parse = |scope| parse::function(&item, role, &constants, scope);
+                let parse = |scope| parse::function(item, role, &constants, scope);
                 let checked = self.function(unit, None, &parse)?;
                 self.functions.insert(unit.id, checked);
             }
+            _ => return Err(damaged().into()),
         }
         Ok(())
     }

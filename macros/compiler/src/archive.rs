@@ -14,6 +14,8 @@ use crate::output::{Compiled, Error, Lowering, Need, TensorMap, Tier};
 pub struct Writer<'a> {
     positions: HashMap<&'a str, usize>,
     lines: Vec<&'a str>,
+    /// For each line, the position of the one that last came after it, or 0.
+    followers: Vec<usize>,
     record_lengths: Vec<usize>,
     bytes: Vec<u8>,
 }
@@ -33,6 +35,28 @@ impl<'a> Writer<'a> {
         line_lengths.write(&mut head);
         self.record_lengths.write(&mut head);
         [&head.bytes, self.lines.concat().as_bytes(), &self.bytes].concat()
+    }
+
+    /// The position, from 1, of the line that starts `text`. Most lines come after the same one as
+    /// they did last time, and comparing that takes far less than finding the line and hashing it.
+    fn first_line(&mut self, text: &'a str, previous: usize) -> usize {
+        if previous > 0
+            && let likely @ 1.. = self.followers[previous - 1]
+            && let line @ [.., b'\n'] = self.lines[likely - 1].as_bytes()
+            && text.as_bytes().starts_with(line)
+        {
+            return likely;
+        }
+        let line = text.split_inclusive('\n').next().unwrap_or(text);
+        let position = *self.positions.entry(line).or_insert_with(|| {
+            self.lines.push(line);
+            self.followers.push(0);
+            self.lines.len()
+        });
+        if previous > 0 {
+            self.followers[previous - 1] = position;
+        }
+        position
     }
 
     fn number(&mut self, mut number: usize) {
@@ -124,12 +148,11 @@ numbers! {
 
 impl Record for String {
     fn write<'a>(&'a self, writer: &mut Writer<'a>) {
-        for line in self.split_inclusive('\n') {
-            let position = *writer.positions.entry(line).or_insert_with(|| {
-                writer.lines.push(line);
-                writer.lines.len()
-            });
+        let (mut rest, mut position) = (self.as_str(), 0);
+        while !rest.is_empty() {
+            position = writer.first_line(rest, position);
             writer.number(position);
+            rest = &rest[writer.lines[position - 1].len()..];
         }
         writer.number(0);
     }
@@ -258,7 +281,7 @@ structs! {
         can_pair, can_ping_pong, is_register_bound, can_stop, remarks, hopper_remarks, threads,
         shared_bytes, shared_users, faults,
     }
-    Compiled { ir, ranks, operands, lowerings }
+    Compiled { ranks, operands, lowerings }
 }
 
 #[cfg(test)]
@@ -285,6 +308,13 @@ mod tests {
         assert_eq!(archive.get::<Sample>(0), Some(sample()));
         assert_eq!((archive.get::<Sample>(1), archive.get::<usize>(0)), (None, None));
         assert!(bytes.len() < 200, "{} bytes", bytes.len());
+    }
+
+    #[test]
+    fn a_line_that_starts_as_the_usual_next_one_does_comes_back() {
+        let texts = ["a\nb", "a\nbc\n", "a\nb", "a\nb\n", "a\nb\nb"];
+        let sample: Sample = texts.map(|text| (text.to_owned(), Ok(0))).into();
+        assert_eq!(Archive::open(&archive_of(&sample)).unwrap().get(0), Some(sample));
     }
 
     #[test]

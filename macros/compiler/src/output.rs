@@ -59,11 +59,9 @@ pub struct Need {
     pub multiple: u32,
 }
 
-/// What the macro keeps of one variant.
+/// What the macro keeps of one variant, beside its IR.
 #[derive(Clone, Debug)]
 pub struct Compiled {
-    /// The input as text, from which [`compile_for`](crate::compile_for) makes other lowerings.
-    pub ir: String,
     /// The number of axes of each argument; 0 for a scalar.
     pub ranks: Vec<usize>,
     /// The tensors that are loaded straight into dots.

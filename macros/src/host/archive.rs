@@ -20,7 +20,8 @@ pub(super) type Footprint = (u32, String);
 pub(super) type Stages = Vec<(String, String)>;
 
 pub(super) struct Packed {
-    /// Record 0 is `outcomes`. One follows for each variant that compiled.
+    /// Record 0 is `outcomes`. One follows for each variant that compiled: its IR, and what it
+    /// compiled to.
     pub(super) archive: Vec<u8>,
     pub(super) outcomes: Vec<Result<Footprint, Error>>,
     /// For each variant, or else empty.
@@ -28,7 +29,8 @@ pub(super) struct Packed {
 }
 
 pub(super) fn pack(kernels: &[ir::Kernel], keep_ir: bool) -> Packed {
-    let memo = Memo::of(kernels);
+    let texts: Vec<String> = kernels.iter().map(ToString::to_string).collect();
+    let memo = Memo::of(&texts);
     if let Some(archive) = memo.read().filter(|_| !keep_ir)
         && let Some(outcomes) = Archive::open(&archive).and_then(|archive| archive.get(0))
     {
@@ -40,9 +42,11 @@ pub(super) fn pack(kernels: &[ir::Kernel], keep_ir: bool) -> Packed {
         Ok(last.map(|last| (last.shared_bytes, last.shared_users.clone())).unwrap_or_default())
     };
     let outcomes: Vec<_> = results.iter().map(footprint).collect();
-    let mut writer = Writer::default();
+    let records =
+        texts.into_iter().zip(results).filter_map(|(ir, result)| Some((ir, result.ok()?)));
+    let (records, mut writer) = (Vec::from_iter(records), Writer::default());
     writer.push(&outcomes);
-    results.iter().flatten().for_each(|compiled| writer.push(compiled));
+    records.iter().for_each(|record| writer.push(record));
     let archive = writer.finish();
     // A folder that cannot be written costs only time.
     let _ = memo.write(&archive);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io, process};
 
-use tile_kernel_compiler::{IDENTITY, ir};
+use tile_kernel_compiler::IDENTITY;
 
 /// Past this, the files that were written longest ago go.
 const MAX_BYTES: u64 = 256 << 20;
@@ -16,11 +16,10 @@ pub(super) struct Memo {
 }
 
 impl Memo {
-    /// For these variants, which a change of their lines alone leaves the same.
-    pub(super) fn of(kernels: &[ir::Kernel]) -> Self {
+    /// For the variants with this IR, which a change of their lines alone leaves the same.
+    pub(super) fn of(texts: &[String]) -> Self {
         let mut hasher = DefaultHasher::new();
-        IDENTITY.hash(&mut hasher);
-        kernels.iter().for_each(|kernel| kernel.to_string().hash(&mut hasher));
+        (IDENTITY, texts).hash(&mut hasher);
         Self { path: Path::new(env!("OUT_DIR")).join(format!("{:016x}", hasher.finish())) }
     }
 

@@ -128,7 +128,7 @@ impl Variant {
             let code = self.table.code;
             let archive = code.opened.get_or_init(|| Archive::open(code.archive));
             let record = archive.as_ref().and_then(|archive| archive.get(self.record));
-            let Some(Compiled { ir, ranks, operands, lowerings }) = record else {
+            let Some((ir, Compiled { ranks, operands, lowerings })) = record else {
                 return Usual::default();
             };
             let lowerings = lowerings.into_iter().map(|each| Code::adopt(self.table, each));

@@ -69,7 +69,8 @@ pub(crate) fn computed_operands(kernel: &Kernel, definitions: &Definitions) -> V
     let mut found = unpacked_tiles(kernel, definitions);
     let derived = LazyCell::new(|| derived_from_dots(kernel));
     kernel.body.walk(&mut |op| {
-        for block in op.blocks.iter().filter(|_| op.is_loop()) {
+        if op.is_loop() {
+            let block = op.body();
             for a in block.ops.iter().filter(|op| op.is_wgmma()).map(|dot| dot.dot().a) {
                 let computes =
                     |op: &Op| op.results == [a] && op.kind.is_pointwise() && !op.kind.is_view();

@@ -47,7 +47,7 @@ pub(crate) fn compile(input: &Kernel, observer: Observer) -> Result<Compiled, Er
     let mut operands = operand_arguments(&lowerer.kernel);
     operands.retain(|&argument| ranks[argument] >= 2);
     let lowerings = lowerings.into_iter().map(Lowered::print).collect();
-    Ok(Compiled { ir: input.to_string(), ranks, operands, lowerings })
+    Ok(Compiled { ranks, operands, lowerings })
 }
 
 pub(crate) fn compile_for(
@@ -179,7 +179,8 @@ impl<'a> Lowerer<'a> {
         let widened = widens.then(|| plan.with_needs(&self.column_needs));
         let plans = [widened.as_ref(), Some(plan), Some(plan)];
         let forms = LOWER_PLACES_WITH_TMA.iter().zip(&mut self.with_tma).zip(plans);
-        for ((pass, form), plan) in forms.filter(|_| plan.vectors == Vectors::Aligned) {
+        let forms = forms.filter(|_| plan.vectors == Vectors::Aligned);
+        for (position, ((pass, form), plan)) in forms.enumerate() {
             let (Some(plan), Some(unlowered)) = (plan, &self.unlowered) else { continue };
             let mut kernel = match form {
                 Some(kernel) => kernel.clone(),
@@ -199,11 +200,7 @@ impl<'a> Lowerer<'a> {
             }
             has_copied |= kernel.has_copier();
             // That wide columns did not fit is no loss to speak of.
-            remarks = if pass.name == LOWER_PLACES_WITH_TMA[0].name {
-                Vec::new()
-            } else {
-                kernel.remarks
-            };
+            remarks = if position == 0 { Vec::new() } else { kernel.remarks };
         }
         let mut kernel = Kernel { remarks, ..self.kernel.clone() };
         let shared = attempt(&mut self.runner, &mut kernel, plan)?;

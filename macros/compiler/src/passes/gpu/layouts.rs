@@ -17,8 +17,7 @@ pub(crate) fn assign_layouts(kernel: &mut Kernel, plan: &Plan) {
     kernel.body.number_ops();
     let (body, old_values) = (kernel.body.clone(), kernel.values.clone());
     let definitions = Definitions::new(&body, &old_values);
-    let (values, sites) = solve(kernel, &body, &definitions, plan);
-    kernel.values = values;
+    let sites = solve(kernel, &body, &definitions, plan);
     let mut converter = Converter {
         definitions: &definitions,
         arguments: &kernel.arguments,
@@ -48,13 +47,13 @@ pub(crate) fn assign_producer_layouts(kernel: &mut Kernel, plan: &Plan) -> Resul
     if trades { Err(Refused) } else { Ok(()) }
 }
 
-/// The values with their layouts, and the site and layout of each operation that has them.
+/// Gives the tiles their layouts, and returns the site and layout of each operation that has them.
 fn solve(
-    kernel: &Kernel,
+    kernel: &mut Kernel,
     body: &Block,
     definitions: &Definitions,
     plan: &Plan,
-) -> (Values, OpMap<(Shape, Layout)>) {
+) -> OpMap<(Shape, Layout)> {
     let mut graph = Graph {
         definitions,
         classes: Classes::default(),
@@ -113,11 +112,9 @@ fn solve(
     graph.link_control(body, &mut Vec::new());
     graph.classes.solve(plan.thread_bits);
 
-    let mut values = kernel.values.clone();
-    graph
-        .tiles
-        .iter()
-        .for_each(|&(tile, node)| values[tile].layout = Some(graph.classes.layout(node)));
+    for &(tile, node) in &graph.tiles {
+        kernel.values[tile].layout = Some(graph.classes.layout(node));
+    }
     let mut layouts = OpMap::default();
     for (op, site, node, anchor, preference) in sites {
         let shared = graph.classes.layout(node);
@@ -126,7 +123,7 @@ fn solve(
             .map(|access| access.best_layout(access.vector_bits, plan.thread_bits));
         layouts.insert(op, (site, anchor.or(own).unwrap_or(shared)));
     }
-    (values, layouts)
+    layouts
 }
 
 struct Graph<'a> {

@@ -1,6 +1,8 @@
 //! Puts in shared memory the tiles that threads must read in any order: the operands of dots,
 //! the tables of gathers, and what is printed.
 
+use std::cell::LazyCell;
+
 use crate::analysis::{AxisAnalysis, Definitions, computed_operands, derived_from_dots};
 use crate::ir::*;
 use crate::layout::{BitMap, Swizzle};
@@ -79,7 +81,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
     let (axis_info, from_dots) =
         (AxisAnalysis::new(kernel, &plan.guess), derived_from_dots(kernel));
     let computed = computed_operands(kernel, &definitions);
-    let older = ptxas::dots_of_older_operands(kernel, &definitions);
+    let older = LazyCell::new(|| ptxas::dots_of_older_operands(kernel, &definitions));
     let (mut buffers, mut routes) = (Vec::<Buffer>::new(), OpMap::<Vec<_>>::default());
     let mut route = |operand: Value, holds: Value, swizzle: Swizzle, is_tf32: bool| {
         let known = buffers.iter().position(|buffer| {
@@ -103,7 +105,7 @@ fn choose(kernel: &Kernel, plan: &Plan) -> (Vec<Buffer>, OpMap<Vec<(usize, Route
                 (OpKind::Dot { .. }, 0)
                     if (from_dots.contains(operand) || computed.contains(operand))
                         && op.dot_shape(values).uses_tensor_cores
-                        && !older.contains(op.result()) =>
+                        && !(op.is_wgmma() && older.contains(op.result())) =>
                 {
                     continue;
                 }

@@ -121,13 +121,15 @@ impl Survey<'_> {
                     Some(self.spans[id].as_ref().map_or(here, |span| *span.start())..=here);
             }
             op.blocks.iter().for_each(|inner| self.block(inner));
+            if !op.is_loop() {
+                continue;
+            }
             // What comes into a loop from before it is needed on every iteration, as is what a
             // `wgmma` may be reading, or a copy filling, when one ends.
             let values = self.definitions.values;
-            let is_in_flight = op.is_loop()
-                && op.results.iter().any(|&tile| values[tile].space == Space::InFlight);
+            let is_in_flight = op.results.iter().any(|&tile| values[tile].space == Space::InFlight);
             for (id, span) in self.spans.iter_mut().enumerate() {
-                let Some(span) = span.as_mut().filter(|_| op.is_loop()) else { continue };
+                let Some(span) = span else { continue };
                 let is_busy = is_in_flight || self.in_flight.contains(&id);
                 if (*span.start() < here || is_busy) && *span.end() > here {
                     *span = here.min(*span.start())..=self.latest;

@@ -87,13 +87,16 @@ impl Pipeliner<'_> {
 
     /// By default, three if they fit every card, and else two.
     fn stages(&self, op: &Op, prefetches: &[Prefetch]) -> u32 {
+        if prefetches.is_empty() {
+            return 1;
+        }
         let bytes = |prefetch: &Prefetch| {
             self.kernel.values.ty(op.body().ops[prefetch.position].result()).bytes()
         };
         let stage: u32 = prefetches.iter().map(bytes).sum();
         let staged: u32 = self.kernel.buffers.iter().map(|buffer| buffer.swizzle.bytes()).sum();
         let fitting = if staged + 2 * stage <= Target::PORTABLE.min_shared_bytes { 3 } else { 2 };
-        if prefetches.is_empty() { 1 } else { self.kernel.options.stages.unwrap_or(fitting) }
+        self.kernel.options.stages.unwrap_or(fitting)
     }
 
     fn ring(&mut self, prefetch: &Prefetch, tile: Value, stages: u32) -> BufferId {
