@@ -18,11 +18,11 @@ pub(crate) fn item(mark: Mark, attribute: TokenStream, item: TokenStream) -> Res
     limits::check_nesting(&attribute)?;
     limits::check_nesting(&item)?;
     let unit = Unit::new(mark, parenthesize(attribute), item);
-    let expansion = unit.syntax().and_then(|syntax| {
-        Ok(link::outside_impl(advance(&Item::new(&syntax, mark)?, vec![unit.clone()])))
-    });
-    Ok(expansion
-        .unwrap_or_else(|error| TokenStream::from_iter([error.into_compile_error(), unit.item])))
+    let syntax = unit.syntax();
+    match syntax.as_ref().map_err(Clone::clone).and_then(|syntax| Item::new(syntax, mark)) {
+        Ok(item) => Ok(link::outside_impl(advance(&item, vec![unit]))),
+        Err(error) => Ok(TokenStream::from_iter([error.into_compile_error(), unit.item])),
+    }
 }
 
 pub(crate) fn specialize(input: TokenStream) -> Result<TokenStream> {
