@@ -5,7 +5,7 @@ use std::ptr;
 use super::action::{Action, Clock, Time};
 use super::pages::{PAGE, Pages, Span};
 
-/// The elements of a [`Line`].
+/// The elements of a line, which has one [`Marks`].
 const LINE: usize = u64::BITS as usize;
 
 /// A bit for each element. A write sets both, so reads conflict with `changed`, atomics with `read`,
@@ -16,13 +16,7 @@ struct Marks {
     changed: u64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Line {
-    /// The start of the last program that touched the line.
-    program_start: Time,
-    by_earlier_programs: Marks,
-    by_all: Marks,
-}
+type Lines = [Marks; PAGE / LINE];
 
 /// What elements held before the launch. One whose first access is a write needs no copy, since no
 /// run sees its old value.
@@ -33,12 +27,24 @@ struct Originals {
 
 #[derive(Default)]
 struct Page {
-    lines: [Line; PAGE / LINE],
+    by_all: Lines,
+    /// The start of the last program that touched the page.
+    program_start: Option<Time>,
+    /// While that program runs, the page's position in [`Footprint::by_earlier_programs`].
+    position: usize,
     originals: Option<Box<Originals>>,
 }
 
 #[derive(Default)]
-pub(super) struct Footprint(Pages<Page>);
+pub(super) struct Footprint {
+    pages: Pages<Page>,
+    program_start: Time,
+    /// How many pages the running program has touched.
+    touched: usize,
+    /// The marks of those, as it found them. Later programs reuse the boxes.
+    #[allow(clippy::vec_box, reason = "a growing vector takes up to three times what it holds")]
+    by_earlier_programs: Vec<Box<Lines>>,
+}
 
 impl Footprint {
     /// Notes an access that is about to be made. Gives the address of its first element on which an
@@ -53,16 +59,58 @@ impl Footprint {
         action: Action,
         clock: Clock,
     ) -> Option<usize> {
+        if self.program_start != clock.program_start {
+            (self.program_start, self.touched) = (clock.program_start, 0);
+        }
+        let mut conflict = None;
+        while span.len > 0 {
+            let part = span.take_within(PAGE);
+            let page = self.pages.of(part);
+            if page.program_start != Some(clock.program_start) {
+                (page.program_start, page.position) = (Some(clock.program_start), self.touched);
+                match self.by_earlier_programs.get_mut(self.touched) {
+                    Some(spare) => **spare = page.by_all,
+                    None => self.by_earlier_programs.push(Box::new(page.by_all)),
+                }
+                self.touched += 1;
+            }
+            let earlier = &self.by_earlier_programs[page.position];
+            // SAFETY: the caller's promise.
+            conflict = conflict.or(unsafe { page.mark(part, action, earlier) });
+        }
+        conflict
+    }
+
+    /// Puts back each value that was read and has changed.
+    ///
+    /// # Safety
+    ///
+    /// The elements that were marked as changed must still be writable.
+    pub(super) unsafe fn undo(self) {
+        for (Span { address, size, .. }, page) in self.pages.into_pages() {
+            let Some(originals) = page.originals else { continue };
+            for (offset, bits) in (0..).step_by(LINE * size).zip(originals.is_saved) {
+                let to = ptr::with_exposed_provenance_mut(address + offset);
+                // SAFETY: only changed elements are saved, and `bytes` holds every line.
+                unsafe { copy(bits, size, originals.bytes[offset..].as_ptr(), to) };
+            }
+        }
+    }
+}
+
+impl Page {
+    /// [`Footprint::mark`] for elements of this page.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    unsafe fn mark(&mut self, mut span: Span, action: Action, earlier: &Lines) -> Option<usize> {
         let mut conflict = None;
         while span.len > 0 {
             let part = span.take_within(LINE);
-            let (page, position) = (self.0.of(part), part.position_in(PAGE));
-            let line = &mut page.lines[position / LINE];
-            if line.program_start != clock.program_start {
-                (line.program_start, line.by_earlier_programs) = (clock.program_start, line.by_all);
-            }
+            let position = part.position_in(PAGE);
+            let (earlier, all) = (earlier[position / LINE], &mut self.by_all[position / LINE]);
             let bits = u64::MAX >> (LINE - part.len) << (position % LINE);
-            let Line { by_earlier_programs: earlier, by_all: all, .. } = line;
             let (read, changed, unsaved) = match action {
                 Action::Read => (bits, 0, 0),
                 Action::Write => (bits, bits, bits & all.read & !all.changed),
@@ -76,7 +124,7 @@ impl Footprint {
                 conflict = Some(line_address + conflicts.trailing_zeros() as usize * part.size);
             }
             if unsaved != 0 {
-                let originals = page.originals.get_or_insert_with(|| {
+                let originals = self.originals.get_or_insert_with(|| {
                     let bytes = vec![0; PAGE * part.size].into();
                     Box::new(Originals { is_saved: [0; PAGE / LINE], bytes })
                 });
@@ -88,22 +136,6 @@ impl Footprint {
             }
         }
         conflict
-    }
-
-    /// Puts back each value that was read and has changed.
-    ///
-    /// # Safety
-    ///
-    /// The elements that were marked as changed must still be writable.
-    pub(super) unsafe fn undo(self) {
-        for (Span { address, size, .. }, page) in self.0.into_pages() {
-            let Some(originals) = page.originals else { continue };
-            for (offset, bits) in (0..).step_by(LINE * size).zip(originals.is_saved) {
-                let to = ptr::with_exposed_provenance_mut(address + offset);
-                // SAFETY: only changed elements are saved, and `bytes` holds every line.
-                unsafe { copy(bits, size, originals.bytes[offset..].as_ptr(), to) };
-            }
-        }
     }
 }
 
