@@ -86,11 +86,11 @@ macro_rules! integers {
         }
 
         impl Shift for $type {
-            #[inline]
+            #[inline(always)]
             fn shifted_left(self, amount: Self) -> Self {
                 self.wrapping_shl(amount as u32)
             }
-            #[inline]
+            #[inline(always)]
             fn shifted_right(self, amount: Self) -> Self {
                 self.wrapping_shr(amount as u32)
             }

@@ -31,13 +31,25 @@ pub trait Num:
     /// The lesser of two, or NaN if either is. −0.0 is less than 0.0.
     #[inline]
     fn minimum(self, other: Self) -> Self {
-        nan_among([self, other]).unwrap_or(self.min(other))
+        if is_nan(self) {
+            self
+        } else if is_nan(other) {
+            other
+        } else {
+            self.min(other)
+        }
     }
 
     /// The greater of two, or NaN if either is. 0.0 is greater than −0.0.
     #[inline]
     fn maximum(self, other: Self) -> Self {
-        nan_among([self, other]).unwrap_or(self.max(other))
+        if is_nan(self) {
+            self
+        } else if is_nan(other) {
+            other
+        } else {
+            self.max(other)
+        }
     }
 
     /// The magnitude. The lowest signed integer wraps to itself.
@@ -56,9 +68,10 @@ pub trait Num:
     fn rem_euclid(self, divisor: Self) -> Self;
 }
 
-#[inline]
-fn nan_among<T: PartialOrd>(values: [T; 2]) -> Option<T> {
-    values.into_iter().find(|value| value.partial_cmp(value).is_none())
+#[inline(always)]
+#[allow(clippy::eq_op, reason = "only NaN differs from itself")]
+fn is_nan<T: PartialEq>(value: T) -> bool {
+    value != value
 }
 
 /// The methods of [`Num`] whose names `Ord` has too. They are kept out of the prelude, where they
@@ -139,19 +152,19 @@ macro_rules! integers {
         impl Arithmetic for $type {
             type Total = Self;
 
-            #[inline]
+            #[inline(always)]
             fn plus(self, other: Self) -> Self {
                 self.wrapping_add(other)
             }
-            #[inline]
+            #[inline(always)]
             fn minus(self, other: Self) -> Self {
                 self.wrapping_sub(other)
             }
-            #[inline]
+            #[inline(always)]
             fn times(self, other: Self) -> Self {
                 self.wrapping_mul(other)
             }
-            #[inline]
+            #[inline(always)]
             fn over(self, divisor: Self) -> Self {
                 self.wrapping_div(nonzero(divisor))
             }
@@ -159,7 +172,7 @@ macro_rules! integers {
             fn modulo(self, divisor: Self) -> Self {
                 self.wrapping_rem(nonzero(divisor))
             }
-            #[inline]
+            #[inline(always)]
             fn negated(self) -> Self {
                 self.wrapping_neg()
             }
@@ -212,19 +225,19 @@ macro_rules! floats {
         impl Arithmetic for $type {
             type Total = $wide;
 
-            #[inline]
+            #[inline(always)]
             fn plus(self, other: Self) -> Self {
                 self + other
             }
-            #[inline]
+            #[inline(always)]
             fn minus(self, other: Self) -> Self {
                 self - other
             }
-            #[inline]
+            #[inline(always)]
             fn times(self, other: Self) -> Self {
                 self * other
             }
-            #[inline]
+            #[inline(always)]
             fn over(self, divisor: Self) -> Self {
                 self / divisor
             }
@@ -232,7 +245,7 @@ macro_rules! floats {
             fn modulo(self, divisor: Self) -> Self {
                 self % divisor
             }
-            #[inline]
+            #[inline(always)]
             fn negated(self) -> Self {
                 -self
             }
