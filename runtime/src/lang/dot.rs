@@ -1,5 +1,7 @@
 //! Matrix products.
 
+mod panels;
+
 use super::shape::{Shape, refuse};
 use super::tile::Tile;
 use crate::element::{Element, Num};
@@ -51,22 +53,31 @@ fn product_shape(a: Shape, b: Shape) -> Option<Shape> {
 }
 
 /// These are not generic, so they are compiled once, with this crate's optimisation level.
+///
+/// Each sum starts at zero and takes its terms in order. `$start` makes the sums of a matrix's
+/// first rows and columns, and says how many of each.
 macro_rules! products {
-    ($($name:ident: $type:ty, |$sum:ident, $term:ident| $add:expr;)+) => {$(
+    ($($name:ident: $type:ty, $start:expr, |$sum:ident, $term:ident| $add:expr;)+) => {$(
         fn $name(a: Tile<$type>, b: Tile<$type>, shape: Shape) -> Tile<$type> {
             let (m, n) = (shape.side_from_end(1), shape.side_from_end(0));
             let k = a.shape.side_from_end(0);
             let mut product = vec![<$type>::ZERO; shape.len()];
-            let rows = product.chunks_mut(n).zip(a.elements().chunks(k));
-            for (row, (sums, factors)) in rows.enumerate() {
-                let matrix = &b.elements()[row / m * k * n..][..k * n];
-                // Whole rows of `b` keep the inner loop contiguous.
-                for (&factor, terms) in factors.iter().zip(matrix.chunks_exact(n)) {
-                    let mut j = 0;
-                    while j < n {
-                        let ($sum, $term) = (sums[j], factor * terms[j]);
-                        sums[j] = $add;
-                        j += 1;
+            let operands = a.elements().chunks(m * k).zip(b.elements().chunks(k * n));
+            for (sums, (a, b)) in product.chunks_mut(m * n).zip(operands) {
+                let (rows_done, columns_done) = ($start)(a, b, &mut *sums, k, n);
+                for (row, (sums, factors)) in sums.chunks_mut(n).zip(a.chunks(k)).enumerate() {
+                    let first = if row < rows_done { columns_done } else { 0 };
+                    if first == n {
+                        continue;
+                    }
+                    // Whole rows of `b` keep the inner loop contiguous.
+                    for (&factor, terms) in factors.iter().zip(b.chunks_exact(n)) {
+                        let mut j = first;
+                        while j < n {
+                            let ($sum, $term) = (sums[j], factor * terms[j]);
+                            sums[j] = $add;
+                            j += 1;
+                        }
                     }
                 }
             }
@@ -76,9 +87,9 @@ macro_rules! products {
 }
 
 products! {
-    multiply_i32: i32, |sum, term| sum.wrapping_add(term);
-    multiply_f32: f32, |sum, term| sum + term;
-    multiply_f64: f64, |sum, term| sum + term;
+    multiply_i32: i32, |_, _, _, _, _| (0, 0), |sum, term| sum.wrapping_add(term);
+    multiply_f32: f32, panels::multiply, |sum, term| sum + term;
+    multiply_f64: f64, |_, _, _, _, _| (0, 0), |sum, term| sum + term;
 }
 
 #[cfg(test)]
@@ -97,6 +108,23 @@ mod tests {
         });
         assert_eq!(product.shape.sides(), [2, 4, 2]);
         assert_eq!(product.elements(), expected.collect::<Vec<_>>());
+    }
+
+    /// The sides leave rows and columns beyond the last whole panel.
+    #[test]
+    fn every_sum_takes_its_terms_in_order() {
+        let (m, k, n) = (9, 7, 35);
+        let values =
+            |shape: [usize; 3]| arange(shape.iter().product()).cast::<f32>().sin().reshape(shape);
+        let (a, b) = (values([2, m, k]), values([2, k, n]));
+        let expected = (0..2 * m * n).map(|i| {
+            let (row, column) = (i / n, i % n);
+            let term = |step| {
+                a.elements()[row * k + step] * b.elements()[(row / m * k + step) * n + column]
+            };
+            (0..k).map(term).fold(0.0, |sum, term| sum + term)
+        });
+        assert_eq!(dot::<f32, f32>(a.clone(), b.clone()).elements(), expected.collect::<Vec<_>>());
     }
 
     #[test]

@@ -48,28 +48,49 @@ impl<T: Copy + Default> Tile<T> {
 
     /// Folds as a balanced tree, so that rounding errors grow as they do on a GPU.
     fn fold_pairs(self, along: Along, shape: Shape, mut combine: impl FnMut(T, T) -> T) -> Self {
-        let mut elements = self.elements().to_vec();
-        let (slots, Along { mut side, inner }) = (&mut elements[..], along);
+        let (mut elements, Along { mut side, inner }) = (self.into_elements(), along);
+        let mut folded = elements[..shape.len() * side.div_ceil(2)].to_vec();
         while side > 1 {
-            let (mut from, mut to, mut position) = (0, 0, 0);
-            while from < shape.len() * side {
-                // The last of an odd number has no partner.
-                let (has_partner, end) = (position + 1 < side, to + inner);
-                while to < end {
-                    slots[to] = if has_partner {
-                        combine(slots[from], slots[from + inner])
-                    } else {
-                        slots[from]
-                    };
-                    (from, to) = (from + 1, to + 1);
-                }
-                from += if has_partner { inner } else { 0 };
-                position = if position + 2 < side { position + 2 } else { 0 };
-            }
-            side = side.div_ceil(2);
+            let (along, half) = (Along { side, inner }, side.div_ceil(2));
+            let (from, to) = (&elements[..shape.len() * side], &mut folded[..shape.len() * half]);
+            fold_neighbours(from, to, along, &mut combine);
+            (elements, folded, side) = (folded, elements, half);
         }
         elements.truncate(shape.len());
         Self::new(shape, elements)
+    }
+}
+
+/// One level of the tree: positions `2 * i` and `2 * i + 1` of the axis give position `i`.
+fn fold_neighbours<T: Copy>(
+    elements: &[T],
+    folded: &mut [T],
+    Along { side, inner }: Along,
+    combine: &mut impl FnMut(T, T) -> T,
+) {
+    let (mut from, mut to, mut position) = (0, 0, 0);
+    // Along the last axis, even rows make one loop, which vectorises.
+    if inner == 1 && side % 2 == 0 {
+        let pairs = &elements.as_chunks::<2>().0[..folded.len()];
+        while to < pairs.len() {
+            folded[to] = combine(pairs[to][0], pairs[to][1]);
+            to += 1;
+        }
+        return;
+    }
+    while from < elements.len() {
+        // The last of an odd number has no partner.
+        let (has_partner, end) = (position + 1 < side, to + inner);
+        while to < end {
+            folded[to] = if has_partner {
+                combine(elements[from], elements[from + inner])
+            } else {
+                elements[from]
+            };
+            (from, to) = (from + 1, to + 1);
+        }
+        from += if has_partner { inner } else { 0 };
+        position = if position + 2 < side { position + 2 } else { 0 };
     }
 }
 

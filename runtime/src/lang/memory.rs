@@ -6,6 +6,7 @@ use std::ptr;
 use super::access::{Shared, Writable};
 use super::race::{self, Action};
 use super::selection::Run;
+use super::tile::processor::prefetch;
 use crate::element::Element;
 use crate::fault::faulted;
 
@@ -31,6 +32,17 @@ impl<'a, T, A> Memory<'a, T, A> {
 
     pub(super) fn advanced(self, elements: usize) -> Self {
         Self { start: self.start.wrapping_add(elements), ..self }
+    }
+
+    /// What follows a long run is likely to be wanted by a loop's next step or the next program.
+    /// Asking for it now overlaps the wait for memory with the work on this tile.
+    #[inline(always)]
+    pub(super) fn prefetch_after(&self, run: Run) {
+        // Unoptimised, asking would take longer than waiting.
+        if !cfg!(debug_assertions) && run.len * size_of::<T>() >= 1024 {
+            let next = self.start.wrapping_add(run.offset + run.len);
+            prefetch(next.cast(), (run.len * size_of::<T>()).min(4096));
+        }
     }
 
     /// Shows an access to the race detector, and says whether it may go ahead.

@@ -40,6 +40,10 @@ impl<T: Copy + Default> Tile<T> {
     /// One element: what `tile[i]` and `tile[[i, j]]` stand for.
     #[track_caller]
     pub fn read<const RANK: usize>(mut self, positions: [usize; RANK]) -> T {
+        if let Some(number) = self.shape.number_of(&positions) {
+            return self.elements()[number];
+        }
+        // One of these steps reports the fault.
         for position in positions {
             self = self.index_axis(0, position);
         }

@@ -3,7 +3,7 @@
 use super::access::{Access, Writable};
 use super::memory::Memory;
 use super::race::Action;
-use super::selection::{Run, Selection};
+use super::selection::{Run, Selection, covers};
 use super::shape::Shape;
 use super::tile::Tile;
 use crate::element::{Element, Int, Num};
@@ -65,20 +65,35 @@ impl<'a, T: Element, A: Access> Place<'a, T, A> {
     /// Reads the elements. Those that are masked off are zero.
     #[track_caller]
     pub fn load(self) -> Tile<T> {
-        self.load_or(Tile::from(T::ZERO))
+        self.read(None)
     }
 
     /// Reads the elements. Those that are masked off come from `masked`, a scalar or a tile.
     #[track_caller]
     pub fn load_or(self, masked: Tile<T>) -> Tile<T> {
-        let Some((shape, runs)) = self.begin(Action::Read, masked.shape) else { return masked };
-        let mut elements = masked.spread(shape).elements().to_vec();
+        self.read(Some(masked))
+    }
+
+    /// `None` stands for zero, whose tile most loads do not need.
+    #[track_caller]
+    fn read(self, masked: Option<Tile<T>>) -> Tile<T> {
+        let shape = masked.as_ref().map_or(Shape::SCALAR, |masked| masked.shape);
+        let Some((shape, runs)) = self.begin(Action::Read, shape) else {
+            return masked.unwrap_or_default();
+        };
+        let mut elements = match covers(&runs, shape) {
+            true => Vec::with_capacity(shape.len()),
+            false => masked.unwrap_or_default().spread(shape).into_elements(),
+        };
+        let (from, to) = (self.memory.start, elements.as_mut_ptr());
         for run in runs {
-            let to = elements[run.number..][..run.len].as_mut_ptr();
-            // SAFETY: a run lies within the axes, so by `new` it is readable; `to` is as long, in
-            // a vector of our own.
-            unsafe { to.copy_from_nonoverlapping(self.memory.start.add(run.offset), run.len) };
+            // SAFETY: a run lies within the axes, so by `new` it is readable. It also lies within
+            // `shape`, for which our own vector has room.
+            unsafe { copy_run(from.add(run.offset), to.add(run.number), run.len) };
+            self.memory.prefetch_after(run);
         }
+        // SAFETY: either the vector had that length, or the runs have written every element.
+        unsafe { elements.set_len(shape.len()) };
         Tile::new(shape, elements)
     }
 
@@ -104,7 +119,8 @@ impl<T: Element> Place<'_, T, Writable> {
             let from = values.elements()[run.number..][..run.len].as_ptr();
             // SAFETY: a run lies within the axes, so by `new` it is writable; `from` is as long,
             // in a tile, which is no argument's memory.
-            unsafe { self.memory.start.add(run.offset).copy_from_nonoverlapping(from, run.len) };
+            unsafe { copy_run(from, self.memory.start.add(run.offset), run.len) };
+            self.memory.prefetch_after(run);
         }
     }
 
@@ -135,6 +151,17 @@ impl<T: Element> Place<'_, T, Writable> {
             if old.to_word() == expected.to_word() { new } else { old }
         })
     }
+}
+
+/// The runs of a strided view are single elements, which are not worth a call of `memcpy`.
+///
+/// # Safety
+///
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+unsafe fn copy_run<T: Copy>(from: *const T, to: *mut T, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { if len == 1 { *to = *from } else { to.copy_from_nonoverlapping(from, len) } }
 }
 
 /// One element of a memory argument, from `at` with no tile among the indices.

@@ -44,8 +44,27 @@ impl<T: Copy + Default> Tile<T> {
     /// Reorders the axes: axis `i` of the result is axis `axes[i]` of this tile.
     #[track_caller]
     pub fn permute(self, axes: impl AsRef<[usize]>) -> Self {
-        let Some(sources) = permuted_numbers(self.shape, axes.as_ref()) else { return self };
-        self.pick(sources)
+        let Some(Runs { shape, starts, len, step }) = permuted_runs(self.shape, axes.as_ref())
+        else {
+            return self;
+        };
+        let (elements, starts) = (self.elements(), &starts[..]);
+        if len == 1 {
+            return Self::from_fn(shape, |i| elements[starts[i]]);
+        }
+        let mut permuted = elements.to_vec();
+        for (run, &start) in permuted.chunks_exact_mut(len).zip(starts) {
+            if step == 1 {
+                run.copy_from_slice(&elements[start..start + len]);
+                continue;
+            }
+            let (mut from, mut to) = (start, 0);
+            while to < len {
+                run[to] = elements[from];
+                (from, to) = (from + step, to + 1);
+            }
+        }
+        Self::new(shape, permuted)
     }
 
     /// Reverses the order along `axis`.
@@ -89,25 +108,32 @@ impl<T: Copy + Default> Tile<T> {
     #[track_caller]
     pub fn gather<I: Int>(self, axis: usize, indices: Tile<I>) -> Self {
         let Some(sources) = gathered_numbers(self.shape, axis, indices.cast()) else { return self };
-        self.pick(sources)
-    }
-
-    /// The elements with these row-major numbers.
-    fn pick(self, numbers: Tile<usize>) -> Self {
         let elements = self.elements();
-        numbers.map(|i| elements[i])
+        sources.map(|i| elements[i])
     }
 }
 
+/// A permuted tile, as runs of evenly spaced elements of the tile that it is made from.
+struct Runs {
+    shape: Shape,
+    /// The row-major number of each run's first element.
+    starts: Vec<usize>,
+    len: usize,
+    step: usize,
+}
+
 #[track_caller]
-fn permuted_numbers(from: Shape, axes: &[usize]) -> Option<Tile<usize>> {
+fn permuted_runs(from: Shape, axes: &[usize]) -> Option<Runs> {
     if axes.len() != from.rank() || !(0..from.rank()).all(|axis| axes.contains(&axis)) {
         return refuse(format_args!("{axes:?} does not name each axis of {from:?} once"));
     }
-    let mut numbers = vec![0; from.len()];
-    let (slots, mut filled) = (&mut numbers[..], 1);
-    for &axis in axes.iter().rev() {
-        let Along { side, inner } = from.along(axis)?;
+    let mut alongs = axes.iter().rev().filter_map(|&axis| from.along(axis)).peekable();
+    // A run is a row, unless that is too short to pay for starting a loop.
+    let row = alongs.next_if(|row| row.side >= 8);
+    let (len, step) = row.map_or((1, 1), |row| (row.side, row.inner));
+    let mut starts = vec![0; from.len() / len];
+    let (slots, mut filled) = (&mut starts[..], 1);
+    for Along { side, inner } in alongs {
         let (mut i, end) = (filled, filled * side);
         while i < end {
             slots[i] = slots[i - filled] + inner;
@@ -116,7 +142,7 @@ fn permuted_numbers(from: Shape, axes: &[usize]) -> Option<Tile<usize>> {
         filled = end;
     }
     let sides: Vec<usize> = axes.iter().map(|&axis| from.sides()[axis]).collect();
-    Some(Tile::new(Shape::new(&sides)?, numbers))
+    Some(Runs { shape: Shape::new(&sides)?, starts, len, step })
 }
 
 #[track_caller]

@@ -58,6 +58,7 @@ impl Shape {
         self.rank
     }
 
+    #[inline(always)]
     pub(super) fn len(&self) -> usize {
         self.len
     }
@@ -65,6 +66,14 @@ impl Shape {
     /// The side that is `distance` axes before the last; 1 before the first axis.
     pub(super) fn side_from_end(&self, distance: usize) -> usize {
         if distance < self.rank { self.sides[self.rank - 1 - distance] } else { 1 }
+    }
+
+    /// The row-major number of the element at these positions, if there is one.
+    pub(super) fn number_of(&self, positions: &[usize]) -> Option<usize> {
+        let mut axes = positions.iter().zip(self.sides());
+        let number =
+            axes.try_fold(0, |number, (&at, &side)| (at < side).then(|| number * side + at));
+        number.filter(|_| positions.len() == self.rank)
     }
 
     #[track_caller]
@@ -96,6 +105,9 @@ impl Shape {
     pub(super) fn common(&self, other: &Self) -> Option<Self> {
         if other.rank == 0 || self == other {
             return Some(*self);
+        }
+        if self.rank == 0 {
+            return Some(*other);
         }
         let rank = self.rank.max(other.rank);
         let mut sides = [1; MAX_RANK];

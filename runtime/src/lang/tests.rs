@@ -80,3 +80,48 @@ fn a_launch_inside_a_program_leaves_it_as_it_was() {
     };
     assert_eq!(run([2, 1, 1], true, &outer), Ok(()));
 }
+
+/// `tile` finds its runs from the block's corners, and `at` from each index.
+#[test]
+fn a_block_has_the_elements_that_its_indices_name() {
+    let mut cells = Vec::from_iter(1..=60);
+    let whole = view_of(&mut cells, [3, 4, 5]);
+    let origins = [isize::MIN, -4, -1, 0, 2, 4, isize::MAX].map(isize::cast_unsigned);
+    for view in
+        [whole, whole.permute([2, 0, 1]), whole.slice_axis(1, 1..3), whole.slice_axis(2, ..0)]
+    {
+        for shape in [[1, 1, 1], [2, 4, 5], [2, 2, 5], [3, 1, 2], [5, 6, 7]] {
+            for corner in 0..origins.len().pow(3) {
+                let origin = [corner / 49, corner / 7 % 7, corner % 7].map(|i| origins[i]);
+                let indices = [0, 1, 2].map(|axis| {
+                    let line = ops::add(arange(shape[axis]), origin[axis].into());
+                    line.reshape([0, 1, 2].map(|other| if other == axis { shape[axis] } else { 1 }))
+                });
+                let (block, named) = (view.tile(origin, shape), view.at(indices).clip());
+                assert_eq!(
+                    block.load().elements(),
+                    named.load().elements(),
+                    "{origin:?}, {shape:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn tiles_of_halves_are_cast_as_their_scalars_are() {
+    fn check<T: Element, U: Element>(tile: Tile<T>) {
+        for (&from, to) in tile.elements().iter().zip(tile.clone().cast::<U>().elements()) {
+            assert_eq!(from.cast::<U>().to_word(), to.to_word(), "{:#x}", from.to_word());
+        }
+    }
+    let halves = arange((1 << 16) + 3).cast::<u16>();
+    check::<f16, f32>(halves.clone().bit_cast());
+    check::<bf16, f32>(halves.clone().bit_cast());
+    // Ties of each type, and their neighbours.
+    for low in [0, 1, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000, 0x8001] {
+        let wide = halves.clone().map(|high| f32::from_bits(u32::from(high) << 16 | low));
+        check::<f32, f16>(wide.clone());
+        check::<f32, bf16>(wide);
+    }
+}

@@ -1,6 +1,8 @@
 //! Tiles: making them, broadcasting them, and applying a function to each element.
 
-use std::any::Any;
+mod cast;
+pub(super) mod processor;
+
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
@@ -125,6 +127,12 @@ impl<T: Copy + Default> Tile<T> {
 
     /// Broadcasts to a shape that is known to allow it.
     pub(super) fn spread(self, shape: Shape) -> Self {
+        if self.len() == shape.len() {
+            return self.with_shape(shape);
+        }
+        if self.len() == 1 {
+            return Self::new(shape, repeat_blocks(&self.elements, 1, shape.len()));
+        }
         let mut elements = self.elements;
         let mut block = 1;
         for distance in 0..shape.rank() {
@@ -137,14 +145,23 @@ impl<T: Copy + Default> Tile<T> {
         Self { shape, elements }
     }
 
+    /// The elements, copied only if another tile shares them.
+    pub(super) fn into_elements(self) -> Vec<T> {
+        Rc::unwrap_or_clone(self.elements)
+    }
+
     /// The first element: the value of a tile with no axes.
     pub(super) fn into_scalar(self) -> T {
         self.elements[0]
     }
 
     pub(super) fn map<U>(self, mut apply: impl FnMut(T) -> U) -> Tile<U> {
-        let elements = self.elements();
-        Tile::from_fn(self.shape, |i| apply(elements[i]))
+        let elements = &self.elements[..self.len()];
+        Tile::from_fn(
+            self.shape,
+            #[inline(always)]
+            move |i| apply(elements[i]),
+        )
     }
 
     /// A fault in `apply` is reported at the caller's line.
@@ -156,9 +173,13 @@ impl<T: Copy + Default> Tile<T> {
     ) -> Tile<U> {
         let Some(shape) = self.shape.common(&other.shape) else { return Tile::default() };
         let (a, b) = (self.spread(shape), other.spread(shape));
-        let (a, b) = (a.elements(), b.elements());
+        let (a, b) = (&a.elements[..shape.len()], &b.elements[..shape.len()]);
         let had_faulted = faulted();
-        let result = Tile::from_fn(shape, |i| apply(a[i], b[i]));
+        let result = Tile::from_fn(
+            shape,
+            #[inline(always)]
+            move |i| apply(a[i], b[i]),
+        );
         blame_caller(had_faulted);
         result
     }
@@ -174,40 +195,46 @@ impl<T: Copy + Default> Tile<T> {
         let Some(shape) = shape.common(&third.shape) else { return Tile::default() };
         let (a, b, c) = (self.spread(shape), second.spread(shape), third.spread(shape));
         let (a, b, c) = (a.elements(), b.elements(), c.elements());
-        Tile::from_fn(shape, |i| apply(a[i], b[i], c[i]))
-    }
-}
-
-impl<T: Element> Tile<T> {
-    /// Converts each element as `as` does: integers wrap, and a float rounds towards zero and
-    /// saturates on its way to an integer, with NaN becoming 0.
-    ///
-    /// A cast to `bool` is `!= 0`. A cast to a half or to fp8 goes through `f32` and rounds to
-    /// nearest even; fp8 saturates at its largest finite value.
-    pub fn cast<U: Element>(self) -> Tile<U> {
-        match (&self as &dyn Any).downcast_ref::<Tile<U>>() {
-            Some(same) => same.clone(),
-            None => self.map(T::cast),
-        }
-    }
-
-    /// Reads each element's bits as another type of the same size. Neither type is `bool`.
-    pub fn bit_cast<U: Element>(self) -> Tile<U> {
-        self.map(T::bit_cast)
+        Tile::from_fn(
+            shape,
+            #[inline(always)]
+            move |i| apply(a[i], b[i], c[i]),
+        )
     }
 }
 
 /// Repeats each `block` elements `times` over.
 fn repeat_blocks<T: Copy>(elements: &[T], block: usize, times: usize) -> Vec<T> {
-    let mut repeated = Vec::with_capacity(elements.len() * times);
-    for block in elements.chunks(block) {
-        let start = repeated.len();
-        repeated.extend_from_slice(block);
-        for _ in 0..times.ilog2() {
-            repeated.extend_from_within(start..);
+    /// Up to this many of one element are quicker written one by one than copied.
+    const FEW: usize = 128;
+
+    let len = elements.len() * times;
+    let mut repeated = Vec::with_capacity(len);
+    let (mut from, mut slots) = (0, &mut repeated.spare_capacity_mut()[..len]);
+    while from < elements.len() {
+        let group;
+        (group, slots) = slots.split_at_mut(block * times);
+        let mut filled = 0;
+        if block == 1 {
+            let (element, few) = (MaybeUninit::new(elements[from]), times.min(FEW));
+            while filled < few {
+                group[filled] = element;
+                filled += 1;
+            }
+        } else {
+            group[..block].write_copy_of_slice(&elements[from..from + block]);
+            filled = block;
         }
-        repeated.extend_from_within(start..start + (times - (1 << times.ilog2())) * block.len());
+        while filled < group.len() {
+            let more = filled.min(group.len() - filled);
+            group.copy_within(..more, filled);
+            filled += more;
+        }
+        from += block;
     }
+    assert!(slots.is_empty());
+    // SAFETY: each group was filled to its end, and the groups took all of the first `len` slots.
+    unsafe { repeated.set_len(len) };
     repeated
 }
 

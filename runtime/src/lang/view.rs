@@ -7,7 +7,7 @@ use super::access::{Access, Shared, Writable};
 use super::memory::Memory;
 use super::part::ends;
 use super::place::{Place, ScalarPlace};
-use super::selection::{Axis, Selection, out_of_bounds};
+use super::selection::{Axis, Block, Indices, Selection, out_of_bounds};
 use super::shape::{Shape, refuse};
 use super::tile::Tile;
 use crate::element::Element;
@@ -126,7 +126,14 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
     #[track_caller]
     pub fn tile(self, origin: [usize; RANK], shape: [usize; RANK]) -> Place<'a, T, A> {
         let Some(shape) = Shape::new(&shape) else { return Place::default() };
-        self.at(std::array::from_fn(|axis| line_of_positions(origin[axis], shape, axis))).clip()
+        self.block(origin, shape).clip()
+    }
+
+    fn block(self, origin: [usize; RANK], shape: Shape) -> Place<'a, T, A> {
+        const { assert!(RANK > 0, "a view has at least one axis") };
+        let block = Block::new(shape, &origin, &self.dims, &self.strides);
+        // SAFETY: the block has this view's lengths and strides.
+        unsafe { Place::new(self.memory, Selection::new(Indices::Block(block))) }
     }
 
     /// The elements at these indices, as a place to load or store: `x.at(offsets)`, or
@@ -141,13 +148,13 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
             stride: self.strides[axis],
         });
         // SAFETY: the axes have this view's lengths and strides.
-        unsafe { Place::new(self.memory, Selection::new(axes.collect())) }
+        unsafe { Place::new(self.memory, Selection::new(Indices::Tiles(axes.collect()))) }
     }
 
     /// The element at this index, as a place to load, store or update atomically. An index outside
     /// the view is a fault, unless the place is masked or clipped.
     pub fn at_scalar(self, index: [usize; RANK]) -> ScalarPlace<'a, T, A> {
-        ScalarPlace(self.at(index.map(Tile::from)))
+        ScalarPlace(self.block(index, Shape::SCALAR))
     }
 
     /// `x[i]` or `t[[i, j]]`. An index outside the view is a fault.
@@ -212,11 +219,4 @@ impl<'a, T: Element, const RANK: usize, A: Access> View<'a, T, RANK, A> {
         let memory = self.memory.advanced(at.wrapping_mul(self.strides[axis]));
         View { memory, dims: others(self.dims), strides: others(self.strides) }
     }
-}
-
-/// `start`, `start + 1` and so on along one axis of `shape`, with every other side 1.
-fn line_of_positions(start: usize, shape: Shape, axis: usize) -> Tile<usize> {
-    let mut sides = vec![1; shape.rank()];
-    sides[axis] = shape.sides()[axis];
-    Tile::from_fn(Shape::new(&sides).unwrap_or(Shape::SCALAR), |i| start.wrapping_add(i))
 }
