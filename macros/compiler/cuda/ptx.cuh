@@ -140,11 +140,19 @@ template <class T> TK_FN u32 narrow_pair(f32 low, f32 high) {
   return pair;
 }
 
-// On two `f16` in a word. Each rounds as it would from `f32`, and none is fused with another.
-#define TK_ON_PAIRS(name) TK_FN u32 name##_pairs(u32 a, u32 b) { u32 y; asm(#name ".rn.f16x2 %0, %1, %2;" : "=r"(y) : "r"(a), "r"(b)); return y; }
-TK_ON_PAIRS(add)
-TK_ON_PAIRS(sub)
-TK_ON_PAIRS(mul)
+// On two halves in a word. Each rounds as it would from `f32`, and none is fused with another.
+// Before sm_90, `bf16` has only a multiply-add, to which −0 adds nothing.
+#define TK_ON_PAIRS(name, ...)                                                                              \
+  template <class T> TK_FN u32 name##_pairs(u32 a, u32 b) {                                                       \
+    u32 y;                                                                                                        \
+    if constexpr (same<T, f16>) asm(#name ".rn.f16x2 %0, %1, %2;" : "=r"(y) : "r"(a), "r"(b));                    \
+    else if constexpr (__CUDA_ARCH__ >= 900) asm(#name ".rn.bf16x2 %0, %1, %2;" : "=r"(y) : "r"(a), "r"(b));      \
+    else asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(y) : __VA_ARGS__);                                                 \
+    return y;                                                                                                     \
+  }
+TK_ON_PAIRS(add, "r"(a), "r"(0x3f803f80), "r"(b))
+TK_ON_PAIRS(sub, "r"(b), "r"(0xbf80bf80), "r"(a))
+TK_ON_PAIRS(mul, "r"(a), "r"(b), "r"(0x80008000))
 
 // Truncates an `f32` or `f64` that is not NaN to a 32- or 64-bit integer, saturating.
 template <class I, class F> TK_FN I truncate(F x) {

@@ -1,7 +1,8 @@
 //! Which values get a variable, and how element-wise operations fill theirs.
 
-use super::{Selector, Sweep};
+use super::{Cursor, Selector, Sweep, WITHIN};
 use crate::ir::*;
+use crate::layout::bits_of;
 use crate::ptxas;
 
 /// Deeper expressions are cut by a variable, for the reader and for the stack.
@@ -113,8 +114,29 @@ impl Selector<'_> {
             let inner = self.definitions.op(operand).filter(|_| is_inlined);
             inner.and_then(|inner| self.map_on_pairs(inner)).unwrap_or(Pair::Of(operand))
         };
-        (self.ty(op.result()).element == Element::F16)
+        (self.ty(op.result()).element.is_half())
             .then(|| Pair::Map(map, Box::new([operand(0), operand(1)])))
+    }
+
+    /// The word, and its element, whose two halves are the pair of `value` at `cursor`. NVRTC would
+    /// take such a word apart and put it together again.
+    pub(crate) fn word_of(&self, value: Value, cursor: &Cursor) -> Option<(Value, Cursor)> {
+        let maker = |value: Value, cursor: &Cursor, kind: OpKind| {
+            let (value, cursor) = self.resolve(value, cursor);
+            self.definitions.op(value).filter(|op| op.kind == kind).map(|op| (op, cursor))
+        };
+        let (bit_cast, cursor) = maker(value, cursor, OpKind::BitCast)?;
+        let (cast, cursor) = maker(bit_cast.source(), &cursor, OpKind::Cast)?;
+        let (shift, cursor) = maker(cast.source(), &cursor, OpKind::Map(ElementOp::Shr))?;
+        let (&[word, amount], &[bit]) = (&shift.operands[..], &bits_of(cursor.mask_of(WITHIN))[..])
+        else {
+            return None;
+        };
+        let step = |value: Value| self.axis_info.of(value).step(bit);
+        let is_split = self.ty(word).element == Element::U32
+            && self.kernel.values[amount].interval == Interval::new(0, 16)
+            && (step(word), step(amount)) == (Some(0), Some(16));
+        is_split.then(|| (word, cursor.fix(WITHIN, 0)))
     }
 
     /// Whether a warp decides on the rare path of `select` as one.

@@ -116,7 +116,10 @@ impl<'a> Emitter<'a> {
 
     fn pair(&self, pair: &Pair, element: Element, pairs: &Sweep) -> String {
         match pair {
-            &Pair::Of(value) => format!("{}.words[0]", self.vector(value, &pairs.cursor, pairs.j)),
+            &Pair::Of(value) => match self.select.word_of(value, &pairs.cursor) {
+                Some((word, cursor)) => self.element(word, &cursor),
+                None => format!("{}.words[0]", self.vector(value, &pairs.cursor, pairs.j)),
+            },
             &Pair::Narrowed(source) => {
                 let [low, high] =
                     [0, 1].map(|j| self.cast(source, &pairs.cursor.fix(WITHIN, j), Element::F32));
@@ -125,7 +128,7 @@ impl<'a> Emitter<'a> {
             Pair::Map(map, operands) => {
                 let name = ["add", "sub", "mul"][*map as usize - ElementOp::Add as usize];
                 let [a, b] = operands.each_ref().map(|operand| self.pair(operand, element, pairs));
-                format!("tk::{name}_pairs({a}, {b})")
+                format!("tk::{name}_pairs<{}>({a}, {b})", element.name())
             }
         }
     }

@@ -13,9 +13,12 @@ pub(super) fn hoist_invariants(kernel: &mut Kernel) {
                 let body = &mut op.blocks[0];
                 body.params.iter().for_each(|&param| _ = varies_in.insert(param, label));
                 for inner in std::mem::take(&mut body.ops) {
-                    let varies =
-                        inner.operands.iter().any(|&value| varies_in.get(value) == Some(&label));
-                    if varies || !inner.is_pure() {
+                    let mut varies = false;
+                    let can_move = inner.is_pure() || is_pure_choice(&inner, &kernel.values);
+                    if can_move {
+                        inner.each_use(&mut |value| varies |= varies_in.get(value) == Some(&label));
+                    }
+                    if varies || !can_move {
                         inner
                             .results
                             .iter()
@@ -29,4 +32,12 @@ pub(super) fn hoist_invariants(kernel: &mut Kernel) {
             block.ops.push(op);
         }
     });
+}
+
+/// Whether it is an `if` that only computes scalars.
+fn is_pure_choice(op: &Op, values: &Values) -> bool {
+    let is_pure = |arm: &Block| arm.exit == Exit::Yield && arm.ops.iter().all(Op::is_pure);
+    op.kind == OpKind::If
+        && op.blocks.iter().all(is_pure)
+        && !op.results.iter().any(|&result| values.is_tile(result))
 }

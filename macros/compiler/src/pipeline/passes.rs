@@ -91,6 +91,7 @@ pub(super) const LOWERING: &[LoweringPass] = {
         pass("specialise warps", TMA, Refusable(gpu::specialise_warps), Pipelined),
         pass("pipeline loops", ALL, Planned(schedule::pipeline_loops), Pipelined),
         pass("prefetch registers", ALL, Planned(schedule::prefetch_registers), Pipelined),
+        pass("sink indices", TMA, Plain(gpu::sink_indices), Pipelined),
         pass("assign producer layouts", TMA, Refusable(gpu::assign_producer_layouts), Pipelined),
         pass("assign layouts", ALL, Planned(gpu::assign_layouts), Distributed),
         pass("join reductions", ALL, Planned(gpu::join_reductions), Distributed),

@@ -88,10 +88,13 @@ template <class T> u32 narrow_pair(f32 low, f32 high) {
   return machine::narrow(low, FORMAT) | machine::narrow(high, FORMAT) << 16;
 }
 
-#define TK_ON_PAIRS(name, op)                                                                     \
-  inline u32 name##_pairs(u32 a, u32 b) {                                                         \
-    const auto one = [&](int shift) { return widen({u16(a >> shift)}) op widen({u16(b >> shift)}); }; \
-    return narrow_pair<f16>(one(0), one(16));                                                     \
+template <class T> f32 half_of(u32 pair, int shift) {
+  return same<T, f16> ? widen({u16(pair >> shift)}) : __builtin_bit_cast(f32, pair >> shift << 16);
+}
+
+#define TK_ON_PAIRS(name, op)                                                                          \
+  template <class T> u32 name##_pairs(u32 a, u32 b) {                                                  \
+    return narrow_pair<T>(half_of<T>(a, 0) op half_of<T>(b, 0), half_of<T>(a, 16) op half_of<T>(b, 16)); \
   }
 TK_ON_PAIRS(add, +)
 TK_ON_PAIRS(sub, -)

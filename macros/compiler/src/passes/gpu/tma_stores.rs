@@ -85,9 +85,11 @@ fn staging(
         op.layout(),
         ROW_BYTES.min(piece_bytes / MIN_ROWS) / ty.element.bytes(),
     );
-    let down = axes[..last].iter().rposition(|bits| !bits.is_empty()).ok_or(MISSHAPEN)?;
-    let rows =
-        within_warp(&axes[down], op.layout(), (piece_bytes / ty.element.bytes()) >> across.len());
+    let most_rows = (piece_bytes / ty.element.bytes()) >> across.len();
+    let rows_of = |axis: usize| within_warp(&axes[axis], op.layout(), most_rows);
+    let has_lanes = |axis| rows_of(axis).iter().any(|&bit| op.layout().thread_bit(bit).is_some());
+    let down = (0..last).max_by_key(|&axis| (has_lanes(axis), !axes[axis].is_empty()));
+    let (down, rows) = down.map(|down| (down, rows_of(down))).ok_or(MISSHAPEN)?;
     let piece = [across, rows].concat();
     let fills_lanes = (0..LANE_BITS)
         .all(|lane| op.layout().element_bit(lane).is_some_and(|bit| piece.contains(&bit)));
