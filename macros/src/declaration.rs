@@ -73,4 +73,6 @@ pub(crate) struct Variant {
     pub(crate) types: Vec<(Ident, Primitive)>,
     pub(crate) constants: Vec<(Ident, usize)>,
     pub(crate) options: ir::Options,
+    /// The same for variants among which the tuner chooses, which are neighbours.
+    pub(crate) group: usize,
 }

@@ -185,7 +185,10 @@ fn kernel(unit: &Unit, item: &syn::ItemFn, program: Result<Program>) -> TokenStr
     let constants = Constants::of_root(&program);
     match Declaration::parse(unit.attribute.clone(), item, &constants) {
         Ok(declaration) => {
-            let body = program.as_ref().ok().map(|program| cpu::kernel(&program.root, item));
+            let body = program
+                .as_ref()
+                .ok()
+                .map(|program| cpu::kernel(&program.root, item, &unit.attribute));
             let draft = program.is_err().then(|| draft(item, Role::Kernel)).flatten().into_iter();
             let launcher = launcher(&declaration, &item.sig.ident, &program, body, &|error| error);
             let checks = constants.checks(&unit.attribute, &item.sig.generics);

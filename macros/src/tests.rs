@@ -62,7 +62,8 @@ fn build(kernel: TokenStream, items: &[TokenStream]) -> syn::Result<ir::Kernel> 
     link(&mut units, Mark::Function(Role::Kernel), &kernel)?;
     let (item, program) = (syn::parse2(kernel)?, Program::new(&units).map_err(|_| damaged())?);
     let declaration = Declaration::parse(quote!(T = [f16], N = 16), &item, &Default::default())?;
-    syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item)).expect("the CPU body is Rust");
+    syn::parse2::<syn::ItemFn>(cpu::kernel(&program.root, &item, &Default::default()))
+        .expect("the CPU body is Rust");
     lower::lower(&program, "kernel", &declaration.arguments, &declaration.variants[0])
 }
 

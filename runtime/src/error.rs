@@ -64,8 +64,9 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error of your own, for a library that checks more than its kernels declare.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Details { kind, message: message.into(), location: None }))
     }
 

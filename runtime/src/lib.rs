@@ -55,7 +55,7 @@ mod table;
 
 pub use cudarc;
 pub use device::{Buffer, CudarcView, CudarcViewMut, Device, Event, Graph, Lowerings, Timing};
-pub use element::{Element, Float, Int, Num, bf16, f8e4m3, f8e5m2, f16};
+pub use element::{Element, Float, Int, ModelFloat, Num, bf16, f8e4m3, f8e5m2, f16};
 pub use error::{Error, ErrorKind};
 pub use kernel::{HasGrid, Kernel, Shape, Supports};
 pub use lang::{Tensor, Tile};

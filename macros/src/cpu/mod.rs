@@ -14,7 +14,7 @@ mod signature;
 mod tile_type;
 mod ty;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
@@ -25,15 +25,35 @@ use signature::Signature;
 pub(crate) use tile_type::{outline, tile_impl, tile_type};
 
 /// The item that the launcher nests in its CPU entry.
-pub(crate) fn kernel(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
-    function(checked, &item.sig, quote!(fn __tile_kernel_body))
+pub(crate) fn kernel(
+    checked: &Checked,
+    item: &syn::ItemFn,
+    attribute: &TokenStream,
+) -> TokenStream {
+    // An argument that only the attribute names is used all the same.
+    let writer = Writer { checked, result: &checked.function.result };
+    let uses = checked.function.parameters.iter().filter_map(|(pattern, _)| {
+        let PatternKind::Bind(id) = pattern.kind else { return None };
+        let Local { name, .. } = &checked.function.locals[id];
+        let local = names(attribute.clone(), name).then(|| writer.local(id, name.span()))?;
+        Some(quote!(let _ = &#local;))
+    });
+    function(checked, &item.sig, quote!(fn __tile_kernel_body), uses.collect())
+}
+
+fn names(tokens: TokenStream, name: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => names(group.stream(), name),
+        TokenTree::Ident(ident) => ident == *name,
+        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+    })
 }
 
 /// rustdoc is shown the signature as it was written.
 pub(crate) fn helper(checked: &Checked, item: &syn::ItemFn) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, .. } = item;
     let syn::Signature { unsafety, fn_token, ident, .. } = sig;
-    let real = function(checked, sig, quote!(#(#attrs)* #vis #unsafety #fn_token #ident));
+    let real = function(checked, sig, quote!(#(#attrs)* #vis #unsafety #fn_token #ident), quote!());
     quote! {
         #[cfg(doc)]
         #(#attrs)*
@@ -57,7 +77,12 @@ pub(crate) fn draft(signature: &Checked, item: &syn::ItemFn) -> TokenStream {
     quote!(#vis fn #ident #generics(#(#parameters),*) -> #result #clause { #axes #block })
 }
 
-fn function(checked: &Checked, signature: &syn::Signature, head: TokenStream) -> TokenStream {
+fn function(
+    checked: &Checked,
+    signature: &syn::Signature,
+    head: TokenStream,
+    uses: TokenStream,
+) -> TokenStream {
     let (function, clause) = (&checked.function, &signature.generics.where_clause);
     let writer = Writer { checked, result: &function.result };
     let Signature { generics, parameters, result, prologue } = writer.signature(signature);
@@ -71,6 +96,7 @@ fn function(checked: &Checked, signature: &syn::Signature, head: TokenStream) ->
         #head<#(#generics),*>(#(#parameters),*) -> #result #clause {
             #(#mentions)*
             #prologue
+            #uses
             #axes
             #body
         }

@@ -161,7 +161,7 @@ pub(crate) fn tile_impl(item: &syn::ItemImpl, methods: &[Rc<Checked>]) -> TokenS
     let functions =
         functions.zip(methods).map(|(syn::ImplItemFn { attrs, vis, sig, .. }, checked)| {
             let syn::Signature { unsafety, fn_token, ident, .. } = sig;
-            function(checked, sig, quote!(#(#attrs)* #vis #unsafety #fn_token #ident))
+            function(checked, sig, quote!(#(#attrs)* #vis #unsafety #fn_token #ident), quote!())
         });
     let syn::ItemImpl { attrs, impl_token, generics, .. } = item;
     let (types, clause, outline) = (generics.type_params(), &generics.where_clause, outline(item));

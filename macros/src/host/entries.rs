@@ -6,7 +6,7 @@ use super::attribute::{Entry, Row, Value};
 use super::conditions::Condition;
 use super::host_expr::{HostExpr, Scope, Variable};
 use super::signature::TypeParameter;
-use super::space::{Assignment, Rule, Space};
+use super::space::{Config, Rule, Space};
 use super::{list, refuse};
 use crate::declaration::{ElementType, Primitive};
 use crate::tree::Bound;
@@ -40,6 +40,11 @@ impl Space {
                 self.options.min_arch = Some(architecture(entry.expr()?)?);
             } else {
                 return refuse(name, self.unknown(name));
+            }
+        }
+        for entry in &entries {
+            if let Value::Rows(rows) = &entry.value {
+                self.check_row_lists(rows)?;
             }
         }
         match entries.iter().find(|entry| entry.name == "key") {
@@ -116,12 +121,12 @@ impl Space {
         self.rules.push((name.clone(), rule));
 
         for mut row in std::mem::take(&mut self.configs) {
-            row.retain(|(known, _)| known != name);
+            row.values.retain(|(known, _)| known != name);
             if !self.configs.contains(&row) {
                 self.configs.push(row);
             }
         }
-        if self.configs.iter().all(Vec::is_empty) {
+        if self.configs.iter().all(|row| row.values.is_empty()) {
             self.configs.clear();
         }
         Ok(())
@@ -130,9 +135,17 @@ impl Space {
     fn set_configs(&mut self, rows: &[Row], siblings: &[Entry]) -> syn::Result<()> {
         self.configs.clear();
         for row in rows {
-            let mut values = Assignment::new();
+            let mut config = Config::default();
             for entry in &row.entries {
                 let name = &entry.name;
+                if self.types.iter().any(|(parameter, _)| parameter.name == *name) {
+                    config.types.push((name.clone(), list::types(entry.expr()?)?));
+                    continue;
+                }
+                if self.constants.contains(name) && list::is_list(entry.expr()?) {
+                    config.sizes.push((name.clone(), list::numbers(entry.expr()?)?));
+                    continue;
+                }
                 if !self.takes_number(name) {
                     let message = match name.to_string().strip_prefix("num_") {
                         Some("warps" | "stages") => self.unknown(name),
@@ -149,14 +162,16 @@ impl Space {
                 let value = list::number(entry.expr()?)?;
                 check_value(name, value, entry.expr()?)?;
                 self.rules.retain(|(known, _)| known != name);
-                values.push((name.clone(), value));
+                config.values.push((name.clone(), value));
             }
-            values.sort();
+            config.values.sort();
             let at = row.parentheses.span.join();
-            if self.configs.contains(&values) {
+            if self.configs.contains(&config) {
                 return Err(syn::Error::new(at, "this row repeats an earlier one; remove it"));
             }
-            let gives = |row: &Row, name: &Ident| row.entries.iter().any(|e| e.name == *name);
+            let gives = |row: &Row, name: &Ident| {
+                row.entries.iter().any(|e| e.name == *name && !e.expr().is_ok_and(list::is_list))
+            };
             let lacked = |name: &&Ident| !gives(row, name) && rows.iter().any(|r| gives(r, name));
             if let Some(name) = self.constants.iter().find(lacked) {
                 return Err(syn::Error::new(
@@ -164,7 +179,35 @@ impl Space {
                     format!("this row needs a value for `{name}` too"),
                 ));
             }
-            self.configs.push(values);
+            self.configs.push(config);
+        }
+        Ok(())
+    }
+
+    /// Refuses a list in a row that names what the arguments do not choose, or cannot.
+    fn check_row_lists(&self, rows: &[Row]) -> syn::Result<()> {
+        for (row, config) in rows.iter().zip(&self.configs) {
+            let is_listed = |(name, types): &&(Ident, Vec<Primitive>)| {
+                let mut all = self.types.iter().filter(|(parameter, _)| parameter.name == *name);
+                all.all(|(_, all)| all.is_empty() || types.iter().all(|ty| all.contains(ty)))
+            };
+            let is_selected = |(name, sizes): &&(Ident, Vec<usize>)| {
+                self.rules.iter().any(|(known, rule)| {
+                    let is_among = sizes.iter().all(|size| rule.values().contains(size));
+                    known == name && !matches!(rule, Rule::Tuned(_)) && is_among
+                })
+            };
+            let strays = config.types.iter().filter(|list| !is_listed(list)).map(|list| &list.0);
+            let mut strays =
+                strays.chain(config.sizes.iter().filter(|list| !is_selected(list)).map(|l| &l.0));
+            if let Some(name) = strays.next() {
+                let message = format!(
+                    "a list in a row says which of the arguments' choices the row is for, so take \
+                     it from the types or the `at_least` or `exactly` values of `{name}`; for the \
+                     tuner, write a row for each value"
+                );
+                return Err(syn::Error::new(row.parentheses.span.join(), message));
+            }
         }
         Ok(())
     }

@@ -212,13 +212,12 @@ pub(super) fn parameter(argument: &Argument) -> TokenStream {
 /// the CPU body is instantiated only for the types that a program launches.
 fn supports(declaration: &Declaration) -> TokenStream {
     let name = &declaration.head.name;
-    let implement = |(position, choice): (usize, Vec<(Ident, Primitive)>)| {
-        let types: Vec<_> = choice.iter().map(|&(_, ty)| ty.path(Span::call_site())).collect();
+    let implement = |generics: TokenStream, types: Vec<TokenStream>, position: TokenStream| {
         let host = functions::entry_fields(declaration, &types);
         let (cpu, choice) = (declaration.owner(true), type_choice(types.iter().cloned()));
         quote! {
             // SAFETY: the entry's functions are those of this kernel, for these types.
-            unsafe impl ::tile_kernel::Supports<#choice> for #name {
+            unsafe impl #generics ::tile_kernel::Supports<#choice> for #name {
                 const ENTRY: __tk::Entry = __tk::Entry {
                     types: #position,
                     #host
@@ -227,7 +226,30 @@ fn supports(declaration: &Declaration) -> TokenStream {
             }
         }
     };
-    declaration.space.type_choices().into_iter().enumerate().map(implement).collect()
+    if let Some(positions) = model_floats(declaration) {
+        let (ty, bound) = (local("__T"), quote!(::tile_kernel::ModelFloat));
+        let position = quote!([#(#positions),*][<#ty as #bound>::POSITION]);
+        let all = implement(quote!(<#ty: #bound>), vec![quote!(#ty)], position);
+        return quote!(#[diagnostic::do_not_recommend] #all);
+    }
+    let choices = declaration.space.type_choices().into_iter().enumerate();
+    let one = |(position, choice): (usize, Vec<(Ident, Primitive)>)| {
+        let types = choice.iter().map(|&(_, ty)| ty.path(Span::call_site()));
+        implement(quote!(), types.collect(), quote!(#position))
+    };
+    choices.map(one).collect()
+}
+
+/// Where the list has each `ModelFloat`, if the kernel is generic over just those.
+fn model_floats(declaration: &Declaration) -> Option<Vec<usize>> {
+    let [(parameter, types)] = &declaration.space.types[..] else { return None };
+    let is_implied = |bound: &Ident| ["Element", "Num", "Float", "Copy"].iter().any(|b| bound == b);
+    let position = |name: &&str| types.iter().position(|ty| ty.name() == *name);
+    let has_plain_bounds = declaration.generics.where_clause.is_none()
+        && declaration.generics.type_params().all(|p| p.bounds.len() == parameter.bounds.len())
+        && parameter.bounds.iter().all(is_implied);
+    (types.len() == 3 && has_plain_bounds)
+        .then(|| ["f32", "f16", "bf16"].iter().map(position).collect())?
 }
 
 /// The entry of the CPU device. It stands outside the launcher's `allow`s, so that the body gets

@@ -36,11 +36,31 @@ impl Rule {
 /// Values for some of the constants, `warps` and `stages`.
 pub(super) type Assignment = Vec<(Ident, usize)>;
 
+/// A row of `configs`.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Config {
+    pub(super) values: Assignment,
+    /// The row is only for these types, and for these values of constants that it does not set.
+    pub(super) types: Vec<(Ident, Vec<Primitive>)>,
+    pub(super) sizes: Vec<(Ident, Vec<usize>)>,
+}
+
+impl Config {
+    fn is_for(&self, types: &[(Ident, Primitive)], sizes: &Assignment) -> bool {
+        fn allows<T: PartialEq>(lists: &[(Ident, Vec<T>)], chosen: &[(Ident, T)]) -> bool {
+            lists
+                .iter()
+                .all(|(name, list)| chosen.iter().all(|c| c.0 != *name || list.contains(&c.1)))
+        }
+        allows(&self.types, types) && allows(&self.sizes, sizes)
+    }
+}
+
 pub(super) struct Space {
     pub(super) types: Vec<(TypeParameter, Vec<Primitive>)>,
     pub(super) constants: Vec<Ident>,
     pub(super) rules: Vec<(Ident, Rule)>,
-    pub(super) configs: Vec<Assignment>,
+    pub(super) configs: Vec<Config>,
     pub(super) key: Option<HostExpr>,
     /// In the order in which they are checked.
     pub(super) conditions: Vec<Condition>,
@@ -83,7 +103,7 @@ impl Space {
 
     /// Whether the tuner chooses this constant.
     pub(super) fn tunes(&self, constant: &Ident) -> bool {
-        self.configs.iter().flatten().any(|(name, _)| name == constant)
+        self.configs.iter().flat_map(|row| &row.values).any(|(name, _)| name == constant)
             || self.rules.iter().any(|(n, rule)| n == constant && matches!(rule, Rule::Tuned(_)))
     }
 
@@ -106,16 +126,11 @@ impl Space {
         product(axes)
     }
 
-    /// The number of variants among which the tuner chooses.
-    pub(super) fn candidates(&self) -> usize {
-        let tuned = self.rules.iter().filter(|(_, rule)| matches!(rule, Rule::Tuned(_)));
-        tuned.map(|(_, rule)| rule.values().len()).product::<usize>() * self.configs.len().max(1)
-    }
-
     /// Each row of `configs`, and each value of each `tune`.
     pub(super) fn tuned_choices(&self) -> impl Iterator<Item = Assignment> {
         let tuned = self.rules.iter().filter(|(_, rule)| matches!(rule, Rule::Tuned(_)));
-        self.configs.iter().cloned().chain(tuned.flat_map(|(name, rule)| axis(name, rule.values())))
+        let rows = self.configs.iter().map(|row| row.values.clone());
+        rows.chain(tuned.flat_map(|(name, rule)| axis(name, rule.values())))
     }
 
     pub(super) fn variants(&self, kernel: &Ident) -> syn::Result<Vec<Variant>> {
@@ -125,11 +140,12 @@ impl Space {
             let rules = self.rules.iter().filter(move |r| matches!(r.1, Rule::Tuned(_)) == tuned);
             rules.map(|(name, rule)| axis(name, rule.values()))
         };
-        let configs = (!self.configs.is_empty()).then(|| self.configs.clone());
-        let assignments = product(axes(false).chain(configs).chain(axes(true)));
+        let (all_types, all_sizes) = (self.type_choices(), product(axes(false)));
+        let groups = all_types.iter().flat_map(|types| all_sizes.iter().map(move |s| (types, s)));
         let mut variants = Vec::new();
-        for types in self.type_choices() {
-            for assignment in &assignments {
+        for (group, (types, sizes)) in groups.enumerate() {
+            let leading = [vec![sizes.clone()], self.rows_for(types, sizes, kernel)?];
+            for assignment in product(leading.into_iter().chain(axes(true))) {
                 let find = |name: &str| assignment.iter().find(|(known, _)| known == name);
                 let option = |name: &str| find(name).map(|&(_, value)| value as u32);
                 let constants = (self.constants.iter())
@@ -140,10 +156,32 @@ impl Space {
                     stages: option("stages"),
                     ..self.options
                 };
-                variants.push(Variant { types: types.clone(), constants, options });
+                variants.push(Variant { types: types.clone(), constants, options, group });
             }
         }
         Ok(variants)
+    }
+
+    /// The values of each row that is for this choice; one empty row if there is no `configs`.
+    fn rows_for(
+        &self,
+        types: &[(Ident, Primitive)],
+        sizes: &Assignment,
+        kernel: &Ident,
+    ) -> syn::Result<Vec<Assignment>> {
+        let mut rows = Vec::from_iter(self.configs.is_empty().then(Assignment::new));
+        for row in self.configs.iter().filter(|row| row.is_for(types, sizes)) {
+            if !rows.contains(&row.values) {
+                rows.push(row.values.clone());
+            }
+        }
+        if rows.is_empty() {
+            let types = types.iter().map(|(name, ty)| format!("{name} = {}", ty.name()));
+            let sizes = sizes.iter().map(|(name, value)| format!("{name} = {value}"));
+            let choice = types.chain(sizes).collect::<Vec<_>>().join(", ");
+            return refuse(kernel, format!("no row of `configs` is for `{choice}`; add one"));
+        }
+        Ok(rows)
     }
 
     fn check_complete(&self) -> syn::Result<()> {
@@ -152,7 +190,8 @@ impl Space {
             return refuse(name, format!("list the types that `{name}` may be, as in {example}"));
         }
         let ruled = self.rules.iter().map(|(name, _)| name);
-        let given: Vec<&Ident> = ruled.chain(self.configs.iter().flatten().map(|c| &c.0)).collect();
+        let in_rows = self.configs.iter().flat_map(|row| &row.values).map(|(name, _)| name);
+        let given: Vec<&Ident> = ruled.chain(in_rows).collect();
         match self.constants.iter().find(|name| !given.contains(name)) {
             Some(name) => refuse(
                 name,

@@ -57,7 +57,12 @@ fn a_bad_attribute_is_explained() {
         ("configs = [(M = 1, N = 1), (M = 2)]", "a value for `N` too"),
         ("configs = [(M = 1, N = 2), (N = 2, M = 1)]", "repeats an earlier one"),
         ("configs = [(M = 1)], M = 2", "also given outside"),
-        ("configs = [(T = f32)]", "a row holds"),
+        ("configs = [(fast_math)]", "a row holds"),
+        ("configs = [(T = f32, M = 1, N = 1)]", "no row of `configs` is for `T = f16`"),
+        ("configs = [(T = [bf16], M = 1, N = 1)]", "take it from the types"),
+        ("M = exactly(n, [1, 2]), configs = [(M = [1], N = 1)]", "is for `T = f32, M = 2`"),
+        ("M = exactly(n, [1, 2]), configs = [(M = [3], N = 1)]", "values of `M`"),
+        ("configs = [(M = [1, 2], N = 1)]", "write a row for each value"),
         (
             "M = tune(pow2(1..1 << 40)), N = tune(pow2(1..1 << 20))",
             "1600 variants (2 for `T` × 40 for `M` × 20 for `N`)",

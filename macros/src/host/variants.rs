@@ -43,9 +43,13 @@ pub(super) fn compile<'a>(
         *text = resolve(text, |at| SourceLine { file: "", line: line_of(locate(at)) });
     }
 
-    let candidates = declaration.space.candidates();
+    let mut rest = &results[..];
+    let mut grouped = Vec::new();
+    for candidates in variants.chunk_by(|a, b| a.group == b.group) {
+        grouped.extend(rest.split_off(..candidates.len()).map(|results| (candidates, results)));
+    }
     let mut failures = Vec::new();
-    for group in results.chunks(candidates) {
+    for (_, group) in &grouped {
         let misfit = |result: &Result<Footprint, Error>| match result {
             Ok(footprint) => over_budget(declaration, footprint),
             Err(error) => Some(syn::Error::new(locate(error.at), &error.message)),
@@ -62,13 +66,13 @@ pub(super) fn compile<'a>(
     let reason = |(variant, result): (&Variant, &Result<Footprint, Error>)| {
         Some(format!("{}: {}", values(variant).join(", "), result.as_ref().err()?.message))
     };
-    let left_out: Vec<Vec<String>> = (variants.chunks(candidates).zip(results.chunks(candidates)))
+    let left_out: Vec<Vec<String>> = (grouped.into_iter())
         .map(|(variants, results)| variants.iter().zip(results).filter_map(reason).collect())
         .collect();
-    let mut groups: Vec<Vec<_>> = variants.chunks(candidates).map(|_| Vec::new()).collect();
+    let mut groups: Vec<Vec<_>> = left_out.iter().map(|_| Vec::new()).collect();
     let mut stages = stages.into_iter();
-    for (index, (variant, result)) in variants.iter().zip(results).enumerate() {
-        let (group, stages) = (index / candidates, stages.next().unwrap_or_default());
+    for (variant, result) in variants.iter().zip(results) {
+        let (group, stages) = (variant.group, stages.next().unwrap_or_default());
         if result.is_ok() {
             groups[group].push(Compiled { variant, stages, left_out: left_out[group].clone() });
         }

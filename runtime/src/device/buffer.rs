@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::Device;
-use crate::element::Element;
+use crate::element::{Element, Num};
 use crate::error::Result;
 use crate::memory::{IntoView, IntoViewMut, View, ViewMut};
 use crate::queue::{Allocation, Owner};
@@ -19,6 +19,17 @@ pub struct Buffer<T> {
     device: Device,
     len: usize,
     element: PhantomData<T>,
+}
+
+impl Device {
+    /// A buffer of any values, for what one launch writes and the next reads.
+    ///
+    /// Nothing clears it, in a graph's replay either. Once it is dropped, a GPU's stream keeps the
+    /// memory for the next call, up to 512 MiB in all.
+    pub fn scratch<T: Num>(&self, len: usize) -> Result<Buffer<T>> {
+        let allocation = Allocation::scratch(&self.queue, len.saturating_mul(size_of::<T>()))?;
+        Ok(Buffer { allocation, device: self.outside_capture(), len, element: PhantomData })
+    }
 }
 
 impl<T: Element> Buffer<T> {

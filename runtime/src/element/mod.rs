@@ -4,6 +4,7 @@ mod float;
 mod fp8;
 mod int;
 mod methods;
+mod model;
 mod num;
 
 use std::fmt::{Debug, Display};
@@ -14,6 +15,7 @@ pub use fp8::{f8e4m3, f8e5m2};
 pub use half::{bf16, f16};
 pub use int::Int;
 pub(crate) use int::int_methods;
+pub use model::ModelFloat;
 pub use num::{MinMax, Num};
 
 /// A type that buffers and tiles can hold: `bool`, an integer of up to 64 bits, a [`Float`],

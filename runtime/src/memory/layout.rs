@@ -155,6 +155,17 @@ impl<const RANK: usize> Layout<RANK> {
         Ok((offset, Layout { dims: without(dims), strides: without(strides) }))
     }
 
+    /// `MORE` is `RANK + 1`.
+    pub(super) fn insert_axis<const MORE: usize>(self, axis: usize) -> Result<Layout<MORE>> {
+        if axis > RANK {
+            fail!(InvalidView, "a new axis of a view with {RANK} is at 0 to {RANK}, not at {axis}");
+        }
+        let with = |all: [usize; RANK], new| {
+            std::array::from_fn(|a| if a == axis { new } else { all[a - usize::from(a > axis)] })
+        };
+        Ok(Layout { dims: with(self.dims, 1), strides: with(self.strides, 0) })
+    }
+
     pub(super) fn permute(self, axes: [usize; RANK]) -> Result<Self> {
         if !(0..RANK).all(|axis| axes.contains(&axis)) {
             fail!(InvalidView, "{axes:?} must name each of the axes 0 to {} once", RANK - 1);

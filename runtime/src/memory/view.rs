@@ -122,7 +122,7 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
     }
 }
 
-macro_rules! index_axis {
+macro_rules! changes_of_rank {
     ($($rank:literal)*) => {$(
         impl<'a, T: Element> View<'a, T, $rank> {
             /// The view at one position of an axis, without that axis.
@@ -137,9 +137,23 @@ macro_rules! index_axis {
                 self.0.index_axis(axis, index).map(ViewMut)
             }
         }
+
+        impl<'a, T: Element> View<'a, T, { $rank - 1 }> {
+            /// The same elements, with a new axis of length 1.
+            pub fn insert_axis(self, axis: usize) -> Result<View<'a, T, $rank>> {
+                Ok(self.part((0, self.layout.insert_axis(axis)?)))
+            }
+        }
+
+        impl<'a, T: Element> ViewMut<'a, T, { $rank - 1 }> {
+            /// The same elements, with a new axis of length 1.
+            pub fn insert_axis(self, axis: usize) -> Result<ViewMut<'a, T, $rank>> {
+                self.0.insert_axis(axis).map(ViewMut)
+            }
+        }
     )*};
 }
-index_axis!(2 3 4 5 6 7 8);
+changes_of_rank!(2 3 4 5 6 7 8);
 
 impl<T: Element, const RANK: usize> fmt::Debug for View<'_, T, RANK> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,7 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use cudarc::driver::{CudaStream, DriverError};
 
-use super::{Access, Queue, Sharing, Use, release_later};
+use super::{Access, Queue, Sharing, Spares, Use, release_later};
+use crate::cuda::Gpu;
 use crate::error::{ErrorKind, Result, fail};
 use crate::sync::lock;
 
@@ -24,6 +25,8 @@ pub(crate) struct Allocation {
     pub(crate) queue: Arc<Queue>,
     pub(crate) address: u64,
     bytes: usize,
+    /// Whether a GPU's stream keeps the memory afterwards.
+    is_scratch: bool,
     /// Its number in the ledger of faults.
     pub(crate) block: u32,
     /// Whether other code has been given its address.
@@ -52,6 +55,21 @@ struct Visitor {
 impl Allocation {
     /// Host memory is zeroed; a GPU's is not.
     pub(crate) fn new(queue: &Arc<Queue>, bytes: usize) -> Result<Arc<Self>> {
+        Self::make(queue, bytes, false)
+    }
+
+    /// Host memory has all bits set, so that a test sees a read of what was never written.
+    pub(crate) fn scratch(queue: &Arc<Queue>, bytes: usize) -> Result<Arc<Self>> {
+        let made = Self::make(queue, bytes, true)?;
+        if made.host_block.is_some() {
+            let start = std::ptr::with_exposed_provenance_mut::<u8>(made.address as usize);
+            // SAFETY: those bytes were just allocated, and nothing else has their address.
+            unsafe { start.write_bytes(0xff, bytes) };
+        }
+        Ok(made)
+    }
+
+    fn make(queue: &Arc<Queue>, bytes: usize, is_scratch: bool) -> Result<Arc<Self>> {
         let out_of_memory = || {
             fail!(
                 OutOfMemory,
@@ -63,21 +81,31 @@ impl Allocation {
         let Ok(layout) = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)) else {
             return out_of_memory();
         };
-        let (address, host_block) = match queue.gpu() {
-            Some(_) if bytes == 0 => (ALIGNMENT as u64, None),
-            Some(gpu) => match gpu.allocate(bytes.next_multiple_of(VECTOR_BYTES)) {
+        let (address, host_block) = match &**queue {
+            Queue::Cuda { .. } if bytes == 0 => (ALIGNMENT as u64, None),
+            Queue::Cuda { gpu, spares, .. } => match on_gpu(gpu, spares, bytes, is_scratch) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory => return out_of_memory(),
                 address => (address?, None),
             },
             // SAFETY: the size is at least `ALIGNMENT`.
-            None => match unsafe { alloc::alloc_zeroed(layout) }.expose_provenance() {
+            _ => match unsafe { alloc::alloc_zeroed(layout) }.expose_provenance() {
                 0 => return out_of_memory(),
                 block => (block.next_multiple_of(ALIGNMENT) as u64, Some((block, layout))),
             },
         };
         let block = queue.ledger().add_block(address..address + bytes as u64);
         let (queue, (exposed, visited, visits)) = (queue.clone(), Default::default());
-        Ok(Arc::new(Self { queue, address, bytes, block, exposed, host_block, visited, visits }))
+        Ok(Arc::new(Self {
+            queue,
+            address,
+            bytes,
+            is_scratch,
+            block,
+            exposed,
+            host_block,
+            visited,
+            visits,
+        }))
     }
 
     #[inline]
@@ -165,6 +193,15 @@ impl Allocation {
     }
 }
 
+fn on_gpu(gpu: &Gpu, spares: &Spares, bytes: usize, is_scratch: bool) -> Result<u64> {
+    let size =
+        if is_scratch { Spares::capacity(bytes) } else { bytes.next_multiple_of(VECTOR_BYTES) };
+    if let Some(address) = is_scratch.then(|| spares.take(size)).flatten() {
+        return Ok(address);
+    }
+    gpu.allocate(size).or_else(|_| spares.trim(gpu, 0).and_then(|()| gpu.allocate(size)))
+}
+
 impl Visits {
     fn visitor(&mut self, stream: &Arc<CudaStream>) -> &mut Visitor {
         let known = self.visitors.iter().position(|v| v.stream.as_ptr() == Arc::as_ptr(stream));
@@ -187,11 +224,16 @@ impl Drop for Allocation {
         }
         self.queue.ledger().remove_block(self.block);
         if let Some((block, layout)) = self.host_block {
-            // SAFETY: `new` got this block with this layout, and host work is never in flight.
+            // SAFETY: `make` got this block with this layout, and host work is never in flight.
             unsafe { alloc::dealloc(std::ptr::with_exposed_provenance_mut(block), layout) };
-        } else if let Some(gpu) = self.queue.gpu().filter(|_| self.bytes > 0) {
-            // SAFETY: `new` allocated it, and its stream now follows every use.
-            let free = |()| unsafe { gpu.free(self.address) };
+        } else if let (Queue::Cuda { gpu, spares, .. }, 1..) = (&*self.queue, self.bytes) {
+            // SAFETY: `make` allocated it, and its stream now follows every use.
+            let free = |()| unsafe {
+                match self.is_scratch {
+                    true => spares.keep(gpu, self.address, Spares::capacity(self.bytes)),
+                    false => gpu.free(self.address),
+                }
+            };
             if let Err(error) = self.before(&gpu.stream, true).map_err(Into::into).and_then(free) {
                 log::error!("{} bytes of {} were not freed: {error}", self.bytes, self.queue);
             }

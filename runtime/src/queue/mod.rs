@@ -6,6 +6,7 @@ mod emulator;
 mod faults;
 mod foreign;
 mod owner;
+mod spares;
 mod tunings;
 
 use std::fmt;
@@ -21,6 +22,7 @@ use faults::{DEVICE_WORDS, LANE_WORDS, Lane, Ledger, Words, watch};
 use foreign::release_leftovers;
 pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
 pub(crate) use owner::Owner;
+use spares::Spares;
 use tunings::Tunings;
 pub use tunings::{Alternative, Candidate, Outcome, Tuning};
 
@@ -31,7 +33,7 @@ use crate::sync::lock;
 pub(crate) enum Queue {
     Cpu,
     Emulated { card: Arc<Card>, emulator: Arc<dyn Emulator>, lane: Lane, _stops: Words },
-    Cuda { card: Arc<Card>, gpu: Gpu, lane: Lane },
+    Cuda { card: Arc<Card>, gpu: Gpu, lane: Lane, spares: Spares },
 }
 
 impl Queue {
@@ -71,7 +73,7 @@ impl Queue {
             }
         };
         watch(&card);
-        let queue = Arc::new(Self::Cuda { card, gpu, lane });
+        let queue = Arc::new(Self::Cuda { card, gpu, lane, spares: Spares::default() });
         queues.push(Arc::downgrade(&queue));
         Ok(queue)
     }
@@ -190,10 +192,10 @@ impl Drop for Queue {
         if let Err(error) = self.wait().and_then(|()| self.ledger().close(lane)) {
             log::error!("{self} was dropped with an error that nothing had read: {error}");
         }
-        if let Some(gpu) = self.gpu() {
+        if let Self::Cuda { gpu, spares, .. } = &*self {
             // SAFETY: `on_stream` allocated the words, and only this stream uses them. If the
             // driver fails, so did the wait, which has been logged.
-            let _ = unsafe { gpu.free(lane.stops) };
+            let _ = unsafe { gpu.free(lane.stops) }.and(spares.trim(gpu, 0));
         }
     }
 }

@@ -53,6 +53,11 @@ impl Lowering {
         self.code.shared_bytes
     }
 
+    /// The optimisations that it misses, as a [`Report`](crate::Report) has them.
+    pub fn remarks(&self) -> &'static [String] {
+        &self.code.remarks
+    }
+
     /// Whether an architecture, given as 90 for `sm_90`, has the instructions that it uses.
     pub fn runs_on(&self, arch: u32) -> bool {
         if self.code.arch_specific {
