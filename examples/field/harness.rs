@@ -44,6 +44,10 @@ pub fn main(solve: impl Fn(&Problem) -> Result) -> Result {
         [folder, "time", "--report"] => (folder.into(), Mode::Time { report: true }),
         _ => return Err("usage: BINARY FOLDER check|compile|time [--report]".into()),
     };
+    if let Mode::Time { report: true } = mode {
+        log::set_logger(&PrintLog).map_err(|error| error.to_string())?;
+        log::set_max_level(log::LevelFilter::Info);
+    }
     let mut problem = Problem {
         manifest: fs::read_to_string(folder.join("manifest"))?,
         folder,
@@ -61,6 +65,21 @@ pub fn main(solve: impl Fn(&Problem) -> Result) -> Result {
         fs::write(problem.folder.join("median_us"), problem.median_us(&graph)?.to_string())?;
     }
     Ok(())
+}
+
+/// Shows each tuning, those inside the library's functions too.
+struct PrintLog;
+
+impl log::Log for PrintLog {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        println!("{}", record.args());
+    }
+
+    fn flush(&self) {}
 }
 
 /// One problem of `peers/<family>.py`, at one size.
@@ -105,10 +124,14 @@ impl Problem {
                 format!("`{name}` is {entry}: no {} of rank {RANK}", type_name::<T>()).into()
             );
         }
-        let bytes = fs::read(self.folder.join(format!("{name}.bin")))?;
-        let values: Vec<T> = bytes.chunks_exact(size_of::<T>()).map(from_bytes).collect();
-        let buffer = self.device.upload(&values)?;
+        let buffer = self.device.upload(&self.values(name)?)?;
         Ok(Array { name: name.into(), shape: shape[..].try_into()?, buffer })
+    }
+
+    /// The elements of one of the problem's `inputs`, on the host.
+    pub fn values<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        let bytes = fs::read(self.folder.join(format!("{name}.bin")))?;
+        Ok(bytes.chunks_exact(size_of::<T>()).map(from_bytes).collect())
     }
 
     /// Zeroed memory for what one kernel hands to the next.
@@ -124,7 +147,8 @@ impl Problem {
     pub fn run(&self, mut work: impl FnMut(&Launcher) -> Result<(), Error>) -> Result {
         let device = match self.mode {
             Mode::Check => self.device.with_candidate(self.config),
-            Mode::Compile | Mode::Time { .. } => self.device.clone(),
+            Mode::Compile => self.device.with_tuning(false),
+            Mode::Time { .. } => self.device.clone(),
         };
         work(&Launcher { device: &device, mode: self.mode, configs: &self.configs })?;
         device.synchronize()?;
@@ -187,7 +211,7 @@ pub struct Launcher<'a> {
 }
 
 impl Launcher<'_> {
-    /// For the work that is no kernel: `clear` and `copy`.
+    /// For the work that is no single kernel: `clear`, `copy` and the library's functions.
     pub fn device(&self) -> &Device {
         self.device
     }
@@ -206,8 +230,8 @@ impl Launcher<'_> {
                 });
             }
             Mode::Time { report: true } => {
-                let tuning = call.tune(self.device, &grid)?;
-                println!("{}\n{tuning}", call.report(self.device)?);
+                call.tune(self.device, &grid)?;
+                println!("{}", call.report(self.device)?);
             }
             Mode::Time { report: false } => {}
         }

@@ -224,7 +224,7 @@ class Bench:
         return median_us(graphs[0], repeats)
 
     def peers(self) -> dict[str, Sequence[Launch]]:
-        peers = self.problem.peers.items()
+        peers = {}.items() if self.job.options.no_peers else self.problem.peers.items()
         return {name: [peer] if callable(peer) else peer for name, peer in peers}
 
 
@@ -423,6 +423,7 @@ def parse_options() -> argparse.Namespace:
     add("--only", metavar="TEXT", action="append", help="ids that contain this; may be repeated")
     add("--json", metavar="FILE", type=Path, help="write the times here")
     add("--report", action="store_true", help="print the report and the tuning of our kernels")
+    add("--no-peers", action="store_true", help="check and time only our kernels")
     add("--compile-peers", action="store_true", help="with no GPU, compile the Triton peers")
     add(
         "--jobs",

@@ -39,21 +39,21 @@ fn cargo(folder: &Path, target: &Path, arguments: &str) -> io::Result<Cost> {
 /// Copies of the library's attention and matmul, which differ in where their accumulators start.
 fn program(checkout: &Path) -> io::Result<String> {
     let read = |name: &str| fs::read_to_string(checkout.join(format!("ops/src/{name}.rs")));
-    let order = read("kernels/tile_order")?;
-    let mut modules = format!("mod kernels {{ pub mod tile_order {{\n{order}}} }}\n");
+    let order = read("bodies/tile_order")?;
+    let mut modules = format!("mod tile_order {{\n{order}}}\n");
     let mut uses = String::new();
-    for (name, body, side) in [("attention", "attention", "depth"), ("matmul", "product", "width")]
-    {
+    let copied =
+        [("attention", "attention", "query.shape()"), ("matmul", "product", "[height, width]")];
+    for (name, body, shape) in copied {
         let (kernel, body) = (read(&format!("kernels/{name}"))?, read(&format!("bodies/{body}"))?);
-        let (kernel, zeros) = (
-            kernel.replace("crate::bodies", "self::body"),
-            format!("zeros::<f32>([height, {side}])"),
-        );
+        let (kernel, zeros) =
+            (kernel.replace("crate::bodies", "self::body"), format!("zeros::<f32>({shape})"));
         if !body.contains(&zeros) {
             return Err(io::Error::other(format!("`{name}` has no `{zeros}` to change")));
         }
         for copy in 0..COPIES {
-            let body = body.replace(&zeros, &format!("full([height, {side}], {copy}.5_f32)"));
+            let body = body.replace(&zeros, &format!("full({shape}, {copy}.5_f32)"));
+            let body = body.replace("super::tile_order", "crate::tile_order");
             let _ = write!(modules, "mod {name}_{copy} {{\n{kernel}mod body {{\n{body}}}\n}}\n\n");
             let _ = writeln!(uses, "    std::hint::black_box({name}_{copy}::{name}::VARIANTS);");
         }

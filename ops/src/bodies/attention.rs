@@ -87,12 +87,49 @@ pub(crate) fn attend_unchecked<T: Float>(
     score: impl Fn(Tile<f32>, Tile<i32>, Tile<i32>) -> Tile<f32>,
     mask: impl Fn(Tile<i32>) -> (Tile<i32>, Tile<i32>),
 ) {
-    let keys = k.dim(2) as i32;
     let (start, head, batch) = (first_query(height), program_id(1), program_id(2));
     let query = q.index_axis(0, batch).index_axis(0, head).tile([start, 0], [height, depth]).load();
     let k = k.index_axis(0, batch).index_axis(0, head / group);
     let v = v.index_axis(0, batch).index_axis(0, head / group);
+    let load = |at: usize| {
+        (k.tile([at, 0], [width, depth]).load(), v.tile([at, 0], [width, depth]).load())
+    };
+    let attended = attend_rows(query, start, [k.dim(0), width], load, score, mask);
+    let result = attended.result().cast::<T>();
+    out.index_axis(0, batch).index_axis(0, head).tile([start, 0], [height, depth]).store(result);
+}
 
+/// A tile of queries, once it has seen its keys.
+#[tile_type]
+pub(crate) struct Attended {
+    /// The values, each times the exponential of its score less `peak`.
+    pub(crate) sums: Tile<f32>,
+    pub(crate) peak: Tile<f32>,
+    /// The sum of those exponentials.
+    pub(crate) total: Tile<f32>,
+    /// A column.
+    pub(crate) sees_keys: Tile<bool>,
+}
+
+#[tile_impl]
+impl Attended {
+    pub(crate) fn result(&self) -> Tile<f32> {
+        self.sums * self.sees_keys.select(self.total.recip().insert_axis(1), 0.0)
+    }
+}
+
+/// The loop of flash attention, for the queries from row `start` on. `load` gives the keys and values of
+/// `width` positions, with zeros past the last of the `keys`.
+#[tile_fn]
+pub(crate) fn attend_rows<T: Float>(
+    query: Tile<T>,
+    start: usize,
+    [keys, width]: [usize; 2],
+    load: impl Fn(usize) -> (Tile<T>, Tile<T>),
+    score: impl Fn(Tile<f32>, Tile<i32>, Tile<i32>) -> Tile<f32>,
+    mask: impl Fn(Tile<i32>) -> (Tile<i32>, Tile<i32>),
+) -> Attended {
+    let (height, keys) = (query.dim(0), keys as i32);
     let range_of = |row: usize| {
         let (first, end) = mask(full([1, 1], (start + row) as i32));
         (first[[0, 0]].min(keys).max(0) as usize, end[[0, 0]].min(keys).max(0) as usize)
@@ -103,10 +140,11 @@ pub(crate) fn attend_unchecked<T: Float>(
     // Finite, since a mask can hide the whole of the first tile from a query.
     let mut peak = full([height], f32::MIN);
     let mut total = zeros::<f32>([height]);
-    let mut acc = zeros::<f32>([height, depth]);
+    let mut acc = zeros::<f32>(query.shape());
     for at in (top.0 / width * width..bottom.1).step_by(width) {
         let offsets = arange(width).insert_axis(0).cast::<i32>();
-        let products = dot(query, k.tile([at, 0], [width, depth]).load().t());
+        let (key, value) = load(at);
+        let products = dot(query, key.t());
         let mut scores = score(products, rows, at as i32 + offsets);
         let room = keys - at as i32;
         let within = |bound: Tile<i32>| (bound - at as i32).min(room).min(width as i32).max(0);
@@ -121,12 +159,10 @@ pub(crate) fn attend_unchecked<T: Float>(
         let decay = (peak - raised).exp();
         total = total * decay + weights.sum_axis(1);
         acc *= decay.insert_axis(1);
-        acc += dot(weights.cast::<T>(), v.tile([at, 0], [width, depth]).load());
+        acc += dot(weights.cast::<T>(), value);
         peak = raised;
     }
-    let sees_keys = first.max(0) < end.min(keys);
-    let result = (acc * sees_keys.select(total.recip().insert_axis(1), 0.0)).cast::<T>();
-    out.index_axis(0, batch).index_axis(0, head).tile([start, 0], [height, depth]).store(result);
+    Attended { sums: acc, peak, total, sees_keys: first.max(0) < end.min(keys) }
 }
 
 /// The mask of [`attend`] by which query `i` sees keys `0..=i`.
@@ -143,6 +179,6 @@ pub fn unmasked(rows: Tile<i32>) -> (Tile<i32>, Tile<i32>) {
 
 /// The last queries see the most keys, so they start first.
 #[tile_fn]
-fn first_query(height: usize) -> usize {
+pub(crate) fn first_query(height: usize) -> usize {
     (num_programs(0) - 1 - program_id(0)) * height
 }

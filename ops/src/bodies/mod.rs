@@ -1,14 +1,13 @@
 //! The loops of the library's attention and matrix products, for kernels of your own. Closures say
 //! what differs, and are inlined.
 
-#[cfg(feature = "attention")]
-mod attention;
-#[cfg(feature = "products")]
+pub(crate) mod attention;
+pub mod mean_square;
 mod product;
+pub(crate) mod softmax;
+pub mod tile_order;
 
-#[cfg(feature = "attention")]
+#[cfg(feature = "kernels")]
 pub(crate) use attention::attend_unchecked;
-#[cfg(feature = "attention")]
 pub use attention::{attend, causal, unmasked};
-#[cfg(feature = "products")]
 pub use product::{multiply, sum_of_products};

@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use crate::kernels::tile_order::grouped;
+use super::tile_order::grouped;
 
 /// `out = epilogue(a · b)`. For weights stored as `[n, k]`, pass `w.t()`.
 ///

@@ -1,5 +1,7 @@
 use tile_kernel::prelude::*;
 
+use crate::bodies::softmax::in_registers;
+
 /// The softmax of each row. Rows stay in registers, so they hold at most 16,384 elements;
 /// [`softmax_long`](crate::kernels::softmax_long()) takes any.
 #[tile_kernel(
@@ -13,9 +15,5 @@ pub fn softmax<T: Float, const ROWS: usize, const BLOCK: usize>(
     #[shape(rows, cols)] x: &Tensor<T, 2>,
     #[shape(rows, cols)] out: &mut Tensor<T, 2>,
 ) {
-    let first = program_id(0) * ROWS;
-    let v = x.tile([first, 0], [ROWS, BLOCK]).load_or(T::NEG_INFINITY).cast::<f32>();
-    let e = (v - v.max_axis(1).insert_axis(1)).exp();
-    let scale = e.sum_axis(1).recip().insert_axis(1);
-    out.tile([first, 0], [ROWS, BLOCK]).store((e * scale).cast::<T>());
+    in_registers(x, out, [ROWS, BLOCK]);
 }

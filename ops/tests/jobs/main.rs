@@ -1,0 +1,16 @@
+//! Each job against `f64`, on every device.
+
+#[cfg(all(feature = "attention", feature = "backward"))]
+mod attention;
+mod compilation;
+#[cfg(feature = "convolution")]
+mod convolution;
+#[cfg(feature = "products")]
+mod products;
+#[cfg(feature = "quantised")]
+mod quantised;
+#[cfg(all(feature = "rows", feature = "backward"))]
+mod rows;
+#[cfg(feature = "sampling")]
+mod sampling;
+mod support;
