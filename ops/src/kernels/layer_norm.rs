@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use super::mean_square::{mean_square, scaled_epsilon, unit_for};
+use crate::bodies::mean_square::{mean_square, scaled_epsilon, unit_for};
 
 /// Gives each row a mean of 0 and a variance of 1, then applies `weight` and `bias`.
 #[tile_kernel(

@@ -1,7 +1,7 @@
 use tile_kernel::prelude::*;
 
-use super::tile_order::grouped;
 use crate::bodies::sum_of_products;
+use crate::bodies::tile_order::grouped;
 
 /// `out = scale · x · wᵀ`, where `scale` undoes the quantisation of both operands.
 ///

@@ -1,6 +1,6 @@
 use tile_kernel::prelude::*;
 
-use super::mean_square::{mean_square, scaled_epsilon, unit_for};
+use crate::bodies::mean_square::{mean_square, scaled_epsilon, unit_for};
 
 /// Divides each row by its root mean square, and multiplies it by `weight`.
 #[tile_kernel(
