@@ -1,11 +1,13 @@
 //! Making buffers, and moving elements to, from and within a device.
 
+use std::slice::from_raw_parts;
+
 use super::{Buffer, Device, Recording, Work};
 use crate::cuda::Gpu;
-use crate::element::Element;
+use crate::element::{DType, Element};
 use crate::error::{Result, fail};
 use crate::kernel::Argument;
-use crate::memory::{IntoView, IntoViewMut, View};
+use crate::memory::{IntoView, IntoViewMut, View, ViewMut};
 use crate::queue::Access;
 
 impl Device {
@@ -13,6 +15,16 @@ impl Device {
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = Buffer::allocate(self, values.len())?;
         buffer.copy_from_slice(values)?;
+        Ok(buffer)
+    }
+
+    /// A buffer of the elements that little-endian bytes encode, as in a file of weights. The bytes
+    /// may have any alignment.
+    pub fn upload_bytes<T: Element>(&self, bytes: &[u8]) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::allocate(self, count_encoded(bytes, DType::of::<T>())?)?;
+        let to = Argument::tensor_mut(buffer.as_view_mut());
+        // SAFETY: the buffer is as long as the bytes, which are elements.
+        unsafe { self.outside_capture().send(bytes, to) }?;
         Ok(buffer)
     }
 
@@ -67,33 +79,59 @@ impl Device {
         to: impl IntoViewMut<'a, T, RANK>,
         values: &[T],
     ) -> Result<()> {
+        let to = self.destination(to.into_view_mut(), values.len())?;
+        // SAFETY: no element has padding, and the view has room for just these.
+        unsafe { self.send(from_raw_parts(values.as_ptr().cast(), size_of_val(values)), to) }
+    }
+
+    /// As [`write`](Self::write), from bytes as [`upload_bytes`](Self::upload_bytes) takes them.
+    pub fn write_bytes<'a, T: Element, const RANK: usize>(
+        &self,
+        to: impl IntoViewMut<'a, T, RANK>,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let to = self.destination(to.into_view_mut(), count_encoded(bytes, DType::of::<T>())?)?;
+        // SAFETY: the view is as long as the bytes, which are elements.
+        unsafe { self.send(bytes, to) }
+    }
+
+    /// Checks that `len` values from the host can go to the view.
+    fn destination<'a, T: Element, const RANK: usize>(
+        &self,
+        view: ViewMut<'a, T, RANK>,
+        len: usize,
+    ) -> Result<Argument<'a>> {
         self.refuse_in_capture("a copy from the host")?;
-        let view = to.into_view_mut();
         view.as_view().require_contiguous("a copy from the host")?;
-        if view.len() != values.len() {
-            let (from, to) = (values.len(), view.len());
-            fail!(InvalidView, "cannot copy {from} values to {to} elements; slice the longer one");
+        if view.len() != len {
+            let to = view.len();
+            fail!(InvalidView, "cannot copy {len} values to {to} elements; slice the longer one");
         }
         let to = Argument::tensor_mut(view);
         self.reach(&to, || "the destination of the copy".into())?;
-        if values.is_empty() {
+        Ok(to)
+    }
+
+    /// # Safety
+    /// `to` must be contiguous, this device's, and as long as `bytes`, which must be its elements.
+    unsafe fn send(&self, bytes: &[u8], to: Argument<'_>) -> Result<()> {
+        if bytes.is_empty() {
             return Ok(());
         }
-        let (address, bytes) = (to.address(), size_of_val(values));
-        // SAFETY: the view is contiguous, exclusive, this device's, and as long as `values`.
+        let address = to.address();
+        // SAFETY: the caller's promise.
         let copy = || unsafe {
             match self.queue.gpu() {
-                Some(gpu) => gpu.upload(values.as_ptr().cast(), address, bytes)?,
-                None => std::ptr::with_exposed_provenance_mut::<T>(address as usize)
-                    .copy_from(values.as_ptr(), values.len()),
+                Some(gpu) => gpu.upload(bytes.as_ptr().cast(), address, bytes.len())?,
+                None => std::ptr::with_exposed_provenance_mut::<u8>(address as usize)
+                    .copy_from(bytes.as_ptr(), bytes.len()),
             }
             Ok(())
         };
         self.with_memory(&[to], || {
             self.queue.waiting(copy)?;
-            self.queue
-                .ledger()
-                .note([to.owner.use_of(address, bytes, Access::Overwrite)].into_iter());
+            let written = to.owner.use_of(address, bytes.len(), Access::Overwrite);
+            self.queue.ledger().note([written].into_iter());
             Ok(())
         })
     }
@@ -171,6 +209,31 @@ impl Device {
         drop(span);
         Ok(())
     }
+}
+
+/// How many elements the bytes encode, if they are whole and valid ones.
+fn count_encoded(bytes: &[u8], dtype: DType) -> Result<usize> {
+    let (len, size) = (bytes.len(), dtype.size());
+    if cfg!(target_endian = "big") && size > 1 {
+        fail!(Unsupported, "this host is big-endian; decode the values, and `upload` them");
+    }
+    if !len.is_multiple_of(size) {
+        fail!(
+            InvalidView,
+            "{len} bytes are no whole number of `{dtype}`, which takes {size}; \
+             check the element type and the range of the bytes"
+        );
+    }
+    if dtype == DType::Bool
+        && let Some(position) = bytes.iter().position(|&byte| byte > 1)
+    {
+        fail!(
+            InvalidArgument,
+            "byte {position} is {}, and a `bool` is 0 or 1; upload the bytes as `u8`",
+            bytes[position]
+        );
+    }
+    Ok(len / size)
 }
 
 fn reserve<T: Element>(len: usize) -> Result<Vec<T>> {

@@ -1,5 +1,6 @@
 //! The types that buffers and tiles hold, and the meaning of each operation on one value.
 
+mod dtype;
 mod float;
 mod fp8;
 mod int;
@@ -9,6 +10,8 @@ mod num;
 
 use std::fmt::{Debug, Display};
 
+pub use dtype::DType;
+use dtype::HasDType;
 pub use float::Float;
 pub(crate) use float::float_methods;
 pub use fp8::{f8e4m3, f8e5m2};
@@ -21,7 +24,7 @@ pub use num::{MinMax, Num};
 /// A type that buffers and tiles can hold: `bool`, an integer of up to 64 bits, a [`Float`],
 /// [`f8e4m3`] or [`f8e5m2`]. The trait is sealed.
 pub trait Element:
-    Convert + Copy + Default + Debug + Display + PartialEq + Send + Sync + 'static
+    Convert + HasDType + Copy + Default + Debug + Display + PartialEq + Send + Sync + 'static
 {
     /// Zero, or `false`. All of its bits are zero.
     const ZERO: Self;

@@ -3,6 +3,7 @@
 
 mod cache;
 mod costs;
+mod dtypes;
 mod faults;
 mod foreign_graphs;
 mod graphs;

@@ -16,6 +16,7 @@ fn on_the_cpu() -> Result<(), Error> {
     views_see_their_elements(&device)?;
     copies_move_their_elements(&device)?;
     an_invalid_bool_is_never_read(&device)?;
+    bytes_of_any_alignment_become_elements(&device)?;
     too_much_memory_is_an_error(&device)
 }
 
@@ -63,6 +64,26 @@ on_each_driver! {
         let flags = unsafe { View::from_raw(device, bytes.as_view().as_ptr().cast::<bool>(), 4)? };
         let read: Vec<u8> = device.download(flags)?.into_iter().map(u8::from).collect();
         assert_eq!(read, [0, 1, 1, 1]);
+        Ok(())
+    }
+
+    fn bytes_of_any_alignment_become_elements(device: &Device) -> Result<(), Error> {
+        let file: Vec<u8> = (0..16).collect();
+        for start in 0..4 {
+            let bytes = &file[start..start + 8];
+            let expected = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
+            assert_eq!(device.upload_bytes::<u32>(bytes)?.to_vec()?, expected.collect::<Vec<_>>());
+        }
+        let mut x = device.upload_bytes::<bf16>(&[0x80, 0x3f, 0, 0])?;
+        device.write_bytes(x.slice_mut(1..)?, &[0, 0xc0])?;
+        assert_eq!(device.upload_bytes::<bool>(&[1, 0])?.to_vec()?, [true, false]);
+        assert!(device.upload_bytes::<f64>(&[])?.is_empty());
+
+        refused(device.upload_bytes::<f32>(&file[..7]), InvalidView, &["7 bytes", "`f32`", "takes 4"]);
+        refused(device.upload_bytes::<bool>(&file), InvalidArgument, &["byte 2 is 2", "`u8`"]);
+        refused(device.write_bytes(&mut device.zeros::<bool>(1)?, &[255]), InvalidArgument, &["0 or 1"]);
+        refused(device.write_bytes(&mut x, &file[..6]), InvalidView, &["3 values", "2 elements"]);
+        assert_eq!(x.to_vec()?, [1.0, -2.0].map(bf16::from_f32));
         Ok(())
     }
 
