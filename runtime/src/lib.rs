@@ -23,7 +23,7 @@
 //! | --- | --- |
 //! | declaring kernels | [`macro@tile_kernel`], [`tile_fn`], [`tile_const`], [`tile_type`], [`tile_impl`], [`specialize!`] |
 //! | the language | [`prelude`], [`Tile`], [`Tensor`], [`sort`], [`random`] |
-//! | devices and memory | [`Device`], [`Buffer`], [`View`], [`ViewMut`] |
+//! | devices and memory | [`Device`], [`Buffer`], [`View`], [`ViewMut`], [`Pinned`] |
 //! | choosing a type at run time | [`DType`], [`with_dtype!`], [`ModelFloat`] |
 //! | running | [`Launch`], [`Graph`], [`cache`] |
 //! | finding out what runs | [`Report`], [`Tuning`], [`Variant`], [`Lowering`] |
@@ -55,7 +55,9 @@ mod sync;
 mod table;
 
 pub use cudarc;
-pub use device::{Buffer, CudarcView, CudarcViewMut, Device, Event, Graph, Lowerings, Timing};
+pub use device::{
+    Buffer, CudarcView, CudarcViewMut, Device, Event, Graph, Lowerings, Pinned, Timing,
+};
 pub use element::{DType, Element, Float, Int, ModelFloat, Num, bf16, f8e4m3, f8e5m2, f16};
 pub use error::{Error, ErrorKind};
 pub use kernel::{HasGrid, Kernel, Shape, Supports};

@@ -42,6 +42,8 @@ fn main() -> Outcome {
     first_results()?;
     warm_launches(&device)?;
     graphs(&device)?;
+    small_copies(&device)?;
+    large_copies(&device)?;
     million_launches(&device)
 }
 
@@ -116,6 +118,58 @@ fn graphs(device: &Device) -> Outcome {
             },
         )?;
     println!("graph of 1,000 kernels: {ours:.1} µs, and {theirs:.1} µs through cudarc");
+    Ok(())
+}
+
+/// The host's time for a call that moves 64 bytes, with a few milliseconds of work queued before it.
+fn small_copies(device: &Device) -> Outcome {
+    let (mut x, mut host) = (device.zeros::<u8>(64)?, device.pinned(64)?);
+    let mut busy = device.zeros::<u8>(256 << 20)?;
+    for name in ["write", "upload", "copy_from_pinned", "copy_to_pinned", "download"] {
+        let mut times = Vec::new();
+        for _ in 0..ROUNDS {
+            (0..25).try_for_each(|_| device.clear(&mut busy))?;
+            let started = Instant::now();
+            match name {
+                "write" => device.write(&mut x, &[1; 64])?,
+                "upload" => drop(device.upload(&[1_u8; 64])?),
+                "copy_from_pinned" => device.copy_from_pinned(&host, 0, &mut x)?,
+                "copy_to_pinned" => device.copy_to_pinned(&x, &mut host, 0)?,
+                _ => drop(device.download(&x)?),
+            }
+            times.push(started.elapsed().as_secs_f64() * 1e6);
+            device.synchronize()?;
+        }
+        println!("{name} of 64 bytes behind queued work: returns in {:.1} µs", median(times));
+    }
+    Ok(())
+}
+
+/// Each rate includes the wait for the copy, and making what the call returns.
+fn large_copies(device: &Device) -> Outcome {
+    for mebibytes in [4, 32, 256] {
+        let values = vec![1_u8; mebibytes << 20];
+        let (mut x, mut host) = (device.upload(&values)?, device.pinned(values.len())?);
+        let mut rates = Vec::new();
+        for name in ["write", "upload", "download", "copy_from_pinned", "copy_to_pinned"] {
+            let mut times = Vec::new();
+            for _ in 0..5 {
+                let (started, mut made) = (Instant::now(), (None, None));
+                match name {
+                    "write" => device.write(&mut x, &values)?,
+                    "upload" => made.0 = Some(device.upload(&values)?),
+                    "download" => made.1 = Some(device.download(&x)?),
+                    "copy_from_pinned" => device.copy_from_pinned(&host, 0, &mut x)?,
+                    _ => device.copy_to_pinned(&x, &mut host, 0)?,
+                }
+                device.synchronize()?;
+                times.push(started.elapsed().as_secs_f64());
+                assert!(made.1.is_none_or(|read| read == values));
+            }
+            rates.push(format!("{name} {:.1}", values.len() as f64 / median(times) / 1e9));
+        }
+        println!("{mebibytes} MiB, in GB/s: {}", rates.join(", "));
+    }
     Ok(())
 }
 

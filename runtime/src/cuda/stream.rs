@@ -66,26 +66,6 @@ impl Gpu {
         Ok(unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, bytes, self.handle()?) }.result()?)
     }
 
-    /// Returns once the host's bytes have been read, even if they are pinned.
-    ///
-    /// # Safety
-    /// `from` must be readable on the host, and `to` the GPU's, for `bytes`.
-    pub(crate) unsafe fn upload(&self, from: *const u8, to: u64, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise, and the copy ends before this returns.
-        unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.handle()?) }.result()?;
-        self.finish()
-    }
-
-    /// Returns once the host's bytes have been written.
-    ///
-    /// # Safety
-    /// `from` must be the GPU's, and `to` writable on the host, for `bytes`.
-    pub(crate) unsafe fn download(&self, from: u64, to: *mut u8, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise, and the copy ends before this returns.
-        unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.handle()?) }.result()?;
-        self.finish()
-    }
-
     /// Waits for all work so far.
     pub(crate) fn finish(&self) -> Result<()> {
         // SAFETY: the stream is alive.

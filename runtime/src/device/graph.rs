@@ -189,6 +189,8 @@ impl Recording {
         let notes = lock(&self.notes).take().ok_or_else(ended)?;
         if self.capture.as_ref().is_some_and(Capture::was_taken) {
             std::mem::forget((notes, self.queue.clone()));
+            // Nothing orders that graph's replays after the uploads that they read.
+            self.queue.wait()?;
             fail!(
                 Capture,
                 "other code ended this capture, so its buffers can never be freed; \

@@ -1,17 +1,17 @@
 //! Making buffers, and moving elements to, from and within a device.
 
-use std::slice::from_raw_parts;
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::{Buffer, Device, Recording, Work};
-use crate::cuda::Gpu;
+use crate::cuda::{Direction, Gpu, Transfer};
 use crate::element::{DType, Element};
 use crate::error::{Result, fail};
 use crate::kernel::Argument;
 use crate::memory::{IntoView, IntoViewMut, View, ViewMut};
-use crate::queue::Access;
+use crate::queue::{Access, Sharing};
 
 impl Device {
-    /// A buffer with a copy of the values.
+    /// A buffer with a copy of the values. It waits as little as [`write`](Self::write) does.
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = Buffer::allocate(self, values.len())?;
         buffer.copy_from_slice(values)?;
@@ -23,7 +23,7 @@ impl Device {
     pub fn upload_bytes<T: Element>(&self, bytes: &[u8]) -> Result<Buffer<T>> {
         let mut buffer = Buffer::allocate(self, count_encoded(bytes, DType::of::<T>())?)?;
         let to = Argument::tensor_mut(buffer.as_view_mut());
-        // SAFETY: the buffer is as long as the bytes, which are elements.
+        // SAFETY: the buffer is as long as the bytes, which are elements, and no capture allocates.
         unsafe { self.outside_capture().send(bytes, to) }?;
         Ok(buffer)
     }
@@ -73,7 +73,10 @@ impl Device {
         unsafe { self.submit(&Work::Copy, &arguments) }
     }
 
-    /// Copies values from the host to as many contiguous elements.
+    /// Copies values from the host to as many contiguous elements, in order with other work.
+    ///
+    /// It returns once the values are in the GPU's 64 MiB of pinned staging memory. It waits for
+    /// the stream only if that is full, or if other code has the destination's address.
     pub fn write<'a, T: Element, const RANK: usize>(
         &self,
         to: impl IntoViewMut<'a, T, RANK>,
@@ -101,36 +104,53 @@ impl Device {
         view: ViewMut<'a, T, RANK>,
         len: usize,
     ) -> Result<Argument<'a>> {
-        self.refuse_in_capture("a copy from the host")?;
         view.as_view().require_contiguous("a copy from the host")?;
         if view.len() != len {
             let to = view.len();
             fail!(InvalidView, "cannot copy {len} values to {to} elements; slice the longer one");
         }
         let to = Argument::tensor_mut(view);
-        self.reach(&to, || "the destination of the copy".into())?;
+        self.check_transfer(&to, Direction::ToDevice)?;
         Ok(to)
     }
 
+    /// Checks that the memory can be copied to or from the host now.
+    pub(super) fn check_transfer(&self, memory: &Argument<'_>, direction: Direction) -> Result<()> {
+        let (what, name) = match direction {
+            Direction::ToDevice => ("a copy from the host", "the destination of the copy"),
+            Direction::ToHost => ("a copy to the host", "the source of the copy"),
+        };
+        if self.recording.is_some() || self.queue.foreign_capture()?.is_some() {
+            fail!(Capture, "a graph cannot record {what}; do that before or after the capture");
+        }
+        self.reach(memory, || name.into())?;
+        if direction == Direction::ToHost && Recording::will_write(memory.owner) {
+            fail!(
+                Capture,
+                "a graph that writes to this buffer is still being recorded; read it after a replay"
+            );
+        }
+        Ok(())
+    }
+
     /// # Safety
-    /// `to` must be contiguous, this device's, and as long as `bytes`, which must be its elements.
-    unsafe fn send(&self, bytes: &[u8], to: Argument<'_>) -> Result<()> {
-        if bytes.is_empty() {
+    /// `to` must be contiguous, this device's, and as long as `values`, which must be its elements.
+    /// The stream must not be capturing.
+    unsafe fn send(&self, values: &[u8], to: Argument<'_>) -> Result<()> {
+        if values.is_empty() {
             return Ok(());
         }
-        let address = to.address();
-        // SAFETY: the caller's promise.
-        let copy = || unsafe {
-            match self.queue.gpu() {
-                Some(gpu) => gpu.upload(bytes.as_ptr().cast(), address, bytes.len())?,
-                None => std::ptr::with_exposed_provenance_mut::<u8>(address as usize)
-                    .copy_from(bytes.as_ptr(), bytes.len()),
-            }
-            Ok(())
-        };
+        let (host, device, bytes) =
+            (values.as_ptr().expose_provenance(), to.address(), values.len());
+        let transfer = Transfer { direction: Direction::ToDevice, host, device, bytes };
+        let written = to.owner.use_of(device, bytes, Access::Overwrite);
         self.with_memory(&[to], || {
-            self.queue.waiting(copy)?;
-            let written = to.owner.use_of(address, bytes.len(), Access::Overwrite);
+            // SAFETY: the caller's promise, and later uses of the memory are fenced, its free too.
+            unsafe { self.queue.transfer(transfer) }?;
+            // Other code may use the memory with no fence.
+            if written.sharing != Sharing::Private {
+                self.queue.wait()?;
+            }
             self.queue.ledger().note([written].into_iter());
             Ok(())
         })
@@ -145,16 +165,9 @@ impl Device {
         &self,
         memory: impl IntoView<'a, T, RANK>,
     ) -> Result<Vec<T>> {
-        self.refuse_in_capture("a copy to the host")?;
         let view = memory.into_view();
         let from = Argument::tensor(view);
-        self.reach(&from, || "the source of the copy".into())?;
-        if Recording::will_write(view.owner) {
-            fail!(
-                Capture,
-                "a graph that writes to this buffer is still being recorded; read it after a replay"
-            );
-        }
+        self.check_transfer(&from, Direction::ToHost)?;
         let mut values = reserve::<T>(view.len())?;
         let bytes = from.span_bytes();
         self.with_memory(&[from], || {
@@ -165,10 +178,8 @@ impl Device {
         // SAFETY: `read` wrote every element. Any bits are an element of any type but `bool`, whose
         // bytes are first made 0 or 1.
         unsafe {
-            if T::NAME == "bool" {
-                let bytes =
-                    std::slice::from_raw_parts_mut(values.as_mut_ptr().cast::<u8>(), view.len());
-                bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            if DType::of::<T>() == DType::Bool {
+                make_bools(values.as_mut_ptr().cast(), view.len());
             }
             values.set_len(view.len());
         }
@@ -185,30 +196,42 @@ impl Device {
         span_bytes: usize,
         to: *mut T,
     ) -> Result<()> {
+        let transfer = |to: *mut T| Transfer {
+            direction: Direction::ToHost,
+            host: to.expose_provenance(),
+            device: view.address,
+            bytes: span_bytes,
+        };
         let mut span = Vec::new();
         // SAFETY: the caller's promise, and each offset of a view is within its span.
         unsafe {
-            let first = match (self.queue.gpu(), view.is_contiguous()) {
-                (gpu, _) if view.is_empty() => return gpu.map_or(Ok(()), Gpu::finish),
-                (Some(gpu), true) => return gpu.download(view.address, to.cast(), span_bytes),
-                (Some(gpu), false) => {
+            let first: *const T = match self.queue.gpu() {
+                gpu if view.is_empty() => return gpu.map_or(Ok(()), Gpu::finish),
+                _ if view.is_contiguous() => return self.queue.transfer(transfer(to)),
+                Some(_) => {
                     span = reserve::<T>(span_bytes / size_of::<T>())?;
-                    gpu.download(view.address, span.as_mut_ptr().cast(), span_bytes)?;
+                    self.queue.transfer(transfer(span.as_mut_ptr()))?;
                     span.as_ptr()
                 }
-                (None, _) => std::ptr::with_exposed_provenance(view.address as usize),
+                None => std::ptr::with_exposed_provenance(view.address as usize),
             };
-            if view.is_contiguous() {
-                to.copy_from(first, view.len());
-            } else {
-                for (position, offset) in view.offsets().enumerate() {
-                    to.add(position).copy_from(first.add(offset), 1);
-                }
+            for (position, offset) in view.offsets().enumerate() {
+                to.add(position).copy_from(first.add(offset), 1);
             }
         }
         drop(span);
         Ok(())
     }
+}
+
+/// Makes each byte 0 or 1.
+///
+/// # Safety
+/// The bytes must be initialised, and no reference to them may exist.
+pub(super) unsafe fn make_bools(first: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { from_raw_parts_mut(first, len) };
+    bytes.iter_mut().filter(|byte| **byte > 1).for_each(|byte| *byte = 1);
 }
 
 /// How many elements the bytes encode, if they are whole and valid ones.

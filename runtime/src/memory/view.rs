@@ -76,7 +76,8 @@ impl<'a, T: Element, const RANK: usize> View<'a, T, RANK> {
         self.layout.is_contiguous()
     }
 
-    /// The device's address of the first element.
+    /// The device's address of the first element. Other code must follow the device's stream, where
+    /// even an upload may still be under way.
     pub fn as_ptr(&self) -> *const T {
         self.owner.expose(false);
         std::ptr::with_exposed_provenance(self.address as usize)

@@ -9,7 +9,7 @@ use tile_kernel_compiler::output::shared_bytes_on;
 use super::Tunings;
 use super::faults::{Ledger, Words};
 use crate::cache::Cubin;
-use crate::cuda::{Function, Peers, map_words};
+use crate::cuda::{Function, Peers, Staging, map_words};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::sync::{OnceMap, lock};
 use crate::table::{Flags, Lowering};
@@ -32,6 +32,7 @@ pub(crate) struct Card {
     pub(crate) context: Option<Arc<CudaContext>>,
     pub(crate) tunings: Tunings,
     pub(crate) ledger: Ledger,
+    pub(crate) staging: Staging,
     peers: Peers,
     programs: OnceMap<3, Program>,
 }
@@ -108,6 +109,7 @@ impl Card {
             context: None,
             tunings: Tunings::new(),
             ledger: Ledger::new(alarm),
+            staging: Staging::default(),
             peers: Peers::default(),
             programs: OnceMap::new(),
         }

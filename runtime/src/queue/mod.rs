@@ -6,6 +6,7 @@ mod emulator;
 mod faults;
 mod foreign;
 mod owner;
+mod pinned;
 mod spares;
 mod tunings;
 
@@ -22,11 +23,12 @@ use faults::{DEVICE_WORDS, LANE_WORDS, Lane, Ledger, Words, watch};
 use foreign::release_leftovers;
 pub(crate) use foreign::{ForeignCapture, note_shared_stream, release_later};
 pub(crate) use owner::Owner;
+pub(crate) use pinned::PinnedBlock;
 use spares::Spares;
 use tunings::Tunings;
 pub use tunings::{Alternative, Candidate, Outcome, Tuning};
 
-use crate::cuda::{Gpu, Relaxed, is_capturing, map_words};
+use crate::cuda::{Gpu, Relaxed, Transfer, is_capturing, map_words};
 use crate::error::{Result, fail};
 use crate::sync::lock;
 
@@ -136,6 +138,21 @@ impl Queue {
         Ok(())
     }
 
+    /// Copies to or from ordinary host memory. A copy to a GPU may run after this has returned.
+    ///
+    /// # Safety
+    /// As for [`Staging::transfer`](crate::cuda::Staging::transfer).
+    pub(crate) unsafe fn transfer(&self, transfer: Transfer) -> Result<()> {
+        // SAFETY: the caller's promise, and only a GPU's memory is not the host's.
+        unsafe {
+            match self {
+                Self::Cuda { card, gpu, .. } => card.staging.transfer(gpu, transfer)?,
+                _ => transfer.run_on_host(),
+            }
+        }
+        Ok(())
+    }
+
     /// Runs a copy that waits for all work so far, which the ledger can then take as finished.
     pub(crate) fn waiting(&self, copy: impl FnOnce() -> Result<()>) -> Result<()> {
         match self.lane() {
@@ -144,7 +161,7 @@ impl Queue {
         }
     }
 
-    fn wait(&self) -> Result<()> {
+    pub(crate) fn wait(&self) -> Result<()> {
         self.waiting(|| self.gpu().map_or(Ok(()), Gpu::finish))
     }
 
@@ -192,7 +209,8 @@ impl Drop for Queue {
         if let Err(error) = self.wait().and_then(|()| self.ledger().close(lane)) {
             log::error!("{self} was dropped with an error that nothing had read: {error}");
         }
-        if let Self::Cuda { gpu, spares, .. } = &*self {
+        if let Self::Cuda { card, gpu, spares, .. } = &*self {
+            card.staging.sweep();
             // SAFETY: `on_stream` allocated the words, and only this stream uses them. If the
             // driver fails, so did the wait, which has been logged.
             let _ = unsafe { gpu.free(lane.stops) }.and(spares.trim(gpu, 0));

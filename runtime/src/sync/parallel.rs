@@ -1,4 +1,4 @@
-//! Spreads compiles over the cores.
+//! Spreads compiles and copies over the cores.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -35,6 +35,13 @@ on_each_driver! {
         let (left, right) = x.view([12, 2])?.slice_axis(0, ..2)?.split_at(1, 1)?;
         assert_eq!((device.download(left)?, device.download(right)?), (vec![0, 2], vec![1, 3]));
         assert_eq!(device.download(cube.slice_axis(1, 3..)?)?, []);
+        let matrix = x.view([6, 4])?;
+        for (axis, shape) in [[1, 6, 4], [6, 1, 4], [6, 4, 1]].into_iter().enumerate() {
+            let wider = matrix.insert_axis(axis)?;
+            assert_eq!((wider.shape(), wider.is_contiguous()), (shape, true));
+            assert_eq!(device.download(matrix.t().insert_axis(axis)?)?, device.download(matrix.t())?);
+        }
+        refused(matrix.insert_axis(3), InvalidView, &["0 to 2, not at 3"]);
         assert_eq!(device.zeros::<f16>(0)?.to_vec()?, []);
         Ok(())
     }
@@ -44,7 +51,7 @@ on_each_driver! {
         assert_eq!(y.to_vec()?, [0; 6]);
         y.copy_from_slice(&[9; 6])?;
         device.copy(x.slice(4..)?, y.slice_mut(..2)?)?;
-        device.clear(y.slice_mut(3..4)?)?;
+        device.clear(y.slice_mut(3..4)?.insert_axis(0)?)?;
         device.write(y.view_mut([3, 2])?.index_axis(0, 2)?, &[7, 8])?;
         let (front, back) = y.as_view_mut().split_at(0, 3)?;
         device.copy(front.slice(..1)?, back.slice(2..)?)?;

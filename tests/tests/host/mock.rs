@@ -56,10 +56,12 @@ pub struct Counters {
     /// Bit `2 * owner + peer` says that the peer may use the owner's pool.
     pub pool_access: Counter,
     pub memory_limit: Counter,
-    /// Unless it is 0, kernels run only once a stream is waited for.
+    /// Unless it is 0, kernels run and events end only once the host waits.
     pub lags: Counter,
     /// How many of the next launches with no fault spin until they are halted.
     pub spins: Counter,
+    /// Pinned host memory.
+    pub pinned: Counter,
 }
 
 #[repr(transparent)]

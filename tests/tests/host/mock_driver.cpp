@@ -1,11 +1,14 @@
 // A libcuda with no GPU. Memory is the host's, and copies happen at once; kernels are counted, not
 // run. Each stream keeps a vector clock, so a use of memory that nothing orders after a conflicting
-// one aborts the process, as does a call with the wrong context current.
+// one aborts the process, as does a call with the wrong context current. A copy to pinned memory
+// lands only once something follows it, and the source of a copy from there must not change till then.
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,7 +20,7 @@ namespace {
 
 using u64 = uint64_t;
 enum Status { OK, INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
-              ILLEGAL_STATE = 401, BROKEN_CAPTURE = 901 };
+              ILLEGAL_STATE = 401, NOT_READY = 600, BROKEN_CAPTURE = 901 };
 
 struct Stream;
 struct Context;
@@ -56,7 +59,7 @@ thread_local int capture_mode;
 thread_local Stream* strict_capture;  // What this thread captures in a mode other than relaxed.
 std::map<u64, Block> blocks;
 Clock host;  // What the host has waited for.
-struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, pool_access, memory_limit, lags, spins; };
+struct Counters { u64 launches, waits, modules, objects, bytes, fault_next, sticky_error, pool_access, memory_limit, lags, spins, pinned; };
 std::vector<std::function<void()>> lagging;  // Kernels that run at the next wait for any stream.
 
 u64 setting(const char* name, u64 otherwise) {
@@ -101,6 +104,49 @@ void touch(Stream& stream, u64 address, u64 bytes, bool writes) {
   require(follows(stream.clock, block.writes), "a use is not ordered after a write");
   require(!writes || follows(stream.clock, block.reads), "a write is not ordered after a read");
   (writes ? block.writes : block.reads)[stream.id] = ++stream.clock[stream.id];
+}
+
+std::map<u64, u64> pinned;  // Each block's size.
+struct Flight { Clock clock; char* memory; std::vector<char> bytes; bool writes; };
+std::list<Flight> flights;
+
+// Ends the copies of pinned memory that `clock` follows.
+void land(Clock& clock) {
+  flights.remove_if([&](Flight& flight) {
+    if (!follows(clock, flight.clock)) return false;
+    if (flight.writes) memcpy(flight.memory, flight.bytes.data(), flight.bytes.size());
+    require(!memcmp(flight.memory, flight.bytes.data(), flight.bytes.size()), "pinned memory changed under a copy");
+    return true;
+  });
+}
+
+void require_no_flight(const char* memory, u64 bytes, bool writes) {
+  for (auto& flight : flights)
+    require(memory + bytes <= flight.memory || flight.memory + flight.bytes.size() <= memory || !(writes || flight.writes),
+            "a use of pinned memory is not ordered after a copy");
+}
+
+void transfer(Stream& stream, char* memory, char* device, u64 bytes, bool to_host) {
+  touch(stream, u64(device), bytes, !to_host);
+  auto block = pinned.upper_bound(u64(memory));
+  if (block == pinned.begin() || (--block, u64(memory) >= block->first + block->second))
+    return void(to_host ? memcpy(memory, device, bytes) : memcpy(device, memory, bytes));
+  require(u64(memory) + bytes <= block->first + block->second, "a copy leaves its pinned memory");
+  auto writes = [](Flight& flight) { return flight.writes; };
+  if (to_host || std::any_of(flights.begin(), flights.end(), writes)) land(stream.clock);
+  require_no_flight(memory, bytes, to_host);
+  to_host ? memset(memory, 0xCD, bytes) : memcpy(device, memory, bytes);
+  flights.push_back({stream.clock, memory, {device, device + bytes}, to_host});
+}
+
+void wait_for(const Clock& clock) {
+  merge(host, clock);
+  land(host);
+}
+
+void run_lagging() {
+  for (auto& kernel : lagging) kernel();
+  lagging.clear();
 }
 
 template <class Work> Status enqueue(Stream* handle, Work work) {
@@ -157,6 +203,7 @@ int cuCtxSynchronize() {
   merge(host, resolve(nullptr).clock);
   for (Stream* stream : streams)
     if (stream->context == current) merge(host, stream->clock);
+  land(host);
   return OK;
 }
 
@@ -166,9 +213,8 @@ int cuStreamSynchronize(Stream* handle) {
   LOCKED;
   Stream& stream = resolve(handle);
   if (stream.capture) return stream.broken = true, BROKEN_CAPTURE;
-  for (auto& kernel : lagging) kernel();
-  lagging.clear();
-  merge(host, stream.clock);
+  run_lagging();
+  wait_for(stream.clock);
   return OK;
 }
 int cuStreamWaitEvent(Stream* handle, Event* event, unsigned) {
@@ -183,8 +229,18 @@ int cuStreamWaitEvent(Stream* handle, Event* event, unsigned) {
 int cuEventCreate(Event** event, unsigned) { LOCKED; mock_counters.objects++; *event = new Event; return OK; }
 int cuEventDestroy_v2(Event* event) { LOCKED; mock_counters.objects--; delete event; return OK; }
 int cuEventRecord(Event* event, Stream* handle) { LOCKED; *event = {resolve(handle).clock, resolve(handle).milliseconds}; return OK; }
-int cuEventSynchronize(Event* event) { LOCKED; merge(host, event->clock); return mock_counters.sticky_error; }
-int cuEventQuery(Event* event) { return cuEventSynchronize(event); }
+int cuEventSynchronize(Event* event) {
+  LOCKED;
+  run_lagging();
+  wait_for(event->clock);
+  return mock_counters.sticky_error;
+}
+int cuEventQuery(Event* event) {
+  LOCKED;
+  if (mock_counters.lags && !follows(host, event->clock)) return NOT_READY;
+  wait_for(event->clock);
+  return mock_counters.sticky_error;
+}
 int cuEventElapsedTime(float* time, Event* start, Event* end) { *time = end->milliseconds - start->milliseconds; return OK; }
 
 int cuMemAlloc_v2(u64* address, size_t bytes) {
@@ -225,8 +281,20 @@ int cuMemPoolSetAccess(u64 pool, const Access* access, size_t count) {
 }
 
 int cuMemHostAlloc(void** block, size_t bytes, unsigned) {
+  LOCKED;
   require_no_strict_capture();
+  if (bytes > setting("MOCK_PINNED_KIB", 1 << 20) << 10) return OUT_OF_MEMORY;
   *block = memset(malloc(bytes), 0xAB, bytes);
+  mock_counters.pinned += pinned[u64(*block)] = bytes;
+  return OK;
+}
+int cuMemFreeHost(char* block) {
+  LOCKED;
+  require_no_strict_capture();
+  u64 bytes = pinned.extract(u64(block)).mapped();
+  require_no_flight(block, bytes, true);
+  mock_counters.pinned -= bytes;
+  free(block);
   return OK;
 }
 int cuMemHostGetDevicePointer_v2(u64* address, void* block, unsigned) { *address = u64(block); return OK; }
@@ -237,11 +305,11 @@ int cuMemsetD8Async(u64 to, unsigned char value, size_t bytes, Stream* handle) {
 }
 int cuMemcpyHtoDAsync_v2(u64 to, const void* from, size_t bytes, Stream* handle) {
   LOCKED;
-  return enqueue(handle, [=](Stream& stream) { touch(stream, to, bytes, true); memcpy((void*)to, from, bytes); });
+  return enqueue(handle, [=](Stream& stream) { transfer(stream, (char*)from, (char*)to, bytes, false); });
 }
 int cuMemcpyDtoHAsync_v2(void* to, u64 from, size_t bytes, Stream* handle) {
   LOCKED;
-  return enqueue(handle, [=](Stream& stream) { touch(stream, from, bytes, false); memcpy(to, (void*)from, bytes); });
+  return enqueue(handle, [=](Stream& stream) { transfer(stream, (char*)to, (char*)from, bytes, true); });
 }
 int cuMemcpyDtoDAsync_v2(u64 to, u64 from, size_t bytes, Stream* handle) {
   LOCKED;

@@ -5,7 +5,7 @@ use std::thread;
 
 use tile_kernel::cudarc::driver::{CudaContext, result::ctx};
 use tile_kernel::prelude::*;
-use tile_kernel::{Error, ErrorKind::*, Event, Graph, Launch, View, ViewMut};
+use tile_kernel::{Error, ErrorKind::*, Event, Graph, Launch, Pinned, View, ViewMut};
 
 use crate::kernels::{add, add_three, poke};
 use crate::process::{Sandbox, on_each_driver};
@@ -17,7 +17,7 @@ const LEN: usize = 1 << 22;
 fn what_threads_share_is_send_and_sync() {
     fn shared<T: Send + Sync>() {}
     shared::<(Device, Buffer<f32>, View<'_, f32>, ViewMut<'_, f32>, Launch<'_, add, 3>)>();
-    shared::<(Graph, Event, Error)>();
+    shared::<(Graph, Event, Error, Pinned<f32>)>();
 }
 
 /// Gives a stream enough work to fall behind the host.

@@ -21,6 +21,13 @@ const FIRST_UNLOGGED: u64 = 1 << 63;
 
 pub(crate) struct Ledger(Mutex<State>);
 
+/// A point in a lane's work: the number of the next step, and how many the lane had logged.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    next: u64,
+    logged: u64,
+}
+
 struct State {
     /// One word, which a kernel sets after it has written its report.
     alarm: Words,
@@ -187,22 +194,31 @@ impl Ledger {
 
     /// Calls `wait`, which must return only when the lane's work so far has finished.
     pub(crate) fn wait(&self, lane: &Lane, wait: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mark = self.mark(lane);
+        wait()?;
+        self.reach(lane, mark);
+        Ok(())
+    }
+
+    /// The end of the lane's work so far. There is none while another thread has logged work but
+    /// not yet enqueued it, since a wait would miss that.
+    pub(crate) fn mark(&self, lane: &Lane) -> Option<Mark> {
         let state = lock(&self.0);
         let (next, logged) = (state.log.next, state.lanes[lane.index].logged);
-        // Work that another thread has logged, but not yet enqueued, would not be waited for.
-        let covers_all = lane.enqueued() == logged;
-        drop(state);
-        wait()?;
+        (lane.enqueued() == logged).then_some(Mark { next, logged })
+    }
+
+    /// Notes that the lane's work before the mark has finished.
+    pub(crate) fn reach(&self, lane: &Lane, mark: Option<Mark>) {
         let mut state = lock(&self.0);
         state.collect();
         let own = &mut state.lanes[lane.index];
-        if covers_all && own.finished <= next {
+        if let Some(Mark { next, logged }) = mark.filter(|mark| own.finished <= mark.next) {
             own.finished = next;
             own.pending = own.pending.filter(|_| own.logged > logged).map(|from| from.max(next));
             own.collected.retain(|&(number, _)| number >= next);
             own.release_nodes();
         }
-        Ok(())
     }
 
     /// Reports a fault that this memory depends on. The work that wrote it must have finished.

@@ -21,6 +21,6 @@ mod step;
 mod watcher;
 
 pub(crate) use lane::{DEVICE_WORDS, LANE_WORDS, Lane, Ticket, Words};
-pub(crate) use ledger::Ledger;
+pub(crate) use ledger::{Ledger, Mark};
 pub(crate) use step::{Access, Script, Sharing, Use};
 pub(super) use watcher::watch;
