@@ -23,9 +23,13 @@ pub(crate) fn parsed<T>(
 }
 
 pub(crate) fn switch(name: &str) -> Result<Option<bool>> {
-    parsed(name, "`on` or `off`", |value| match value {
+    parsed(name, "`on` or `off`", is_on)
+}
+
+pub(crate) fn is_on(value: &str) -> Option<bool> {
+    match value {
         "on" | "1" => Some(true),
         "off" | "0" => Some(false),
         _ => None,
-    })
+    }
 }

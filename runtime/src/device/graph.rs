@@ -52,8 +52,9 @@ impl Device {
     /// Records, without running it, the work that `record` gives to the device that it is passed.
     ///
     /// Scalars and grids are fixed as recorded; buffers are read and written afresh by each replay.
-    /// A tuned kernel must have been tuned before. An error inside `record` leaves the capture as
-    /// it was, so `record` may go on.
+    /// A tuned kernel must have been tuned before, unless this device
+    /// [takes the nearest result](Self::with_nearest_tuning). An error inside `record` leaves the
+    /// capture as it was, so `record` may go on.
     ///
     /// cudarc's calls are recorded if they go to the passed device's [`stream`](Self::stream), which
     /// is not this one's. If `record` gives one a buffer on any other stream, the capture fails.

@@ -12,6 +12,8 @@ use crate::table::{KernelTable, Selector, Variant};
 pub(crate) struct Selection {
     /// Never empty.
     pub(crate) candidates: &'static [Variant],
+    /// The same before any was pinned, or left out by a requirement.
+    pub(crate) group: &'static [Variant],
     /// A hash of the attribute's `key`, if it has one.
     pub(crate) key: Option<u64>,
 }
@@ -31,7 +33,8 @@ impl Selection {
             let size = size(&inputs).map_err(refused)?;
             group = group * selector.values.len() + selector.choose(table.name, size)?;
         }
-        let mut candidates = &table.variants[table.groups[group]..table.groups[group + 1]];
+        let group = &table.variants[table.groups[group]..table.groups[group + 1]];
+        let mut candidates = group;
         if let Some(filter) = entry.filter {
             candidates = passing(candidates, filter, &inputs)
                 .ok_or_else(|| none_passes(candidates, entry.check_constants, inputs))?;
@@ -40,7 +43,7 @@ impl Selection {
             (entry.check_constants)(&inputs).map_err(refused)?;
         }
         let key = entry.key.map(|key| key(&inputs)).transpose().map_err(refused)?;
-        Ok(Self { candidates, key })
+        Ok(Self { candidates, group, key })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod choice;
 mod grid;
+mod nearest;
 mod progress;
 mod report;
 mod request;
@@ -110,7 +111,7 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
     }
 
     fn pin_where(mut self, matches: impl Fn(&Variant) -> bool, wanted: &dyn fmt::Debug) -> Self {
-        self.selection = self.selection.and_then(|Selection { candidates, key }| {
+        self.selection = self.selection.and_then(|Selection { candidates, group, key }| {
             let Some(pinned) = candidates.iter().find(|candidate| matches(candidate)) else {
                 fail!(
                     NoVariant,
@@ -118,7 +119,7 @@ impl<'a, K: Kernel, const N: usize> Launch<'a, K, N> {
                     candidates[0].left_out_lines()
                 );
             };
-            Ok(Selection { candidates: std::slice::from_ref(pinned), key })
+            Ok(Selection { candidates: std::slice::from_ref(pinned), group, key })
         });
         self
     }

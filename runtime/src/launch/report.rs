@@ -68,7 +68,10 @@ impl Request<'_> {
         let Some(chooser) = chooser else { return Ok(report) };
         let (card, first) = (chooser.card, self.first_choice(chooser)?);
         if self.is_tuned() {
-            report.tuning = self.known_tuning(chooser, first)?;
+            report.tuning = match self.device.settings.searches {
+                true => self.known_tuning(chooser, first)?,
+                false => self.nearest_tuning(chooser, first)?.cloned(),
+            };
         }
         let tuned = report.tuning.as_ref().and_then(|tuning| tuning.choice(chooser));
         let (variant, lowering) = tuned.unwrap_or(first);

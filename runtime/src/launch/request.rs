@@ -21,6 +21,8 @@ pub(super) struct Request<'a> {
     pub(super) entry: &'static Entry,
     /// Never empty.
     pub(super) candidates: &'static [Variant],
+    /// As [`Selection::group`].
+    pub(super) group: &'static [Variant],
     /// As [`Selection::key`].
     pub(super) declared_key: Option<u64>,
     pub(super) arguments: &'a [Argument<'a>],
@@ -32,7 +34,7 @@ impl<'a> Request<'a> {
         device: &'a Device,
         table: &'static KernelTable,
         entry: &'static Entry,
-        Selection { candidates, key: declared_key }: Selection,
+        Selection { candidates, group, key: declared_key }: Selection,
         arguments: &'a [Argument<'a>],
     ) -> Result<Self> {
         for (argument, name) in arguments.iter().zip(table.arguments) {
@@ -50,7 +52,7 @@ impl<'a> Request<'a> {
         let first = device.settings.first_candidate;
         let candidates = if first < candidates.len() { &candidates[first..] } else { candidates };
         let flags = Flags::of(table, arguments);
-        Ok(Self { device, table, entry, candidates, declared_key, arguments, flags })
+        Ok(Self { device, table, entry, candidates, group, declared_key, arguments, flags })
     }
 
     pub(super) fn launch(&self, grid_of: GridOf<'_>) -> Result<()> {

@@ -126,7 +126,8 @@ impl<'a> Request<'a> {
         Ok(Tuning { best, candidates, alternative: None, alternatives: Vec::new() })
     }
 
-    /// The result for these arguments, searched for if it is new. An empty grid gives none.
+    /// The result for these arguments, searched for if it is new and the device may. An empty grid
+    /// gives none.
     #[inline]
     pub(super) fn tuning(
         &self,
@@ -134,6 +135,9 @@ impl<'a> Request<'a> {
         first: Choice,
         grid_of: GridOf<'_>,
     ) -> Result<Option<&'a Tuning>> {
+        if !self.device.settings.searches {
+            return self.nearest_tuning(chooser, first);
+        }
         let key = self.key(chooser, first);
         match chooser.card.tunings.results.get(key) {
             Some(tuning) => Ok(Some(tuning)),
@@ -164,7 +168,8 @@ impl<'a> Request<'a> {
                 fail!(
                     Capture,
                     "`{kernel}` has not been tuned for these arguments, and a capture cannot tune; \
-                     warm it up with a launch or `tune` before the capture, or pin a config"
+                     warm it up with a launch or `tune` before the capture, pin a config, \
+                     or capture on `device.with_nearest_tuning()`"
                 );
             }
             let _alone = lock(&tunings.searching);
@@ -175,7 +180,9 @@ impl<'a> Request<'a> {
             }
             Ok(tuning)
         };
-        tunings.results.get_or_make(self.key(chooser, first), search).map(Some)
+        let tuning = tunings.results.get_or_make(self.key(chooser, first), search)?;
+        self.share_tuning(chooser, first, tuning)?;
+        Ok(Some(tuning))
     }
 
     /// The result for these arguments, if this process or the disk has one.
@@ -196,13 +203,13 @@ impl<'a> Request<'a> {
     }
 
     #[inline]
-    fn size_key(&self) -> u64 {
+    pub(super) fn size_key(&self) -> u64 {
         self.declared_key.unwrap_or_else(|| shape_buckets(self.arguments))
     }
 
     /// The lowering of the first candidate that fits stands for the layout of the arguments.
     #[inline]
-    fn key(&self, chooser: Chooser<'_>, (_, lowering): Choice) -> [u64; 6] {
+    pub(super) fn key(&self, chooser: Chooser<'_>, (_, lowering): Choice) -> [u64; 6] {
         let ([low, high], declared) = (self.flags.words(), self.size_key());
         let candidates = self.candidates.as_ptr().addr() as u64;
         [candidates, lowering.identity(), chooser.allowed as u64, low, high, declared]

@@ -27,6 +27,7 @@ pub(crate) use pinned::PinnedBlock;
 use spares::Spares;
 use tunings::Tunings;
 pub use tunings::{Alternative, Candidate, Outcome, Tuning};
+pub(crate) use tunings::{TunedSize, TunedSizes};
 
 use crate::cuda::{Gpu, Relaxed, Transfer, is_capturing, map_words};
 use crate::error::{Result, fail};

@@ -1,9 +1,10 @@
 //! What the tuner has found on one card.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::sync::OnceMap;
+use crate::sync::{OnceMap, lock};
 use crate::table::Variant;
 
 /// What the tuner found. It is displayed as a table.
@@ -68,19 +69,82 @@ pub enum Outcome {
     Abandoned(Duration),
     /// It cannot run, for this reason.
     Dropped(String),
-    /// There was no need: the device is the CPU, tuning is off, or there is no choice.
+    /// There was no need: the device is the CPU, tuning is off, there is no choice, or the result
+    /// is that of another size.
     NotTimed,
 }
 
 /// A card's results.
 pub(crate) struct Tunings {
     pub(crate) results: OnceMap<6, Tuning>,
+    pub(crate) sizes: OnceMap<4, TunedSizes>,
+    /// What a device that never tunes takes, by a result's key and then [`TunedSizes::changes`].
+    pub(crate) stand_ins: OnceMap<7, Option<Tuning>>,
     /// Held during a search, since two at once would time each other.
     pub(crate) searching: Mutex<()>,
 }
 
 impl Tunings {
     pub(crate) fn new() -> Self {
-        Self { results: OnceMap::new(), searching: Mutex::new(()) }
+        let (results, sizes, stand_ins) = (OnceMap::new(), OnceMap::new(), OnceMap::new());
+        Self { results, sizes, stand_ins, searching: Mutex::new(()) }
+    }
+}
+
+/// What won at one size.
+#[derive(Clone, PartialEq)]
+pub(crate) struct TunedSize {
+    /// Its position among the variants for those types and `at_least` and `exactly` choices.
+    pub(crate) best: usize,
+    pub(crate) alternative: Option<Alternative>,
+    /// A hash of the kind of lowering that the arguments allowed.
+    pub(crate) layout: u64,
+    /// A hash of the tuning key.
+    pub(crate) key: u64,
+    /// The base-2 logarithm of each axis of each argument, rounded up.
+    pub(crate) buckets: Vec<u64>,
+}
+
+/// The sizes at which some variants have been tuned, the latest first.
+#[derive(Default)]
+pub(crate) struct TunedSizes {
+    all: Mutex<Vec<TunedSize>>,
+    changes: AtomicU64,
+}
+
+impl TunedSizes {
+    /// A kernel's own `key` may take any number of values.
+    const MOST: usize = 1024;
+
+    pub(crate) fn all(&self) -> Vec<TunedSize> {
+        lock(&self.all).clone()
+    }
+
+    /// It grows whenever the list has changed.
+    #[inline]
+    pub(crate) fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Acquire)
+    }
+
+    /// Returns whether it is new.
+    pub(crate) fn add(&self, size: TunedSize) -> bool {
+        let mut all = lock(&self.all);
+        let is_new = !all.contains(&size);
+        if is_new {
+            all.insert(0, size);
+            all.truncate(Self::MOST);
+            self.changes.fetch_add(1, Ordering::Release);
+        }
+        is_new
+    }
+
+    pub(crate) fn add_older(&self, sizes: impl Iterator<Item = TunedSize>) {
+        let mut all = lock(&self.all);
+        for size in sizes {
+            if all.len() < Self::MOST && !all.contains(&size) {
+                all.push(size);
+            }
+        }
+        self.changes.fetch_add(1, Ordering::Release);
     }
 }

@@ -188,3 +188,10 @@ fn the_driver_gets_a_grid_in_parts_and_gives_a_fault_back() {
         "{log:?}"
     );
 }
+
+#[test]
+fn a_library_makes_errors_of_its_own() {
+    let error = Error::new(InvalidArgument, "`k` is 0; ask for one or more");
+    assert_eq!((error.kind(), error.location()), (InvalidArgument, None));
+    assert_eq!(error.to_string(), "`k` is 0; ask for one or more");
+}

@@ -13,6 +13,7 @@ mod launches;
 mod machine;
 mod memory;
 mod mock;
+mod nearest;
 mod on_demand;
 mod pinned;
 mod process;

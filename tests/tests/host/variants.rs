@@ -145,3 +145,16 @@ fn a_lowering_compiles_without_a_gpu() -> Result<(), Error> {
     refused(lowering.compile(990, &[]), NoNvrtc, &["sm_990", "newer"]);
     Ok(())
 }
+
+#[tile_kernel]
+fn square_in_f32(x: &mut Tensor<f32, 2>) {
+    let place = x.tile([0, 0], [16, 16]);
+    place.store(dot(place.load(), place.load()));
+}
+
+#[test]
+fn a_lowering_lists_its_remarks_with_no_device() {
+    let remarks = square_in_f32::VARIANTS[0].lowerings()[0].remarks();
+    assert!(remarks.concat().contains("does not use tensor cores"), "{remarks:?}");
+    assert!(crate::kernels::add::VARIANTS[0].lowerings()[0].remarks().is_empty());
+}

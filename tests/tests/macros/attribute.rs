@@ -1,7 +1,7 @@
 //! Constants in a kernel's attribute, and configs that fit no GPU.
 
 use tile_kernel::prelude::*;
-use tile_kernel::{Error, Variant};
+use tile_kernel::{Error, ModelFloat, Variant};
 
 mod sizes {
     #[tile_kernel::tile_const]
@@ -78,5 +78,57 @@ fn a_combination_that_fits_no_gpu_is_listed_with_the_reason() -> Result<(), Erro
         assert!(text.contains("ROWS = 16, COLS = 4096, warps = 32: "), "{text}");
         assert!(text.contains("256 KiB"), "{text}");
     }
+    Ok(())
+}
+
+#[tile_kernel(
+    T = [f32, f16, bf16],
+    D = exactly(x.len(), [2, 4]),
+    configs = [
+        (T = [f16, bf16], D = [4], BM = 128),
+        (T = [f32], BM = 16),
+        (D = [2], BM = 16),
+        (BM = 32),
+    ],
+)]
+fn rows<T: Float, const D: usize, const BM: usize>(x: &mut [T]) {
+    x[0] = (BM + D).cast::<T>();
+}
+
+#[test]
+fn a_row_with_lists_is_only_for_those_types_and_sizes() -> Result<(), Error> {
+    fn check<T: ModelFloat>(len: usize, expected: &[usize]) -> Result<(), Error> {
+        let device = Device::cpu();
+        let mut x = device.zeros::<T>(len)?;
+        let candidates = rows(&mut x).candidates()?.iter();
+        assert_eq!(candidates.flat_map(|each| each.constant("BM")).collect::<Vec<_>>(), expected);
+        rows(&mut x).launch_with(&device, |_| (1,))?;
+        assert_eq!(x.to_vec()?[0].cast::<usize>(), expected[0] + len);
+        Ok(())
+    }
+    assert_eq!(rows::VARIANTS.len(), 12);
+    check::<f32>(2, &[16, 32])?;
+    check::<f32>(4, &[16, 32])?;
+    check::<f16>(2, &[16, 32])?;
+    check::<f16>(4, &[128, 32])?;
+    check::<bf16>(4, &[128, 32])
+}
+
+#[deny(unused_variables)]
+mod used_only_in_the_attribute {
+    use tile_kernel::prelude::*;
+
+    #[tile_kernel(grid = (programs,), requires = limit > 0)]
+    pub fn mark(out: &mut [u32], programs: usize, limit: u32) {
+        out[program_id(0)] = 1;
+    }
+}
+
+#[test]
+fn an_argument_that_only_the_attribute_uses_gives_no_warning() -> Result<(), Error> {
+    let device = Device::cpu();
+    let mut out = device.zeros(3)?;
+    used_only_in_the_attribute::mark(&mut out, 2, 1).run(&device)?;
+    assert_eq!(out.to_vec()?, [1, 1, 0]);
     Ok(())
 }
