@@ -41,6 +41,7 @@ fn main() -> Outcome {
     println!("{device}; medians");
     first_results()?;
     warm_launches(&device)?;
+    new_sizes(&device)?;
     graphs(&device)?;
     small_copies(&device)?;
     large_copies(&device)?;
@@ -94,6 +95,19 @@ fn warm_launches(device: &Device) -> Outcome {
         Ok([launch_untuned, launch_tuned][which](device, &x, &mut out)?)
     })?;
     println!("warm launch: {untuned:.2} µs untuned, {tuned:.2} µs tuned");
+    Ok(())
+}
+
+/// The first launch at sizes that have not been tuned, on a device that takes the nearest result.
+fn new_sizes(device: &Device) -> Outcome {
+    let (serving, mut times) = (device.with_nearest_tuning(), Vec::new());
+    for len in (1..=9).map(|doublings| LEN << doublings) {
+        let (x, mut out) = (device.zeros(len)?, device.zeros(len)?);
+        let started = Instant::now();
+        tuned(&x, &x, &mut out).launch_with(&serving, |meta| (len.div_ceil(meta.BLOCK),))?;
+        times.push(started.elapsed().as_secs_f64() * 1e6);
+    }
+    println!("first launch at a new size, with the nearest result: {:.0} µs", median(times));
     Ok(())
 }
 
