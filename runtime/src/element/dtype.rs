@@ -108,34 +108,3 @@ impl FromStr for DType {
         }
     }
 }
-
-/// Evaluates an expression with a type alias for the listed type that a [`DType`] names.
-///
-/// The expression is compiled once for each type. The result is `Ok` of its value, or an
-/// [`Error`] if the type is not listed. A `?` inside it leaves the enclosing function.
-///
-/// ```
-/// use tile_kernel::{DType, Error, ModelFloat, prelude::*, with_dtype};
-///
-/// fn first<T: ModelFloat>(device: &Device, bytes: &[u8]) -> Result<f32, Error> {
-///     Ok(device.upload_bytes::<T>(bytes)?.to_vec()?[0].cast())
-/// }
-///
-/// let (device, dtype): (_, DType) = (Device::auto()?, "bfloat16".parse()?);
-/// let value = with_dtype!(dtype, T = [f32, f16, bf16] => first::<T>(&device, &[0x80, 0x3f])?)?;
-/// assert_eq!(value, 1.0);
-/// # Ok::<(), Error>(())
-/// ```
-#[macro_export]
-macro_rules! with_dtype {
-    ($dtype:expr, $alias:ident = [$($type:ty),+ $(,)?] => $body:expr $(,)?) => {{
-        let dtype: $crate::DType = $dtype;
-        $(if dtype == $crate::DType::of::<$type>() {
-            type $alias = $type;
-            let value = $body;
-            ::core::result::Result::Ok(value)
-        } else)+ {
-            ::core::result::Result::Err(dtype.unlisted(&[$($crate::DType::of::<$type>()),+]))
-        }
-    }};
-}
