@@ -4,12 +4,14 @@ mod gguf;
 mod grouped;
 mod kernels;
 mod layout;
+mod rounding;
 mod unpack;
 
 pub use gguf::GgufType;
 pub use grouped::{Int4Layout, Int4Weights};
 use kernels::{pick_columns, quantised_product, write_weights};
 use layout::{BLOCK, Block, words_of};
+pub use rounding::Quantisation;
 use tile_kernel::{Buffer, Device, Error, ModelFloat, Variant, View, ViewMut};
 
 use crate::check::{require, shapes};

@@ -5,6 +5,7 @@ mod normalise;
 mod norms;
 #[cfg(feature = "backward")]
 mod norms_backward;
+mod paged;
 mod rope;
 mod softmax;
 #[cfg(feature = "backward")]
@@ -13,6 +14,7 @@ mod swiglu;
 
 pub use embedding::embedding;
 pub use norms::{add_layer_norm, add_rms_norm, layer_norm, rms_norm};
+pub use paged::{HeadNorms, PagedCache, advance_lengths, rope_and_cache};
 pub use rope::{Rotary, rope};
 pub use softmax::softmax;
 pub use swiglu::swiglu;
@@ -28,6 +30,8 @@ pub use {
 pub(crate) const KERNELS: &[&[Variant]] = &[
     embedding::pick_rows::VARIANTS,
     norms::norm::VARIANTS,
+    paged::lengthen::VARIANTS,
+    paged::rotate_and_store::VARIANTS,
     rope::rotate_halves::VARIANTS,
     rope::rotate_neighbours::VARIANTS,
     softmax::softmax_rows::VARIANTS,

@@ -6,7 +6,7 @@ use tile_kernel::{Error, IntoView, ModelFloat, View, ViewMut};
 use crate::check::{require, shapes};
 
 #[tile_const]
-const MAX_PAIRS: usize = 128;
+pub(super) const MAX_PAIRS: usize = 128;
 
 /// The angles of a rotary position embedding.
 #[derive(Clone, Copy, Debug)]

@@ -5,10 +5,14 @@ mod attention;
 mod compilation;
 #[cfg(feature = "convolution")]
 mod convolution;
+#[cfg(feature = "rows")]
+mod paged;
 #[cfg(feature = "products")]
 mod products;
 #[cfg(feature = "quantised")]
 mod quantised;
+#[cfg(feature = "quantised")]
+mod rounding;
 #[cfg(all(feature = "rows", feature = "backward"))]
 mod rows;
 #[cfg(feature = "sampling")]
