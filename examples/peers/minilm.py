@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import BertModel  # type: ignore[import-not-found]
+from transformers import BertModel
 
 # Each precision's type, and the cosine with the f32 embeddings that it must reach.
 PRECISIONS = {"F32": (torch.float32, 0.9999), "F16": (torch.float16, 0.999)}

@@ -1,11 +1,9 @@
 //! Reads a model's JSON files, and refuses one that the encoder would compute wrongly.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
+use tile_kernel_pretrained::Files;
 
 use crate::Config;
 
@@ -38,22 +36,17 @@ struct TokenizerSettings {
 }
 
 impl Description {
-    pub fn read(folder: &Path) -> Result<Self> {
-        check_architecture(&parse(folder, "config.json")?)?;
-        let normalise = ends_by_normalising(&parse::<Vec<_>>(folder, "modules.json")?)?;
-        check_pooling(&parse(folder, "1_Pooling/config.json")?)?;
-        let config = Config { normalise, ..parse(folder, "config.json")? };
-        let text: TextSettings = parse(folder, "sentence_bert_config.json")?;
-        let tokenizer: TokenizerSettings = parse(folder, "tokenizer_config.json")?;
+    pub fn read(files: &Files) -> Result<Self> {
+        check_architecture(&files.json("config.json")?)?;
+        let normalise = ends_by_normalising(&files.json::<Vec<_>>("modules.json")?)?;
+        check_pooling(&files.json("1_Pooling/config.json")?)?;
+        let config = Config { normalise, ..files.json("config.json")? };
+        let text: TextSettings = files.json("sentence_bert_config.json")?;
+        let tokenizer: TokenizerSettings = files.json("tokenizer_config.json")?;
         let limit = text.max_seq_length.or(tokenizer.model_max_length.map(|limit| limit as usize));
         let max_tokens = limit.unwrap_or(usize::MAX).min(config.max_position_embeddings);
         Ok(Self { config, max_tokens, lower_case: text.do_lower_case })
     }
-}
-
-fn parse<T: DeserializeOwned>(folder: &Path, file: &str) -> Result<T> {
-    serde_json::from_slice(&super::read(folder, file)?)
-        .with_context(|| format!("{file} is malformed; download or save the model again"))
 }
 
 /// A setting that is left out has the supported value.

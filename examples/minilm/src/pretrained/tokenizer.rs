@@ -10,7 +10,7 @@ pub struct Tokenizer {
 }
 
 impl Tokenizer {
-    pub(super) fn new(json: &[u8], max_tokens: usize, lower_case: bool) -> Result<Self> {
+    pub(super) fn new(json: &str, max_tokens: usize, lower_case: bool) -> Result<Self> {
         let mut pieces = tokenizers::Tokenizer::from_bytes(json)
             .map_err(Error::from_boxed)
             .context("tokenizer.json is malformed; download or save the model again")?;

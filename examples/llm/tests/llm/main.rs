@@ -1,0 +1,7 @@
+//! The engine against transformers, and the program as its users meet it.
+
+mod batching;
+mod program;
+mod reference;
+mod smollm2;
+mod tiny;
