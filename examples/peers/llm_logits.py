@@ -1,8 +1,8 @@
 """Compares the logits of examples/llm with transformers', on seeded models of the real shapes.
 
 Both compute in bf16. Each is measured against transformers in f32, and our error may be at most
-half as large again as theirs. The logits are those after a prompt, and after three decoding steps,
-for a batch of prompts and for one alone.
+half as large again as theirs. The logits are those after each prompt, and after three decoding
+steps of the whole batch and of one prompt alone.
 """
 
 import argparse
@@ -101,7 +101,7 @@ def main() -> None:
     models = {name: build(name) for name in options.models}
     vocabulary = min(model.config.vocab_size for model in models.values())
     prompts = [torch.randint(vocabulary, (length,)).tolist() for length in LENGTHS]
-    batches = [(prompts, 1), (prompts, 4), (prompts[:1], 4)]
+    batches = [*(([prompt], 1) for prompt in prompts), (prompts, 4), (prompts[:1], 4)]
     questions = [{"prompts": batch, "tokens": tokens} for batch, tokens in batches]
     # Most of the time goes on saving and on compiling, so the models take it together.
     with ThreadPoolExecutor() as pool:

@@ -1,6 +1,6 @@
 //! Gives a model's logits to `llm_logits.py`, which compares them with transformers'.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use tile_kernel::{Device, ModelFloat, bf16, f16, with_dtype};
 use tile_kernel_llm::{Config, Engine, Generation, Limits, Model, Request, stored_dtype};
@@ -30,6 +30,10 @@ pub fn run(device: &Device, model: &str, questions: &[Question]) -> Result<Vec<R
 }
 
 fn reply<T: ModelFloat>(model: &Model<T>, config: &Config, question: &Question) -> Result<Reply> {
+    ensure!(
+        question.tokens > 1 || question.prompts.len() == 1,
+        "answers of one token take turns in one row, which loses their logits; ask for each alone"
+    );
     let request = |prompt: &Vec<u32>| Request {
         prompt: prompt.clone(),
         max_tokens: question.tokens,
