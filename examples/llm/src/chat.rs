@@ -54,11 +54,11 @@ impl Chat {
             system.into_iter().chain([context! { role => "user", content => message }]),
         );
         let special_tokens = minijinja::Value::from_serialize(&self.special_tokens);
+        let variables = context! {
+            messages, add_generation_prompt => true, tools => (), documents => (), ..special_tokens
+        };
         let text = jinja()
-            .render_str(
-                template,
-                context! { messages, add_generation_prompt => true, ..special_tokens },
-            )
+            .render_str(template, variables)
             .with_context(|| format!("the model's chat template fails; {REMEDY}"))?;
         // The template has written the markers.
         self.encode(&text, false)

@@ -1,6 +1,6 @@
 //! Reads config.json, and refuses a model that would be computed wrongly.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tile_kernel_pretrained::Files;
@@ -60,7 +60,8 @@ impl Config {
     pub fn read(files: &Files) -> Result<Self> {
         let settings: Value = files.json("config.json")?;
         let is_qwen3 = check_architecture(&settings)?;
-        let saved = Saved::deserialize(&settings).context(MALFORMED)?;
+        // Read from the text again, so that an error has its line.
+        let saved: Saved = files.json("config.json")?;
         let (width, heads) = (saved.hidden_size, saved.num_attention_heads);
         let usual_head_width = if is_qwen3 { 128 } else { width / heads.max(1) };
         let config = Self {
