@@ -56,13 +56,11 @@ macro_rules! elements {
                         // SAFETY: both types are the same plain bits, and the borrow is the vector's.
                         let values = unsafe { &*(values.as_slice() as *const [_] as *const [$type]) };
                         View::with_slice(values, |view| then(Memory::$dtype(Flat::Shared(view))))
-                            .map_err(Error::wrap)?
                     }
                     Self::CpuMut(CpuStorage::$dtype(values)) => {
                         // SAFETY: as above.
                         let values = unsafe { &mut *(values.as_mut_slice() as *mut [_] as *mut [$type]) };
                         ViewMut::with_slice(values, |view| then(Memory::$dtype(Flat::Exclusive(view))))
-                            .map_err(Error::wrap)?
                     }
                     #[cfg(feature = "cuda")]
                     Self::Cuda(CudaStorage { slice: CudaStorageSlice::$dtype(slice), .. }) => {

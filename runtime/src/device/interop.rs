@@ -85,11 +85,9 @@ impl<'a, T: Element> ViewMut<'a, T> {
 impl<T: Element> View<'_, T> {
     /// Lends a slice of the host's to the CPU device, with no copy, while `work` runs.
     ///
-    /// A graph that has recorded the view must be dropped before `work` returns. If it is not, the
-    /// process aborts, since a replay could reach freed memory.
-    pub fn with_slice<R>(slice: &[T], work: impl FnOnce(View<'_, T>) -> R) -> Result<R> {
-        let loan = Loan::new(slice.as_ptr(), slice.len())?;
-        Ok(work(loan.view()))
+    /// A graph refuses to record it, since a replay could reach freed memory.
+    pub fn with_slice<R>(slice: &[T], work: impl FnOnce(View<'_, T>) -> R) -> R {
+        work(Loan { data: slice.as_ptr(), len: slice.len() }.view())
     }
 }
 
@@ -102,46 +100,33 @@ impl<T: Element> ViewMut<'_, T> {
     /// let (from, mut to) = ([1, 2], [0; 3]);
     /// View::with_slice(&from, |from| {
     ///     ViewMut::with_slice(&mut to, |to| Device::cpu().copy(from, to.slice(1..)?))
-    /// })???;
+    /// })?;
     /// assert_eq!(to, [0, 1, 2]);
     /// # Ok::<(), tile_kernel::Error>(())
     /// ```
-    pub fn with_slice<R>(slice: &mut [T], work: impl FnOnce(ViewMut<'_, T>) -> R) -> Result<R> {
-        let loan = Loan::new(slice.as_mut_ptr(), slice.len())?;
-        Ok(work(ViewMut(loan.view())))
+    pub fn with_slice<R>(slice: &mut [T], work: impl FnOnce(ViewMut<'_, T>) -> R) -> R {
+        work(ViewMut(Loan { data: slice.as_mut_ptr(), len: slice.len() }.view()))
     }
 }
 
-/// A borrowed slice of the host's. The CPU's work ends before its call returns, so only a graph
-/// could use the slice later.
+/// A borrowed slice of the host's.
 struct Loan<T> {
     data: *const T,
     len: usize,
-    /// An empty block that owns the views, so that a graph which records one holds this too.
-    token: Arc<Allocation>,
 }
 
 impl<T: Element> Loan<T> {
-    fn new(data: *const T, len: usize) -> Result<Self> {
-        Ok(Self { data, len, token: Allocation::new(&Arc::new(Queue::Cpu), 0)? })
-    }
-
     fn view(&self) -> View<'_, T> {
-        View::flat(self.data.expose_provenance() as u64, self.len, Owner::Buffer(&self.token))
+        View::flat(self.data.expose_provenance() as u64, self.len, Owner::Host)
     }
 }
 
 impl<T> Drop for Loan<T> {
     fn drop(&mut self) {
-        if Arc::get_mut(&mut self.token).is_none() {
-            // Unwinding would end the borrow just as returning does.
-            eprintln!("a graph outlives a host slice that it recorded; record a `Buffer` instead");
-            std::process::abort();
-        }
         // The host reuses these addresses unseen, so no fault may leave them spoiled.
         let (start, bytes) = (self.data.addr() as u64, self.len * size_of::<T>());
-        let memory = Owner::Buffer(&self.token).use_of(start, bytes, Access::Overwrite);
-        self.token.queue.ledger().note([memory].into_iter());
+        let memory = Owner::Host.use_of(start, bytes, Access::Overwrite);
+        Queue::Cpu.ledger().note([memory].into_iter());
     }
 }
 
@@ -269,26 +254,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_graph_may_use_a_slice_while_it_is_lent() -> Result<()> {
+    fn a_graph_refuses_a_lent_slice() {
         let mut values = [1, 2];
-        ViewMut::with_slice(&mut values, |view| {
-            Device::cpu().capture(|device| device.clear(view.slice(1..)?))?.launch()
-        })??;
-        assert_eq!(values, [1, 0]);
-        Ok(())
-    }
-
-    #[test]
-    fn a_graph_that_outlives_a_slice_ends_the_process() {
-        const CHILD: &str = "TILE_KERNEL_TEST_CHILD";
-        if std::env::var_os(CHILD).is_some() {
-            let record = |view: ViewMut<'_, i32>| Device::cpu().capture(|cpu| cpu.clear(view));
-            return drop(ViewMut::with_slice(&mut [1], record));
-        }
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        child.args(["a_graph_that_outlives_a_slice", "--nocapture"]).env(CHILD, "");
-        let output = child.current_dir(std::env::temp_dir()).output().unwrap();
-        assert!(!output.status.success());
-        assert!(String::from_utf8_lossy(&output.stderr).contains("a graph outlives a host slice"));
+        let record = |view: ViewMut<'_, i32>| Device::cpu().capture(|cpu| cpu.clear(view));
+        let error = ViewMut::with_slice(&mut values, record).unwrap_err();
+        assert!(error.to_string().contains("cannot keep a host slice alive"), "{error}");
+        assert_eq!(values, [1, 2]);
     }
 }

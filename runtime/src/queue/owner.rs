@@ -14,6 +14,8 @@ pub(crate) enum Owner<'a> {
     Buffer(&'a Arc<Allocation>),
     /// Memory behind a raw pointer, whose uses are ordered on this queue.
     Foreign(&'a Arc<Queue>),
+    /// A borrowed slice of the host's, which the CPU device uses before its call returns.
+    Host,
     /// A cudarc slice, whose stream has waited for its earlier uses. cudarc expects the event to
     /// be recorded after this one.
     Cudarc {
@@ -26,7 +28,7 @@ impl<'a> Owner<'a> {
     /// The stream on which its uses are ordered, if it is on a GPU.
     pub(crate) fn home(self) -> Option<&'a Arc<CudaStream>> {
         match self {
-            Self::Nobody => None,
+            Self::Nobody | Self::Host => None,
             Self::Buffer(allocation) => allocation.queue.stream(),
             Self::Foreign(queue) => queue.stream(),
             Self::Cudarc { stream, .. } => Some(stream),
@@ -42,6 +44,7 @@ impl<'a> Owner<'a> {
                 "a graph cannot keep a cudarc slice alive; use a `Buffer`, \
                  or promise to keep it yourself with `View::from_raw`"
             ),
+            Self::Host => fail!(Capture, "a graph cannot keep a host slice alive; use a `Buffer`"),
             Self::Nobody | Self::Foreign(_) => Ok(None),
         }
     }
@@ -72,7 +75,7 @@ impl<'a> Owner<'a> {
             Self::Buffer(allocation) => {
                 Arc::ptr_eq(&allocation.queue, queue) && !(writes && allocation.is_visited())
             }
-            Self::Foreign(_) | Self::Cudarc { .. } => false,
+            Self::Foreign(_) | Self::Host | Self::Cudarc { .. } => false,
         }
     }
 
@@ -82,6 +85,7 @@ impl<'a> Owner<'a> {
             Self::Nobody => return None,
             Self::Buffer(allocation) => &allocation.queue,
             Self::Foreign(home) => home,
+            Self::Host => &Queue::Cpu,
             Self::Cudarc { stream, .. } => {
                 let context = stream.context();
                 let same = queue.stream().is_some_and(|own| own.context() == context);
