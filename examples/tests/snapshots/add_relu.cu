@@ -5,6 +5,7 @@ extern "C" __global__ void __launch_bounds__(256) add_relu_kernel(
     const tk::Slice<const f32> y_a1,
     const tk::Slice<f32> out_a2) {
   const i32 tid = tk::thread_id() & 255;
+  tk::follow_earlier_launch();
 #line 14 "ops/src/kernels/add_relu.rs"
   const u64 start_5 = u64(tk::block_id<0>()) * 1024ull;
 #line 15

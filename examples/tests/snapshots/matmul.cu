@@ -29,13 +29,14 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
       tk::named_arrive(4, 160);
     }
     tk::shrink_registers<40>();
+    tk::follow_earlier_launch();
     if (warp == 4 && tk::elect()) {
       TK_ROLLED while (programs.take<false>(launch)) {
 #line 37 "ops/src/bodies/product.rs"
         const bool v10 = ((a_a0.dim[0] == out_a2.dim[0]) && (a_a0.dim[1] == b_a1.dim[0])) && (b_a1.dim[1] == out_a2.dim[1]);
 #line 36
         if (TK_RARELY(!v10)) { tk::report(launch, 1); goto leave_loading; }
-#line 9 "ops/src/kernels/tile_order.rs"
+#line 9 "ops/src/bodies/tile_order.rs"
         const u64 down_14 = tk::div_ceil(out_a2.dim[0], 128ull);
         const u64 across_18 = tk::div_ceil(out_a2.dim[1], 128ull);
 #line 24
@@ -77,12 +78,13 @@ extern "C" __global__ void __launch_bounds__(256, 2) matmul_kernel(
   } else {
     tk::unaligned_barrier(4, 160);
     tk::grow_registers<216>();
+    tk::follow_earlier_launch();
     TK_EACH_PROGRAM(programs.next()) {
 #line 37
       const bool v10 = ((a_a0.dim[0] == out_a2.dim[0]) && (a_a0.dim[1] == b_a1.dim[0])) && (b_a1.dim[1] == out_a2.dim[1]);
 #line 36
       if (TK_RARELY(!v10)) { tk::report(launch, 6); tk::wgmma_wait<0>(); tk::wait_for_staging<0>(); return; }
-#line 9 "ops/src/kernels/tile_order.rs"
+#line 9 "ops/src/bodies/tile_order.rs"
       const u64 down_14 = tk::div_ceil(out_a2.dim[0], 128ull);
       const u64 across_18 = tk::div_ceil(out_a2.dim[1], 128ull);
 #line 24

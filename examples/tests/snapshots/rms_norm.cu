@@ -6,6 +6,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
     const tk::Tensor<bf16, 2> out_a2,
     const f32 epsilon_a3) {
   const i32 tid = tk::thread_id() & 127;
+  tk::follow_earlier_launch();
 #line 21 "ops/src/kernels/rms_norm.rs"
   const bool v7 = u64(tk::block_id<0>()) < x_a0.dim[0];
   if (TK_RARELY(!v7)) { tk::report(launch, 1); return; }
@@ -18,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
   }
   f32 v_16[32];
   TK_UNROLL for (i32 i = 0; i < 32; i++) v_16[i] = tk::cast<f32>(v15[i]);
-#line 8 "ops/src/kernels/mean_square.rs"
+#line 8 "ops/src/bodies/mean_square.rs"
   f32 v17[32];
   TK_UNROLL for (i32 i = 0; i < 32; i++) v17[i] = v_16[i] * v_16[i];
   f32 v21;
@@ -42,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
   const f32 v23 = tk::recip(tk::cast<f32>(x_a0.dim[1]));
 #line 22 "ops/src/kernels/rms_norm.rs"
   const f32 square_25 = (v21 * v23) + epsilon_a3;
-#line 17 "ops/src/kernels/mean_square.rs"
+#line 17 "ops/src/bodies/mean_square.rs"
   const bool v42 = square_25 < 7.888609e-31f;
   f32 unit_51;
   if (v42) {
@@ -66,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(128) rms_norm_kernel(
 #line 25
     f32 v_56[32];
     TK_UNROLL for (i32 i = 0; i < 32; i++) v_56[i] = v_16[i] * unit_51;
-#line 8 "ops/src/kernels/mean_square.rs"
+#line 8 "ops/src/bodies/mean_square.rs"
     f32 v57[32];
     TK_UNROLL for (i32 i = 0; i < 32; i++) v57[i] = v_56[i] * v_56[i];
     f32 v61;

@@ -4,6 +4,7 @@ extern "C" __global__ void __launch_bounds__(128) transpose_kernel(
     const tk::Tensor<const f32, 2> x_a0,
     const tk::Tensor<f32, 2> out_a1) {
   const i32 tid = tk::thread_id() & 127;
+  tk::follow_earlier_launch();
 #line 17 "ops/src/kernels/transpose.rs"
   const u64 row_6 = u64(tk::block_id<0>()) * 64ull;
   const u64 col_9 = u64(tk::block_id<1>() + launch.first[0]) * 64ull;

@@ -35,6 +35,13 @@ TK_FN i32 warp_any(i32 vote) { return __any_sync(~0u, vote); }
 TK_FN u32 shuffle_word(u32 word, i32 lane) { return __shfl_sync(~0u, word, lane); }
 TK_FN u32 shuffle_word_xor(u32 word, i32 mask) { return __shfl_xor_sync(~0u, word, mask); }
 
+// From sm_90 a launch may start before the writes of the one before it are seen. This waits for them, and
+// no thread touches global memory, or ends, before it. The next launch is released only as the blocks end:
+// released sooner, its blocks crowd the multiprocessors that come free first, which costs more than it saves.
+TK_FN void follow_earlier_launch() {
+  if constexpr (__CUDA_ARCH__ >= 900) asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
 // ---- Faults.
 
 // The atomic keeps this behind a branch: ptxas would predicate plain stores into the hot path.
@@ -78,10 +85,11 @@ template <Eviction EVICT> TK_FN u64 cache_policy() {
     asm volatile(TK_IF("%2") "@p " op ".u%4 %0, [%1]" hint("%3") "; }"                            \
                  : "+r"(to[0]) : "l"(from), "r"((u32)on), "l"(policy), "n"(8 * BYTES))
 
-// READ_ONLY promises that nothing writes the memory during the launch.
+// READ_ONLY promises that this launch does not write the memory. Where the one before it still may,
+// that is too little for `.nc`, which ptxas moves across `follow_earlier_launch`.
 template <int BYTES, bool READ_ONLY, Eviction EVICT> TK_FN void load_global(u32* to, const void* from, bool on) {
   const u64 policy = cache_policy<EVICT>();
-  if constexpr (READ_ONLY && EVICT == evict_normal) { TK_LOAD("ld.global.nc", TK_PLAIN); }
+  if constexpr (READ_ONLY && EVICT == evict_normal && __CUDA_ARCH__ < 900) { TK_LOAD("ld.global.nc", TK_PLAIN); }
   else if constexpr (EVICT == evict_normal) { TK_LOAD("ld.global", TK_PLAIN); }
   else if constexpr (EVICT == evict_first) { TK_LOAD("ld.global.L1::evict_first.L2::cache_hint", TK_HINTED); }
   else { TK_LOAD("ld.global.L1::evict_last.L2::cache_hint", TK_HINTED); }
@@ -179,6 +187,8 @@ TK_FN f64 float_maximum(f64 a, f64 b) { return a != a ? a : b != b ? b : float_m
 
 // `x & mask | bits`, of which ptxas makes two instructions if both are constants.
 TK_FN u32 and_or(u32 x, u32 mask, u32 bits) { u32 y; asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(y) : "r"(x), "r"(mask), "r"(bits)); return y; }
+// The same for `x & mask | y & ~mask`.
+TK_FN u32 merge_bits(u32 x, u32 y, u32 mask) { u32 z; asm("lop3.b32 %0, %1, %2, %3, 0xe4;" : "=r"(z) : "r"(x), "r"(y), "r"(mask)); return z; }
 
 // The low word of `high` and `low` together, shifted right by `bits` modulo 32.
 TK_FN u32 funnel_right(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUevent, CUfunction, CUresult};
 use cudarc::driver::{CudaContext, CudaEvent, DriverError};
 use libloading::Library;
 
-use super::cluster::LaunchConfig;
+use super::launch_config::LaunchConfig;
 use super::{EncodedMap, library};
 use crate::error::{Error, ErrorKind, Result, fail};
 
@@ -32,7 +32,7 @@ pub(super) type MapEncoder = unsafe extern "C" fn(
 ) -> CUresult;
 
 /// `cuLaunchKernelEx`.
-pub(super) type ClusterLauncher = unsafe extern "C" fn(
+pub(super) type Launcher = unsafe extern "C" fn(
     *const LaunchConfig,
     CUfunction,
     *mut *mut c_void,
@@ -62,7 +62,7 @@ struct Driver {
 /// cudarc lacks these when it is built beside a CUDA 11 toolkit.
 pub(super) struct HopperCalls {
     pub(super) encode_map: MapEncoder,
-    pub(super) launch_clusters: ClusterLauncher,
+    pub(super) launch: Launcher,
 }
 
 fn driver() -> Result<&'static Driver> {
@@ -91,9 +91,7 @@ fn load() -> Result<Driver> {
         let query_capture = *library.get("cuStreamGetCaptureInfo_v2").map_err(incomplete)?;
         let hopper = match (library.get("cuTensorMapEncodeTiled"), library.get("cuLaunchKernelEx"))
         {
-            (Ok(encode), Ok(launch)) => {
-                Some(HopperCalls { encode_map: *encode, launch_clusters: *launch })
-            }
+            (Ok(encode), Ok(launch)) => Some(HopperCalls { encode_map: *encode, launch: *launch }),
             _ => None,
         };
         Ok(Driver { version, elapsed, query_capture, hopper, _library: library })

@@ -6,9 +6,10 @@ use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, DriverError};
 use tile_kernel_compiler::Lowering;
 
-use super::cluster::LaunchConfig;
 use super::driver::{self, bind};
+use super::launch_config::LaunchConfig;
 use super::{Gpu, Relaxed};
+use crate::environment;
 use crate::error::{Result, fail};
 
 /// What a block may have without asking.
@@ -16,7 +17,11 @@ const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 
 /// A kernel in a module that is never unloaded, so that no launch or graph can outlive it.
 #[derive(Clone, Copy)]
-pub(crate) struct Function(sys::CUfunction);
+pub(crate) struct Function {
+    handle: sys::CUfunction,
+    /// Whether its blocks may start, and wait, while the stream's last kernel ends.
+    overlaps: bool,
+}
 
 // SAFETY: the driver lets any thread use a function whose context is current.
 unsafe impl Send for Function {}
@@ -29,7 +34,11 @@ impl Function {
         lowering: &Lowering,
         image: &[u8],
         nvrtc: driver::Version,
+        arch: u32,
     ) -> Result<Self> {
+        // A graph can record such a launch from CUDA 12.3.
+        let can_overlap = arch >= 90 && driver::version()? >= (12, 3);
+        let overlaps = environment::switch("TILE_KERNEL_OVERLAP")?.unwrap_or(true) && can_overlap;
         bind(context)?;
         let _relaxed = Relaxed::begin();
         let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
@@ -59,9 +68,11 @@ impl Function {
             unsafe { sys::cuFuncSetAttribute(function, attribute, lowering.shared_bytes as i32) }
                 .result()?;
         }
-        Ok(Self(function))
+        Ok(Self { handle: function, overlaps })
     }
 
+    /// Launches it, `in_pairs` as clusters of two blocks.
+    ///
     /// # Safety
     /// `gpu` must be of the context that loaded this, from `lowering`. The parameters must be the
     /// kernel's, and their memory must stay allocated until it has run.
@@ -71,34 +82,23 @@ impl Function {
         gpu: &Gpu,
         lowering: &Lowering,
         [x, y, z]: [u32; 3],
+        in_pairs: bool,
         parameters: &[*mut c_void],
     ) -> Result<()> {
         let (threads, shared, stream) = (lowering.threads, lowering.shared_bytes, gpu.handle()?);
         let (parameters, extra) = (parameters.as_ptr().cast_mut(), std::ptr::null_mut());
-        // SAFETY: the caller's promise; the driver only reads the parameters.
+        let Self { handle, overlaps } = self;
+        let config = LaunchConfig::new([x, y, z], threads, shared, stream, in_pairs, overlaps);
+        // SAFETY: the caller's promise; the driver only reads the config and the parameters. Every
+        // kernel for sm_90 or later waits for the one before it.
         let code = unsafe {
-            sys::cuLaunchKernel(self.0, x, y, z, threads, 1, 1, shared, stream, parameters, extra)
-        };
-        Ok(code.result()?)
-    }
-
-    /// As [`launch`](Self::launch), in clusters of two blocks.
-    ///
-    /// # Safety
-    /// The same.
-    pub(crate) unsafe fn launch_in_pairs(
-        self,
-        gpu: &Gpu,
-        lowering: &Lowering,
-        blocks: [u32; 3],
-        parameters: &[*mut c_void],
-    ) -> Result<()> {
-        let config =
-            LaunchConfig::in_pairs(blocks, lowering.threads, lowering.shared_bytes, gpu.handle()?);
-        let launch = driver::hopper_calls()?.launch_clusters;
-        // SAFETY: the caller's promise; the driver only reads the config and the parameters.
-        let code = unsafe {
-            launch(&config, self.0, parameters.as_ptr().cast_mut(), std::ptr::null_mut())
+            if in_pairs || overlaps {
+                (driver::hopper_calls()?.launch)(&config, handle, parameters, extra)
+            } else {
+                sys::cuLaunchKernel(
+                    handle, x, y, z, threads, 1, 1, shared, stream, parameters, extra,
+                )
+            }
         };
         Ok(code.result()?)
     }
@@ -110,10 +110,19 @@ impl Function {
         let (threads, shared) = (lowering.threads as i32, lowering.shared_bytes as usize);
         // SAFETY: the function is loaded, and the pointers are to locals.
         unsafe {
-            sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, self.0)
-                .result()?;
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.0, threads, shared)
-                .result()?;
+            sys::cuFuncGetAttribute(
+                &mut registers,
+                Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS,
+                self.handle,
+            )
+            .result()?;
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                self.handle,
+                threads,
+                shared,
+            )
+            .result()?;
         }
         Ok([registers as u32, blocks as u32])
     }

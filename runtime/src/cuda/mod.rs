@@ -1,10 +1,10 @@
 //! The thin, unsafe layer over the CUDA driver.
 
 mod alias;
-mod cluster;
 pub(crate) mod driver;
 mod function;
 mod graph;
+mod launch_config;
 mod library;
 mod mapped;
 mod peers;

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use crate::cuda::{EncodedMap, Function, Gpu};
+use crate::cuda::{EncodedMap, Gpu};
 use crate::error::{Result, fail};
 use crate::kernel::{Argument, Mapping};
 use crate::queue::{Alternative, EmulatedLaunch, Program, Queue, Ticket};
@@ -65,7 +65,7 @@ impl Dispatch {
         let mut room = [const { MaybeUninit::uninit() }; FEW_PARAMETERS];
         let parameters = pack(&mut room, &header, arguments, None);
         // SAFETY: the caller's promise, and `pack` follows the calling convention.
-        unsafe { function.launch(gpu, program.lowering.code, *programs, parameters) }
+        unsafe { function.launch(gpu, program.lowering.code, *programs, false, parameters) }
     }
 
     /// Kept apart, since the driver leaves the caches cold and every line on the usual path counts.
@@ -107,9 +107,7 @@ impl Dispatch {
             match (program.function, gpu, queue) {
                 // SAFETY: the caller's promise, and `pack` follows the calling convention.
                 (Some(function), Some(gpu), _) => unsafe {
-                    let launch =
-                        if in_pairs { Function::launch_in_pairs } else { Function::launch };
-                    launch(function, gpu, program.lowering.code, blocks, parameters)?;
+                    function.launch(gpu, program.lowering.code, blocks, in_pairs, parameters)?;
                 },
                 (_, _, Queue::Emulated { emulator, .. }) => {
                     let launch =

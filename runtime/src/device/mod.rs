@@ -72,8 +72,8 @@ impl Device {
         }
     }
 
-    /// The CPU, which runs a kernel as plain Rust on the calling thread. It is for tests and
-    /// debugging, not for speed.
+    /// The CPU, which runs a kernel as plain Rust on the calling thread. It is for tests,
+    /// debugging and small jobs.
     pub fn cpu() -> Self {
         let settings = Settings::from_environment().inspect_err(|error| log::warn!("{error}"));
         Self::new(Arc::new(Queue::Cpu), settings.unwrap_or_default())

@@ -134,7 +134,7 @@ impl Card {
     fn load(&self, lowering: &'static Lowering, flags: Flags) -> Result<Program> {
         let load = |context| {
             let cubin = Cubin::get(lowering, flags, self.arch)?;
-            Function::load(context, lowering.code, &cubin.image, cubin.nvrtc)
+            Function::load(context, lowering.code, &cubin.image, cubin.nvrtc, self.arch)
         };
         let function = self.context.as_deref().map(load).transpose()?;
         let most_blocks = match (function, &self.context) {

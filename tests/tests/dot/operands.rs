@@ -157,6 +157,25 @@ cases! {
         })
     };
 
+    fn a_constant_left_operand(a: [SIDE, SIDE], b: [DEPTH, SIDE], out) {
+        let mut sums = a.tile([0, 0], [16, 64]).load().cast::<f32>();
+        for k in (0..b.dim(0)).step_by(32) {
+            sums += dot(full([16, 32], f16::ONE), b.tile([k, 0], [32, 64]).load());
+        }
+        out.tile([0, 0], [64, 64]).store(sums.broadcast([4, 16, 64]).reshape([64, 64]));
+    } => Matrix::full([SIDE, DEPTH], 1.0).times(&b).map(|i, j, sum| sum + a.at(i % 16, j));
+
+    fn gathered_and_scattered_by_one_index(a: [SIDE, DEPTH], b: [DEPTH, SIDE], out) {
+        let rows = (arange(64) * 37 % a.dim(0)).insert_axis(1);
+        let mut acc = zeros::<f32>([64, 64]);
+        for k in (0..a.dim(1)).step_by(32) {
+            let first = if a.dim(0) > b.dim(1) { a.dim(0) - b.dim(1) } else { 0 };
+            let left = a.at((rows, k + arange(32))).clip().load();
+            acc += dot(left, b.tile([k, first], [32, 64]).load());
+        }
+        out.at((rows, arange(64))).store(acc);
+    } => a.times(&b);
+
     fn result_added_atomically(a: [SIDE, DEPTH], b: [DEPTH, SIDE], out) {
         let place = out.tile([0, 0], [64, 64]);
         place.store(zeros::<f32>([64, 64]));

@@ -27,6 +27,8 @@ fn run_blocks(
     body: &str,
     seed: u64,
 ) -> Result<Vec<u32>, String> {
+    let start =
+        if body.contains("follow_earlier_launch") { "" } else { "follow_earlier_launch();" };
     let text = format!(
         "using namespace tk;
         u32 get(const u32* at) {{ return load(at, true, repeat<1>(0u))[0]; }}
@@ -36,6 +38,7 @@ fn run_blocks(
         void fetch(i32 t, const u32* x) {{ copy_async<16>(16 * t, x + 4 * t, 16); }}
         extern \"C\" __global__ void probe(u32* x, u32* y) {{
           const i32 t = thread_id();
+          {start}
           #line 1 \"probe.rs\"
           {body}
         }}"

@@ -12,6 +12,9 @@ refused! {
     lane_skips_shuffle: "if (t != 5) shuffle_xor(t, 1);" => "divergent shuffle";
     lanes_at_two_shuffles: "if (t & 1) shuffle(t, 0); else shuffle(t, 1);" => "divergent shuffle";
 
+    load_beside_earlier_launch: "get(x); follow_earlier_launch();" => "missing wait";
+    exit_beside_earlier_launch: "if (t < 32) follow_earlier_launch();" => "missing wait";
+
     misaligned_global_vector: "load(x + 1, true, repeat<4>(0u));" => "misaligned";
     misaligned_shared_vector: "write_shared(8, repeat<4>(0u));" => "misaligned";
     misaligned_copy: "fetch(t, x + 1);" => "misaligned";

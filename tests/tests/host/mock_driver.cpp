@@ -361,10 +361,13 @@ int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsig
   });
 }
 
-struct LaunchConfig { unsigned blocks[3], threads[3], shared_bytes; Stream* stream; const unsigned* attribute; };
+struct LaunchConfig { unsigned blocks[3], threads[3], shared_bytes; Stream* stream; const unsigned (*attributes)[18]; unsigned count; };
 int cuLaunchKernelEx(const LaunchConfig* config, Function* function, void** parameters, void** extra) {
   auto [x, y, z] = config->blocks;
-  if (x % config->attribute[2]) return INVALID_VALUE;
+  for (unsigned i = 0; i < config->count; i++) {
+    const unsigned id = config->attributes[i][0], value = config->attributes[i][2];
+    if (id == 4 ? x % value != 0 : id != 6 || value != 1) return INVALID_VALUE;
+  }
   return cuLaunchKernel(function, x, y, z, config->threads[0], 1, 1, config->shared_bytes, config->stream, parameters, extra);
 }
 

@@ -24,6 +24,7 @@ mod integers;
 mod odd_sides;
 mod optimiser;
 mod ordering;
+mod packed;
 mod parts;
 mod places;
 mod printing;

@@ -63,12 +63,18 @@ pub(crate) fn unpacked_tiles(kernel: &Kernel, definitions: &Definitions) -> Valu
     found
 }
 
-/// The left operands of `wgmma`s that are best made in the layout in which it reads registers:
-/// unpacked tiles, and those that are computed element by element in the dot's own block.
+/// The left operands that are best made in the layout in which tensor cores read registers: unpacked
+/// tiles, constants, and those that are computed element by element in a `wgmma`'s own block.
 pub(crate) fn computed_operands(kernel: &Kernel, definitions: &Definitions) -> ValueMap<()> {
     let mut found = unpacked_tiles(kernel, definitions);
     let derived = LazyCell::new(|| derived_from_dots(kernel));
     kernel.body.walk(&mut |op| {
+        if op.is_dot()
+            && !op.is_wgmma()
+            && !kernel.values.is_tile(definitions.behind_views(op.dot().a))
+        {
+            found.insert(op.dot().a, ());
+        }
         if op.is_loop() {
             let block = op.body();
             for a in block.ops.iter().filter(|op| op.is_wgmma()).map(|dot| dot.dot().a) {

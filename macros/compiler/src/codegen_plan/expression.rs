@@ -18,6 +18,8 @@ pub(crate) enum MapForm {
     SplitComparison { counted: Steps, limit: Value, offset: Value, of_thread: Cursor },
     /// `x & constant | constant` on `u32`, which is how floats are made of packed bits.
     AndOr([Value; 3]),
+    /// `x & constant | y & !constant` on `u32`, which is how packed fields are joined.
+    MergeBits([Value; 3]),
 }
 
 /// What loop counters add to a value, which is a constant once the loops are unrolled.
@@ -65,14 +67,23 @@ impl Selector<'_> {
     }
 
     fn and_or(&self, masked: Value, bits: Value) -> Option<MapForm> {
-        let and = self.definitions.op(masked)?;
-        let (OpKind::Map(ElementOp::And), &[source, mask]) = (&and.kind, &and.operands[..]) else {
-            return None;
+        let constant = |value: Value| self.kernel.values[value].interval.only();
+        let parts = |value: Value| {
+            let and = self.definitions.op(value).filter(|and| self.is_inline(and))?;
+            match (&and.kind, &and.operands[..]) {
+                (OpKind::Map(ElementOp::And), &[source, mask]) => {
+                    Some((source, mask, constant(mask)?))
+                }
+                _ => None,
+            }
         };
-        let is_constant = |value: Value| self.kernel.values[value].interval.only().is_some();
-        let fits = self.ty(masked).element == Element::U32 && self.is_inline(and);
-        (fits && is_constant(bits) && is_constant(mask))
-            .then_some(MapForm::AndOr([source, mask, bits]))
+        let (source, mask, kept) =
+            parts(masked).filter(|_| self.ty(masked).element == Element::U32)?;
+        if constant(bits).is_some() {
+            return Some(MapForm::AndOr([source, mask, bits]));
+        }
+        let (other, _, rest) = parts(bits)?;
+        (kept ^ rest == u32::MAX.into()).then_some(MapForm::MergeBits([source, other, mask]))
     }
 
     fn split_comparison(&self, offset: Value, limit: Value, cursor: &Cursor) -> Option<MapForm> {

@@ -107,6 +107,9 @@ impl<'a> Emitter<'a> {
                 let (limit, offset) = (element(&limit), self.element(offset, &of_thread));
                 format!("({} < {limit} - {offset})", counted.sum())
             }
+            MapForm::MergeBits(parts) => {
+                format!("tk::merge_bits({})", parts.each_ref().map(element).join(", "))
+            }
             MapForm::AndOr(parts) => {
                 format!("tk::and_or({})", parts.each_ref().map(element).join(", "))
             }

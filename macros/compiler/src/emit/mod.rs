@@ -93,6 +93,7 @@ pub(crate) fn emit(kernel: &Kernel, plan: &Plan, frame: &Frame) -> Text {
     match &frame.roles {
         Some(roles) => emitter.with_producers(roles, producers),
         None => {
+            emitter.follow_earlier_launch();
             emitter.block(&kernel.body);
             if plan.target.has_wgmma {
                 emitter.finish();
@@ -164,6 +165,11 @@ impl<'a> Emitter<'a> {
 
     fn ty(&self, value: Value) -> Type {
         self.kernel.values.ty(value)
+    }
+
+    /// Each role starts with this, before any branch of its program.
+    fn follow_earlier_launch(&mut self) {
+        self.out.line("tk::follow_earlier_launch();");
     }
 
     /// The statement that reports a fault.

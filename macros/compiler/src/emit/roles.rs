@@ -47,6 +47,7 @@ impl<'a> Emitter<'a> {
         }
         self.if_multicast("pair.meet();");
         registers.inspect(|split| emit!(self, "tk::shrink_registers<{}>();", split.producer));
+        self.follow_earlier_launch();
         // The last comes first: ptxas takes whatever follows the single thread to be divergent.
         for (producer, &first) in producers.iter().zip(&roles.first_warps).rev() {
             self.producer(producer, first, first == warps);
@@ -60,6 +61,7 @@ impl<'a> Emitter<'a> {
         emit!(self, "tk::unaligned_barrier({START_BARRIER}, {waiters});");
         self.if_multicast("pair.meet();");
         registers.inspect(|split| emit!(self, "tk::grow_registers<{}>();", split.consumer));
+        self.follow_earlier_launch();
         if self.duties.ping_pong {
             self.out.line("if (warp >= 4) tk::ping_pong_arrive(launch, warp);");
         }

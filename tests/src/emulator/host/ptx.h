@@ -41,6 +41,8 @@ inline i32 warp_any(i32 vote) {
 inline u32 shuffle_word(u32 word, i32 lane) { return machine::shuffle(word, lane); }
 inline u32 shuffle_word_xor(u32 word, i32 mask) { return machine::shuffle(word, thread_id() ^ mask); }
 
+inline void follow_earlier_launch() { machine::follow_earlier_launch(); }
+
 // ---- Faults.
 
 inline void record_fault(const Launch& launch, u64 fault) {
@@ -120,6 +122,7 @@ template <class F> F float_minimum(F a, F b) { return a != a ? a : b != b ? b : 
 template <class F> F float_maximum(F a, F b) { return a != a ? a : b != b ? b : float_max(a, b); }
 
 inline u32 and_or(u32 x, u32 mask, u32 bits) { return (x & mask) | bits; }
+inline u32 merge_bits(u32 x, u32 y, u32 mask) { return (x & mask) | (y & ~mask); }
 inline u32 funnel_right(u32 low, u32 high, u32 bits) { return ((u64)high << 32 | low) >> bits % 32; }
 inline u32 count_ones_64(u64 x) { return __builtin_popcountll(x); }
 inline u32 leading_zeros_64(u64 x) { return x ? __builtin_clzll(x) : 64; }

@@ -97,6 +97,7 @@ struct Thread {
   u32 index;
   void* stack_pointer;
   bool exited;
+  bool follows_earlier_launch;
   const char* waits_at;  // the operation that blocks it
   void* operands;        // of that operation
 

@@ -32,6 +32,8 @@ u32 shuffle(u32 value, u32 source_lane);
 
 // ---- memory.cpp: `bytes` is a power of two, and addresses are multiples of it -------------------
 
+// A thread that has not called this may be running beside the launch before its own.
+void follow_earlier_launch();
 void load_global(void* value, const void* at, u32 bytes);
 void store_global(void* at, const void* value, u32 bytes);
 void load_shared(void* value, u32 at, u32 bytes);

@@ -136,6 +136,7 @@ struct Located {
 Located locate(const void* pointer, u32 bytes, u32 alignment, bool writes) {
   const Launch& launch = *block->launch;
   auto at = reinterpret_cast<uintptr_t>(pointer);
+  if (!running().follows_earlier_launch) fail("missing wait: a global access before `follow_earlier_launch`");
   if (at % alignment) fail("misaligned access: %u bytes at global address %p", alignment, pointer);
 
   // The ranges of strided views may interleave, so an address can lie in several.
@@ -247,6 +248,8 @@ void read_global(const void* at, u32 bytes, u32 alignment) {
 }
 
 void check_mapped(const void* at) { locate(at, 1, 1, false); }
+
+void follow_earlier_launch() { running().follows_earlier_launch = true; }
 
 void load_global(void* value, const void* at, u32 bytes) {
   read_global(at, bytes, bytes);

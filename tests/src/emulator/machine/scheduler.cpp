@@ -53,7 +53,9 @@ __attribute__((format(printf, 1, 2))) void report_from_scheduler(const char* for
 }
 
 void run_thread() {
+  running().follows_earlier_launch = false;
   block->launch->entry(block->launch->parameters);
+  if (!running().follows_earlier_launch) fail("missing wait: a thread ends before `follow_earlier_launch`");
   const Warp& warp = running_warp();
   const char* unfinished = !running().copies.empty()       ? "an asynchronous copy"
                            : !running().tma_stores.empty() ? "the store of a box"
