@@ -23,7 +23,7 @@
 //! | `attention` | prefill and decoding, over full, padded, packed or paged sequences |
 //! | `products` | matrix products with epilogues, SwiGLU, and block-scaled fp8 |
 //! | `quantised` | products with GPTQ, AWQ and GGUF weights |
-//! | `rows` | norms, softmax, RoPE, SwiGLU and embeddings |
+//! | `rows` | norms, softmax, RoPE, SwiGLU, embeddings and writes to a paged cache |
 //! | `backward` | the gradients of `attention` and of `rows` |
 //! | `convolution` | in two dimensions, NHWC |
 //! | `sampling` | the next token, and dropout |

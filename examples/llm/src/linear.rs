@@ -1,7 +1,7 @@
 //! A linear layer, of floats or quantised.
 
-use tile_kernel::{Buffer, Device, Error, ModelFloat, View, ViewMut};
-use tile_kernel_ops::{self as ops, MatmulOptions, QuantisedMatrix};
+use tile_kernel::{Buffer, Device, Error, ModelFloat, ViewMut};
+use tile_kernel_ops::{self as ops, Input, MatmulOptions, QuantisedMatrix};
 
 /// Weights `w` of `[outputs, inputs]`.
 pub(crate) enum Linear<T> {
@@ -11,17 +11,17 @@ pub(crate) enum Linear<T> {
 
 impl<T: ModelFloat> Linear<T> {
     /// `out = x · wᵀ`.
-    pub fn apply(&self, device: &Device, x: View<T, 2>, out: ViewMut<T, 2>) -> Result<(), Error> {
+    pub fn apply(&self, device: &Device, x: Input<T>, out: ViewMut<T, 2>) -> Result<(), Error> {
         self.multiply(device, x, out, MatmulOptions::default())
     }
 
     /// `out += x · wᵀ`.
-    pub fn add_to(&self, device: &Device, x: View<T, 2>, out: ViewMut<T, 2>) -> Result<(), Error> {
+    pub fn add_to(&self, device: &Device, x: Input<T>, out: ViewMut<T, 2>) -> Result<(), Error> {
         self.multiply(device, x, out, MatmulOptions { accumulate: true, ..Default::default() })
     }
 
     /// `out = silu(x · gateᵀ) ∘ (x · upᵀ)`, where `w` is `gate` above `up`.
-    pub fn swiglu(&self, device: &Device, x: View<T, 2>, out: ViewMut<T, 2>) -> Result<(), Error> {
+    pub fn swiglu(&self, device: &Device, x: Input<T>, out: ViewMut<T, 2>) -> Result<(), Error> {
         let [rows, half] = out.shape();
         if let Self::Floats(w, shape) = self {
             let (gate, up) = w.view(*shape)?.split_at(0, half)?;
@@ -36,7 +36,7 @@ impl<T: ModelFloat> Linear<T> {
     fn multiply(
         &self,
         device: &Device,
-        x: View<T, 2>,
+        x: Input<T>,
         out: ViewMut<T, 2>,
         options: MatmulOptions<T>,
     ) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use tile_kernel::{Device, Error, ModelFloat, View, ViewMut};
 use tile_kernel_ops::{self as ops, AttentionOptions, HeadNorms, PagedCache, Sequences};
-use tile_kernel_ops::{Quantisation, Rotary};
+use tile_kernel_ops::{Input, Quantisation, Rotary};
 
 use crate::cache::Cache;
 use crate::weights::{Layer, Loader, Weights};
@@ -31,7 +31,6 @@ pub(crate) struct Batch<'a> {
 /// What a layer computes, with a row for each token.
 struct Activations<'a, T> {
     residual: ViewMut<'a, T, 2>,
-    normed: ViewMut<'a, T, 2>,
     qkv: ViewMut<'a, T, 2>,
     attended: ViewMut<'a, T, 2>,
     inner: ViewMut<'a, T, 2>,
@@ -63,20 +62,13 @@ impl<T: ModelFloat> Model<T> {
         } = self.config;
         let Weights { embeddings, layers, final_norm, head } = &self.weights;
         let ([sequences, tokens], rows) = (batch.ids.shape(), batch.ids.len());
-        let widths =
-            [width, width, (heads + 2 * key_heads) * head_width, heads * head_width, inner_width];
-        let [residual, normed, qkv, attended, inner] =
-            widths.map(|cols| device.scratch(rows * cols));
-        let mut buffers = [residual?, normed?, qkv?, attended?, inner?];
-        let [residual, normed, qkv, attended, inner] =
+        let widths = [width, (heads + 2 * key_heads) * head_width, heads * head_width, inner_width];
+        let [residual, qkv, attended, inner] = widths.map(|cols| device.scratch(rows * cols));
+        let mut buffers = [residual?, qkv?, attended?, inner?];
+        let [residual, qkv, attended, inner] =
             buffers.each_mut().map(|buffer| buffer.view_mut([rows, buffer.len() / rows]));
-        let mut x = Activations {
-            residual: residual?,
-            normed: normed?,
-            qkv: qkv?,
-            attended: attended?,
-            inner: inner?,
-        };
+        let mut x =
+            Activations { residual: residual?, qkv: qkv?, attended: attended?, inner: inner? };
 
         let table = embeddings.view([vocabulary, width])?;
         ops::embedding(device, table, batch.ids.reshape([rows])?, x.residual.reborrow())?;
@@ -85,11 +77,10 @@ impl<T: ModelFloat> Model<T> {
         }
 
         let last = x.residual.reshape([sequences, tokens, width])?.index_axis(1, tokens - 1)?;
-        let mut normed = x.normed.slice_axis(0, ..sequences)?;
-        ops::rms_norm(device, last.as_view(), final_norm, normed.reborrow(), epsilon)?;
+        let normed = Input::rms_norm(last.as_view(), final_norm, epsilon)?;
         match head {
-            Some(head) => head.apply(device, normed.as_view(), logits),
-            None => ops::matmul(device, normed.as_view(), table.t(), logits, Default::default()),
+            Some(head) => head.apply(device, normed, logits),
+            None => ops::matmul(device, normed, table.t(), logits, Default::default()),
         }
     }
 
@@ -99,29 +90,17 @@ impl<T: ModelFloat> Model<T> {
         layer: &Layer<T>,
         batch: &Batch,
         cached: [ViewMut<T, 4>; 2],
-        Activations { residual, normed, qkv, attended, inner }: &mut Activations<T>,
+        Activations { residual, qkv, attended, inner }: &mut Activations<T>,
     ) -> Result<(), Error> {
         let epsilon = self.config.epsilon;
-        ops::rms_norm(
-            device,
-            residual.as_view(),
-            &layer.attention_norm,
-            normed.reborrow(),
-            epsilon,
-        )?;
-        layer.qkv.apply(device, normed.as_view(), qkv.reborrow())?;
+        let normed = Input::rms_norm(residual.as_view(), &layer.attention_norm, epsilon)?;
+        layer.qkv.apply(device, normed, qkv.reborrow())?;
         self.attend(device, layer, batch, cached, qkv.reborrow(), attended.reborrow())?;
-        layer.merge_heads.add_to(device, attended.as_view(), residual.reborrow())?;
+        layer.merge_heads.add_to(device, attended.as_view().into(), residual.reborrow())?;
 
-        ops::rms_norm(
-            device,
-            residual.as_view(),
-            &layer.feed_forward_norm,
-            normed.reborrow(),
-            epsilon,
-        )?;
-        layer.gate_up.swiglu(device, normed.as_view(), inner.reborrow())?;
-        layer.down.add_to(device, inner.as_view(), residual.reborrow())
+        let normed = Input::rms_norm(residual.as_view(), &layer.feed_forward_norm, epsilon)?;
+        layer.gate_up.swiglu(device, normed, inner.reborrow())?;
+        layer.down.add_to(device, inner.as_view().into(), residual.reborrow())
     }
 
     /// Turns the queries and keys, caches the keys and values, and attends to all that is cached.

@@ -25,13 +25,8 @@ pub(super) const FEW_ROWS: usize = 16;
     ROWS = at_least((longest_queries * (heads / key_heads)).min(128), [FEW_ROWS, 128]),
     configs = [
         (T = [f16, bf16], ROWS = [16], D = [64, 96, 128], BM = 16, BN = 64, warps = 4, stages = 2),
-        (T = [f16, bf16], ROWS = [16], D = [64, 128], BM = 16, BN = 64, warps = 2, stages = 3),
-        (T = [f16, bf16], ROWS = [16], D = [64, 128], BM = 16, BN = 32, warps = 1, stages = 3),
-        (T = [f16, bf16], ROWS = [16], D = [64, 128], BM = 16, BN = 128, warps = 4, stages = 2),
         (T = [f16, bf16], ROWS = [16], BM = 16, BN = 32, warps = 2, stages = 2),
         (T = [f16, bf16], ROWS = [128], D = [64, 96, 128], BM = 128, BN = 128, warps = 8, stages = 2),
-        (T = [f16, bf16], ROWS = [128], D = [128], BM = 128, BN = 128, warps = 8, stages = 3),
-        (T = [f16, bf16], ROWS = [128], D = [128], BM = 128, BN = 64, warps = 8, stages = 4),
         (T = [f16, bf16], ROWS = [128], D = [64, 128], BM = 64, BN = 64, warps = 4, stages = 2),
         (T = [f16, bf16], ROWS = [128], D = [256], BM = 128, BN = 64, warps = 8, stages = 2),
         (T = [f16, bf16], ROWS = [128], D = [256], BM = 64, BN = 32, warps = 4, stages = 2),

@@ -140,11 +140,16 @@ fn attend<T: ModelFloat>(
 /// Into how many parts to cut each sequence's keys, so as to fill the GPU.
 fn splits(device: &Device, plan: Plan, key_heads: usize) -> usize {
     let rows = plan.longest_queries * plan.group;
-    // Small programs share a multiprocessor, and more of them even out sequences of unlike lengths.
-    let (each, share) = if rows <= FEW_ROWS { (8, LEAST_SHARE) } else { (1, 8 * LEAST_SHARE) };
     let programs = rows.div_ceil(128).saturating_mul(key_heads).saturating_mul(plan.sequences);
     let keys = plan.scoring.window.map_or(plan.longest_keys, |w| plan.longest_keys.min(w as usize));
-    (each * device.multiprocessors() / programs.max(1)).min(keys / share).clamp(1, MAX_SPLITS)
+    let fill =
+        |each: usize, share| (each * device.multiprocessors() / programs.max(1)).min(keys / share);
+    // Small programs share a multiprocessor. Further waves of them even out long sequences.
+    let splits = match rows {
+        ..=FEW_ROWS => usize::max(fill(3, LEAST_SHARE), fill(8, 32 * LEAST_SHARE)),
+        _ => fill(1, 8 * LEAST_SHARE),
+    };
+    splits.clamp(1, MAX_SPLITS)
 }
 
 fn gather<T: ModelFloat>(

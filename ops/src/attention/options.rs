@@ -99,7 +99,7 @@ pub struct AttentionOptions<'a> {
     pub queries: Sequences<'a>,
     /// Where the keys and the values lie.
     pub keys: Sequences<'a>,
-    /// The backward pass adds in a fixed order, so that its bits repeat, as the forward pass's do.
+    /// The backward pass of packed sequences adds in a fixed order, so that its bits repeat, as all others do.
     pub deterministic: bool,
 }
 

@@ -12,25 +12,21 @@ pub(crate) struct Steps {
 }
 
 /// A tile is `TH` by `TW` pixels of each of `IMAGES` images. A pixel's images are a box, so TMA loads
-/// them, and gives zeros for the padding.
+/// them, and gives zeros for the padding. A row of `x` is cut into runs of `phases` pixels; if that is
+/// the stride, neighbouring results take neighbouring runs.
 #[tile_kernel(
     T = [f32, f16, bf16],
     configs = [
         (T = [f16, bf16], IMAGES = 128, TH = 1, TW = 1, BN = 128, warps = 4, stages = 3),
-        (T = [f16, bf16], IMAGES = 128, TH = 1, TW = 1, BN = 64, warps = 4, stages = 4),
-        (T = [f16, bf16], IMAGES = 128, TH = 1, TW = 1, BN = 256, warps = 8, stages = 4),
         (T = [f16, bf16], IMAGES = 64, TH = 1, TW = 1, BN = 128, warps = 4, stages = 4),
-        (T = [f16, bf16], IMAGES = 64, TH = 1, TW = 1, BN = 256, warps = 4, stages = 4),
         (T = [f16, bf16], IMAGES = 64, TH = 1, TW = 2, BN = 256, warps = 8, stages = 4),
-        (T = [f16, bf16], IMAGES = 64, TH = 1, TW = 2, BN = 128, warps = 4, stages = 3),
         (T = [f16, bf16], IMAGES = 64, TH = 2, TW = 2, BN = 128, warps = 8, stages = 4),
         (T = [f16, bf16], IMAGES = 64, TH = 2, TW = 2, BN = 64, warps = 8, stages = 4),
-        (T = [f16, bf16], IMAGES = 32, TH = 2, TW = 2, BN = 128, warps = 4, stages = 3),
         (T = [f16, bf16], IMAGES = 32, TH = 2, TW = 2, BN = 64, warps = 4, stages = 4),
         (T = f32, IMAGES = 32, TH = 1, TW = 1, BN = 64, warps = 4, stages = 2),
     ],
     fast_math,
-    requires = TH * TW == 1 || (steps.down == 1 && steps.across == 1),
+    requires = (TH == 1 || steps.down == 1) && (TW == 1 || steps.across == phases),
     grid = (filters.div_ceil(BN) * cols.div_ceil(TW) * rows.div_ceil(TH) * images.div_ceil(IMAGES),),
 )]
 pub(crate) fn convolve_images<
@@ -40,7 +36,7 @@ pub(crate) fn convolve_images<
     const TW: usize,
     const BN: usize,
 >(
-    #[shape(images, height, width, channels)] x: &Tensor<T, 4>,
+    #[shape(images, _, _, phases, channels)] x: &Tensor<T, 5>,
     #[shape(filters, taps_down, taps_across, channels)] w: &Tensor<T, 4>,
     #[shape(images, rows, cols, filters)] out: &mut Tensor<T, 4>,
     scale: Option<&[f32]>,
@@ -58,8 +54,11 @@ pub(crate) fn convolve_images<
     for r in 0..taps_down {
         for s in 0..taps_across {
             for c in (0..channels).step_by(BK) {
-                let origin = [top + r - steps.above, left + s - steps.before, image, c];
-                let pixels = x.permute([1, 2, 0, 3]).tile(origin, [TH, TW, IMAGES, BK]).load();
+                // Whole runs are added, so that the padding has a phase too.
+                let shifted = left + s + steps.before * (phases - 1);
+                let origin = [top + r - steps.above, shifted / phases - steps.before, image, c];
+                let phase = x.index_axis(3, shifted % phases).permute([1, 2, 0, 3]);
+                let pixels = phase.tile(origin, [TH, TW, IMAGES, BK]).load();
                 let weights =
                     w.index_axis(1, r).index_axis(1, s).tile([filter, c], [BN, BK]).load();
                 sums += dot(pixels.reshape([TH * TW * IMAGES, BK]), weights.t());

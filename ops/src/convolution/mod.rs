@@ -101,6 +101,11 @@ pub fn conv2d<T: ModelFloat>(
     let box_images = if [down, across] == [1, 1] { 32 } else { 64 };
     let fills_boxes = images.next_multiple_of(box_images) <= images + images / 8;
     if fills_boxes && channels >= 32 {
+        let [_, height, width, _] = x.shape();
+        let x = match x.is_contiguous() && width.is_multiple_of(across) {
+            true => x.reshape([images, height, width / across, across, channels])?,
+            false => x.insert_axis(3)?,
+        };
         convolve_images(x, w, out, scale, bias, relu, steps).run(device)
     } else {
         convolve_pixels(x, w, out, scale, bias, relu, steps).run(device)

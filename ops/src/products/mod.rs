@@ -2,12 +2,14 @@
 
 pub(crate) mod epilogue;
 mod fp8;
+mod input;
 mod plain;
 mod vector;
 
 pub use epilogue::MatmulOptions;
 use fp8::{fp8_product, round_to_fp8};
 pub use fp8::{matmul_fp8, quantise_fp8};
+pub use input::Input;
 use plain::{gated_product, join_products, product, product_f32};
 use tile_kernel::{Device, Error, ModelFloat, Variant, View, ViewMut};
 use vector::{gated_vector_product, vector_product};
@@ -44,19 +46,23 @@ pub(crate) const KERNELS: &[&[Variant]] = &[
 /// assert_eq!(out.to_vec()?, [5.5, 10.5, 11.5, 24.5]);
 /// # Ok::<(), tile_kernel::Error>(())
 /// ```
-pub fn matmul<T: ModelFloat>(
+pub fn matmul<'a, T: ModelFloat>(
     device: &Device,
-    a: View<'_, T, 2>,
+    a: impl Into<Input<'a, T>>,
     b: View<'_, T, 2>,
     out: ViewMut<'_, T, 2>,
     options: MatmulOptions<'_, T>,
 ) -> Result<(), Error> {
-    let sizes = options.check("matmul", [a.shape(), b.shape(), out.shape()])?;
+    let (input, mut held) = (a.into(), None);
+    let Input { x, norm, epsilon } = input;
+    let sizes = options.check("matmul", [x.shape(), b.shape(), out.shape()])?;
     let MatmulOptions { bias, activation, accumulate } = options;
+    if is_vector_product(x, b) {
+        return vector_product(x, norm, epsilon, b.t(), out, bias, activation, accumulate)
+            .run(device);
+    }
+    let a = input.written(device, &mut held)?;
     match splits(device, sizes) {
-        _ if is_vector_product(a, b) => {
-            vector_product(a, b.t(), out, bias, activation, accumulate).run(device)
-        }
         1 => product(a, b.t(), out, bias, activation, accumulate).run(device),
         splits => in_parts(device, a, b, out, options, splits),
     }
@@ -104,19 +110,21 @@ pub fn matmul_into_f32<T: ModelFloat>(
 /// assert!((out.to_vec()?[0] - 120.0).abs() < 1e-3);
 /// # Ok::<(), tile_kernel::Error>(())
 /// ```
-pub fn matmul_swiglu<T: ModelFloat>(
+pub fn matmul_swiglu<'a, T: ModelFloat>(
     device: &Device,
-    a: View<'_, T, 2>,
+    a: impl Into<Input<'a, T>>,
     gate: View<'_, T, 2>,
     up: View<'_, T, 2>,
     out: ViewMut<'_, T, 2>,
 ) -> Result<(), Error> {
-    MatmulOptions::<T>::default().check("matmul_swiglu", [a.shape(), gate.shape(), out.shape()])?;
+    let (input, mut held) = (a.into(), None);
+    let Input { x, norm, epsilon } = input;
+    MatmulOptions::<T>::default().check("matmul_swiglu", [x.shape(), gate.shape(), out.shape()])?;
     shapes("matmul_swiglu", gate.shape(), &[("up", up.shape())])?;
-    if is_vector_product(a, gate) && is_vector_product(a, up) {
-        gated_vector_product(a, gate.t(), up.t(), out).run(device)
+    if is_vector_product(x, gate) && is_vector_product(x, up) {
+        gated_vector_product(x, norm, epsilon, gate.t(), up.t(), out).run(device)
     } else {
-        gated_product(a, gate.t(), up.t(), out).run(device)
+        gated_product(input.written(device, &mut held)?, gate.t(), up.t(), out).run(device)
     }
 }
 

@@ -96,7 +96,7 @@ pub(crate) fn join_products<T: Float>(
     ROWS = at_least(m.min(128), [16, 32, 128]),
     configs = [
         (T = [f16, bf16], ROWS = [16], BM = 16, BN = 64, BK = 128, warps = 4, stages = 3),
-        (T = [f16, bf16], ROWS = [32], BM = 32, BN = 64, BK = 64, warps = 4, stages = 4),
+        (T = [f16, bf16], ROWS = [32], BM = 32, BN = 64, BK = 128, warps = 4, stages = 3),
         (T = [f16, bf16], ROWS = [128], BM = 64, BN = 64, BK = 64, warps = 4, stages = 4),
         (T = [f16, bf16], ROWS = [128], BM = 128, BN = 128, BK = 64, warps = 8, stages = 4),
         (T = f32, ROWS = [16, 32], BM = 16, BN = 64, BK = 64, warps = 4, stages = 2),

@@ -27,8 +27,8 @@ pub(super) const Q8_0: usize = 4;
 /// each, and a fifth the `f16`s `d` and `least`.
 #[tile_const]
 pub(super) const Q4_K: usize = 5;
-/// `(code − 32) · d · factor`. The codes' two high bits follow all their low four. Four words hold a
-/// signed factor for each 16, and a fifth the `f16` `d`.
+/// `(code − 32) · d · factor`. Of the words that `Q8_0` would have, each byte's low four bits come
+/// first, and then its high two. Four words hold a signed factor for each 16, and a fifth the `f16` `d`.
 #[tile_const]
 pub(super) const Q6_K: usize = 6;
 
@@ -62,25 +62,30 @@ impl Block {
 
     pub(super) fn write_codes(&self, format: usize, words: &mut [u32]) {
         match format {
-            Q8_0 => pack::<8>(&self.codes, 0, words),
+            Q8_0 => pack::<8>(&self.codes, words),
             Q6_K => {
-                pack::<4>(&self.codes, 0, &mut words[..32]);
-                pack::<2>(&self.codes, 4, &mut words[32..]);
+                let mut bytes = [0; 64];
+                pack::<8>(&self.codes, &mut bytes);
+                words.fill(0);
+                for (at, word) in bytes.into_iter().enumerate() {
+                    let (vector, within) = (at / 16, at % 16);
+                    words[vector / 2 * 16 + within] |= (word & 0x0f0f_0f0f) << (vector % 2 * 4);
+                    words[32 + within] |= (word >> 4 & 0x0303_0303) << (vector * 2);
+                }
             }
-            _ => pack::<4>(&self.codes, 0, words),
+            _ => pack::<4>(&self.codes, words),
         }
     }
 }
 
-/// Packs `BITS` bits of each code, from bit `low` up.
-fn pack<const BITS: usize>(codes: &[u8; BLOCK], low: u32, words: &mut [u32]) {
+/// Packs the low `BITS` of each code.
+fn pack<const BITS: usize>(codes: &[u8; BLOCK], words: &mut [u32]) {
     let (pairs, mask) = (16 / BITS, (1 << BITS) - 1);
     for (at, word) in words.iter_mut().enumerate() {
         let (vector, thread, within) = (at / 16, at / 4 % 4, at % 4);
         let field = |pair: usize| {
             let first = ((vector * 4 + within) * pairs + pair) * 8 + thread * 2;
-            let [even, odd] =
-                [codes[first], codes[first + 1]].map(|code| u32::from(code) >> low & mask);
+            let [even, odd] = [codes[first], codes[first + 1]].map(|code| u32::from(code) & mask);
             (even | odd << 16) << (pair * BITS)
         };
         *word = (0..pairs).map(field).sum();

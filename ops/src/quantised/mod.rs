@@ -9,16 +9,20 @@ mod unpack;
 
 pub use gguf::GgufType;
 pub use grouped::{Int4Layout, Int4Weights};
-use kernels::{pick_columns, quantised_product, write_weights};
+use kernels::{pick_columns, quantised_product, quantised_vector_product, write_weights};
 use layout::{BLOCK, Block, words_of};
 pub use rounding::Quantisation;
 use tile_kernel::{Buffer, Device, Error, ModelFloat, Variant, View, ViewMut};
 
 use crate::check::{require, shapes};
-use crate::{MatmulOptions, matmul};
+use crate::{Input, MatmulOptions, matmul};
 
-pub(crate) const KERNELS: &[&[Variant]] =
-    &[quantised_product::VARIANTS, write_weights::VARIANTS, pick_columns::VARIANTS];
+pub(crate) const KERNELS: &[&[Variant]] = &[
+    quantised_product::VARIANTS,
+    quantised_vector_product::VARIANTS,
+    write_weights::VARIANTS,
+    pick_columns::VARIANTS,
+];
 
 /// With more rows than this, it is faster to write the weights out once than to unpack them for each tile.
 const MANY_ROWS: usize = 192;
@@ -125,19 +129,21 @@ impl QuantisedMatrix {
 /// assert_eq!(out.to_vec()?, [96.0]);
 /// # Ok::<(), tile_kernel::Error>(())
 /// ```
-pub fn matmul_quantised<T: ModelFloat>(
+pub fn matmul_quantised<'a, T: ModelFloat>(
     device: &Device,
-    x: View<'_, T, 2>,
+    x: impl Into<Input<'a, T>>,
     w: &QuantisedMatrix,
     out: ViewMut<'_, T, 2>,
     options: MatmulOptions<'_, T>,
 ) -> Result<(), Error> {
     const NAME: &str = "matmul_quantised";
-    let ([n, k], m) = (w.shape, x.dim(0));
-    shapes(NAME, [m, k], &[("x", x.shape())])?;
+    let (input, mut held) = (x.into(), None);
+    let ([n, k], m) = (w.shape, input.x.dim(0));
+    shapes(NAME, [m, k], &[("x", input.x.shape())])?;
     options.check(NAME, [[m, k], [k, n], out.shape()])?;
     let (codes, scales) = w.planes::<T>(NAME)?;
 
+    let x = input.written(device, &mut held)?;
     let mut sorted;
     let x = if let Some([order, _]) = &w.order {
         sorted = device.scratch(m * k)?;
@@ -152,5 +158,11 @@ pub fn matmul_quantised<T: ModelFloat>(
         return matmul(device, x, weights.view([n, k])?.t(), out, options);
     }
     let MatmulOptions { bias, activation, accumulate } = options;
+    if m == 1 {
+        return quantised_vector_product(
+            x, codes, scales, out, bias, activation, accumulate, w.format,
+        )
+        .run(device);
+    }
     quantised_product(x, codes, scales, out, bias, activation, accumulate, w.format).run(device)
 }

@@ -13,6 +13,7 @@ mod softmax_backward;
 mod swiglu;
 
 pub use embedding::embedding;
+pub(crate) use normalise::check as check_norm;
 pub use norms::{add_layer_norm, add_rms_norm, layer_norm, rms_norm};
 pub use paged::{HeadNorms, PagedCache, advance_lengths, rope_and_cache};
 pub use rope::{Rotary, rope};

@@ -11,7 +11,7 @@ use crate::check::{require, shapes};
 pub(super) const MAX_COLS: usize = 32768;
 
 /// Checks what every norm takes: rows of one shape, vectors as long as a row, and `epsilon`.
-pub(super) fn check(
+pub(crate) fn check(
     function: &str,
     [rows, cols]: [usize; 2],
     matrices: &[(&str, [usize; 2])],

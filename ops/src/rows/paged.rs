@@ -227,8 +227,11 @@ fn normalise_heads<T: Float>(
     epsilon: f32,
 ) -> (Tile<f32>, Tile<f32>) {
     let pairs = weight.len() / 2;
+    // Divided by the greatest magnitude, no head's squares overflow or vanish.
+    let unit = a.abs().max(b.abs()).max_axis(1).max(epsilon.sqrt()).max(f32::MIN_POSITIVE);
+    let (a, b) = (a / unit.insert_axis(1), b / unit.insert_axis(1));
     let mean_square = (a * a + b * b).sum_axis(1) / weight.len() as f32;
-    let scale = (mean_square + epsilon).rsqrt().insert_axis(1);
+    let scale = (mean_square + epsilon / unit / unit).rsqrt().insert_axis(1);
     let half = |start: usize| weight.tile([start], [a.dim(1)]).load().cast::<f32>();
     (a * scale * half(0), b * scale * half(pairs))
 }

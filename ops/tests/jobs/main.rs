@@ -7,9 +7,9 @@ mod compilation;
 mod convolution;
 #[cfg(feature = "rows")]
 mod paged;
-#[cfg(feature = "products")]
+#[cfg(all(feature = "products", feature = "rows"))]
 mod products;
-#[cfg(feature = "quantised")]
+#[cfg(all(feature = "quantised", feature = "rows"))]
 mod quantised;
 #[cfg(feature = "quantised")]
 mod rounding;

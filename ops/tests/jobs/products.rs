@@ -93,7 +93,9 @@ fn check_with<T: ModelFloat, O: ModelFloat>(
 }
 
 fn check<T: ModelFloat>(device: &Device, case: &Case) -> Result {
-    check_with::<T, T>(device, case, matmul)
+    check_with::<T, T>(device, case, |device, a, b, out, options| {
+        matmul(device, a, b, out, options)
+    })
 }
 
 fn check_f32<T: ModelFloat>(device: &Device, case: &Case) -> Result {
@@ -112,6 +114,32 @@ fn check_swiglu<T: ModelFloat>(device: &Device, case: &Case) -> Result {
     let expected: Vec<_> =
         gates.iter().zip(ups).map(|(&g, u)| activate(g, Activation::Silu) * u).collect();
     out.expect_beside(&expected, roundings::<T>(1.5), 0.3, case)
+}
+
+/// Both products of the norm of `m` rows whose elements are of about that `size`.
+fn check_normalised<T: ModelFloat>(
+    device: &Device,
+    (m, size, epsilon): (usize, f64, f32),
+) -> Result {
+    let ([n, k], mut dice) = ([5, 1100], Dice(5));
+    let (x, w) = (
+        matrix::<T>(device, [m, k], false, size, &mut dice)?,
+        matrix::<T>(device, [k, n], true, 0.03, &mut dice)?,
+    );
+    let weight = Array::<T, 1>::random(device, [k], &mut dice, 1.0)?;
+    let normalise = |row: &[f64]| {
+        let root = (row.iter().map(|x| x * x).sum::<f64>() / k as f64 + f64::from(epsilon)).sqrt();
+        row.iter().zip(&weight.values).map(|(x, weight)| x / root * weight).collect::<Vec<_>>()
+    };
+    let sums =
+        product(&x.values.chunks(k).flat_map(normalise).collect::<Vec<_>>(), &w.values, [m, n, k]);
+    let (input, mut out) =
+        (Input::rms_norm(x.view(), weight.view(), epsilon)?, Array::blank(device, [m, n])?);
+    matmul(device, input, w.view(), out.view_mut(), Default::default())?;
+    out.expect_beside(&sums, roundings::<T>(3.0), 1.0, size)?;
+    matmul_swiglu(device, input, w.view(), w.view(), out.view_mut())?;
+    let gated: Vec<_> = sums.iter().map(|&sum| activate(sum, Activation::Silu) * sum).collect();
+    out.expect_beside(&gated, roundings::<T>(6.0), 1.0, size)
 }
 
 fn check_fp8<T: ModelFloat>(device: &Device, [m, n, k]: [usize; 3]) -> Result {
@@ -173,6 +201,11 @@ tile_kernel_tests::on_every_device! {
         let sizes = [[130, 72, 72], [1, 7, 1030], [9, 70, 35], [20, 80, 136], [70, 136, 64], [1, 5, 9], [3, 3, 0]];
         let all = sizes.into_iter().enumerate().map(|(element, sizes)| case(element, sizes));
         check_all(cases(device, 2, all), |device, case| with_type!(case.element, check_swiglu(device, case)))
+    }
+
+    fn a_norm_comes_first(device: &Device) -> Result {
+        let all = [(0, (1, 1.0, 1e-5)), (0, (1, 1e37, 1e-5)), (0, (1, 1e-30, 0.0)), (1, (1, 1e4, 0.0)), (2, (1, 1e-8, 1e-15)), (0, (3, 1.0, 1e-5))];
+        check_all(cases(device, 2, all), |device, &(element, case)| with_type!(element, check_normalised(device, case)))
     }
 
     fn scaled_fp8(device: &Device) -> Result {

@@ -7,25 +7,20 @@ use crate::attention::scoring::Scoring;
 use crate::attention::span::{Span, locate};
 use crate::bodies::attention::first_query;
 
-/// Whole sequences. The keys' kernel also adds up the queries' gradient, in any order.
+/// Whole sequences.
 #[tile_const]
-pub(super) const FUSED: usize = 0;
-/// Whole sequences, with a kernel for the keys and one for the queries.
+pub(super) const WHOLE: usize = 0;
+/// Any sequences, and a soft cap. It has no TMA, and needs more registers.
 #[tile_const]
-pub(super) const APART: usize = 1;
-/// As `APART`, for any sequences and with a soft cap. It has no TMA, and needs more registers.
-#[tile_const]
-pub(super) const GENERAL: usize = 2;
+pub(super) const GENERAL: usize = 1;
 
 #[tile_kernel(
     T = [f32, f16, bf16],
     D = at_least(features, [64, 128, 256]),
-    FORM = exactly(form, [FUSED, APART, GENERAL]),
+    FORM = exactly(form, [WHOLE, GENERAL]),
     configs = [
-        (T = [f16, bf16], D = [64], FORM = [0, 1], BM = 128, BN = 128, warps = 8, stages = 2),
-        (T = [f16, bf16], D = [64], FORM = [0, 1], BM = 64, BN = 128, warps = 8, stages = 3),
-        (T = [f16, bf16], D = [64], FORM = [0, 1], BM = 64, BN = 256, warps = 8, stages = 2),
-        (T = [f16, bf16], D = [128], FORM = [0, 1], BM = 64, BN = 128, warps = 8, stages = 2),
+        (T = [f16, bf16], D = [64], FORM = [0], BM = 128, BN = 128, warps = 8, stages = 2),
+        (T = [f16, bf16], D = [128], FORM = [0], BM = 64, BN = 128, warps = 8, stages = 2),
         (T = [f16, bf16], D = [64], BM = 64, BN = 64, warps = 4, stages = 2),
         (T = [f16, bf16], D = [128], BM = 32, BN = 64, warps = 4, stages = 2),
         (T = [f16, bf16], D = [256], BM = 16, BN = 32, warps = 4, stages = 2),
@@ -47,7 +42,6 @@ pub(crate) fn backward_keys<
     d_out: &Tensor<T, 4>,
     logs: &Tensor<f32, 3>,
     deltas: &Tensor<f32, 3>,
-    sums: &mut Tensor<f32, 4>,
     dk: &mut Tensor<T, 4>,
     dv: &mut Tensor<T, 4>,
     query_offsets: Option<&[u32]>,
@@ -65,14 +59,8 @@ pub(crate) fn backward_keys<
     let own = span(query_offsets, query_lengths, longest_queries, IS_GENERAL);
     let keys = span(key_offsets, key_lengths, longest_keys, IS_GENERAL);
     let sequence = sequence_of((q, k, v, d_out), (logs, deltas), own, keys, IS_GENERAL);
-    let add_share = |head: usize, at: usize, ds: Tile<T>, keys: Tile<T>| {
-        if FORM == FUSED {
-            let place = sums.index_axis(0, own.batch).index_axis(1, head).tile([at, 0], [BM, D]);
-            place.relaxed().atomic_add(dot(ds.t(), keys));
-        }
-    };
     let (d_keys, d_values) =
-        key_gradients(sequence, [start, head], [BM, BN, D], (scoring, IS_GENERAL), add_share);
+        key_gradients(sequence, [start, head], [BM, BN, D], (scoring, IS_GENERAL), |_, _, _, _| {});
     room_of(dk, keys, head, IS_GENERAL).tile([start, 0], [BN, D]).store(d_keys);
     room_of(dv, keys, head, IS_GENERAL).tile([start, 0], [BN, D]).store(d_values);
 }
@@ -80,10 +68,9 @@ pub(crate) fn backward_keys<
 #[tile_kernel(
     T = [f32, f16, bf16],
     D = at_least(features, [64, 128, 256]),
-    FORM = exactly(form, [APART, GENERAL]),
+    FORM = exactly(form, [WHOLE, GENERAL]),
     configs = [
-        (T = [f16, bf16], D = [64, 128], FORM = [1], BM = 128, BN = 128, warps = 8, stages = 2),
-        (T = [f16, bf16], D = [64, 128], FORM = [1], BM = 128, BN = 64, warps = 8, stages = 3),
+        (T = [f16, bf16], D = [64, 128], FORM = [0], BM = 128, BN = 128, warps = 8, stages = 2),
         (T = [f16, bf16], D = [64, 128], BM = 64, BN = 64, warps = 4, stages = 2),
         (T = [f16, bf16], D = [256], BM = 32, BN = 16, warps = 4, stages = 2),
         (T = f32, BM = 16, BN = 16, warps = 4, stages = 1),

@@ -83,15 +83,16 @@ pub(crate) fn key_gradients<T: Float>(
             let grads = d_out.index_axis(1, head).tile([at, 0], [height, depth]).load();
             let log = logs.index_axis(0, head).tile([at], [height]).load();
             let delta = deltas.index_axis(0, head).tile([at], [height]).load();
-            let (mut p, slope) = weigh::<T>(dot(keys, queries.t()), log, scoring, is_capped);
+            let (products, dp) = (dot(keys, queries.t()), dot(values, grads.t()));
+            let (mut p, slope) = weigh::<T>(products, log, scoring, is_capped);
             if (at < right.0) | (at + height > left.1) | is_ragged {
                 let offsets = arange(height).cast::<i32>();
                 p = ((offsets >= first - at as i32) & (offsets < end - at as i32)).select(p, 0.0);
             }
+            let ds = (p * slope * (dp - delta)).cast::<T>();
             dv += dot(p.cast::<T>(), grads);
-            let ds = (p * slope * (dot(values, grads.t()) - delta)).cast::<T>();
-            dk += dot(ds, queries);
             on_scores(head, at, ds, keys);
+            dk += dot(ds, queries);
         }
     }
     ((dk * scoring.scale).cast::<T>(), dv.cast::<T>())

@@ -5,7 +5,7 @@ mod bodies;
 mod packed;
 mod rows;
 
-use batched::{APART, FUSED, GENERAL, backward_keys, backward_queries};
+use batched::{GENERAL, WHOLE, backward_keys, backward_queries};
 use packed::backward_packed;
 use rows::{finish_backward, prepare_backward};
 use tile_kernel::{Device, Error, ModelFloat, Variant, View, ViewMut};
@@ -82,22 +82,14 @@ pub fn attention_backward<T: ModelFloat>(
         "takes no paged keys; pack or pad them"
     );
 
-    // A wider head leaves no registers for the queries' share.
-    let may_fuse = !options.deterministic && features <= 128;
-    let form = match (queries, keys) {
-        _ if scoring.soft_cap.is_some() => GENERAL,
-        (Sequences::Full, Sequences::Full)
-        | (Sequences::Packed { .. }, Sequences::Packed { .. })
-            if may_fuse =>
-        {
-            FUSED
-        }
-        (Sequences::Full, Sequences::Full) => APART,
-        _ => GENERAL,
-    };
+    let is_capped = scoring.soft_cap.is_some();
+    // Whole sequences are fastest with a kernel for the keys and one for the queries. For packed ones
+    // the first also adds up the queries' gradient, unless a wide head leaves it no registers.
+    let may_fuse = !options.deterministic && !is_capped && features <= 128;
+    let fused = queries.offsets().zip(keys.offsets()).filter(|_| may_fuse);
 
     // Rows of whole vectors, whatever the number of positions.
-    let (pitch, summed) = (positions.next_multiple_of(4), if form == FUSED { batch } else { 0 });
+    let (pitch, summed) = (positions.next_multiple_of(4), if fused.is_some() { batch } else { 0 });
     let mut statistics = device.scratch(2 * batch * heads * pitch)?;
     let statistics = statistics.view_mut([2, batch, heads, pitch])?.slice_axis(3, ..positions)?;
     let (logs, deltas) = statistics.split_at(0, 1)?;
@@ -106,7 +98,7 @@ pub fn attention_backward<T: ModelFloat>(
     let mut sums = sums.view_mut([summed, heads, positions, features])?.permute([0, 2, 1, 3])?;
 
     let (offsets, lengths) = (queries.offsets(), queries.lengths());
-    let cleared = (form == FUSED).then(|| sums.reborrow());
+    let cleared = fused.map(|_| sums.reborrow());
     prepare_backward(
         out,
         d_out,
@@ -122,10 +114,10 @@ pub fn attention_backward<T: ModelFloat>(
     .run(device)?;
     let (logs, deltas) = (logs.as_view(), deltas.as_view());
 
-    if let (FUSED, Some(offsets), Some(key_offsets)) = (form, offsets, keys.offsets()) {
+    if let Some((query_offsets, key_offsets)) = fused {
         let [q, k, v, d_out] = [q, k, v, d_out].map(|x| x.index_axis(0, 0));
         let [logs, deltas] = [logs, deltas].map(|x| x.index_axis(0, 0));
-        let (sums, [dk, dv]) =
+        let (shares, [dk, dv]) =
             (sums.reborrow().index_axis(0, 0), [dk, dv].map(|x| x.index_axis(0, 0)));
         backward_packed(
             q?,
@@ -134,43 +126,41 @@ pub fn attention_backward<T: ModelFloat>(
             d_out?,
             logs?,
             deltas?,
-            sums?,
+            shares?,
             dk?,
             dv?,
-            offsets,
+            query_offsets,
             key_offsets,
             longest_queries,
             longest_keys,
             scoring,
         )
         .run(device)?;
-    } else {
-        backward_keys(
-            q,
-            k,
-            v,
-            d_out,
-            logs,
-            deltas,
-            &mut sums,
-            dk,
-            dv,
-            offsets,
-            lengths,
-            keys.offsets(),
-            keys.lengths(),
-            sequences,
-            longest_queries,
-            longest_keys,
-            scoring,
-            form,
-        )
-        .run(device)?;
-    }
-    if form == FUSED {
         return finish_backward(sums, dq, offsets, sequences, longest_queries, scoring.scale)
             .run(device);
     }
+    let is_whole = matches!((queries, keys), (Sequences::Full, Sequences::Full));
+    let form = if is_whole && !is_capped { WHOLE } else { GENERAL };
+    backward_keys(
+        q,
+        k,
+        v,
+        d_out,
+        logs,
+        deltas,
+        dk,
+        dv,
+        offsets,
+        lengths,
+        keys.offsets(),
+        keys.lengths(),
+        sequences,
+        longest_queries,
+        longest_keys,
+        scoring,
+        form,
+    )
+    .run(device)?;
     backward_queries(
         q,
         k,

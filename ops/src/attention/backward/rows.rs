@@ -50,7 +50,7 @@ pub(crate) fn prepare_backward<T: Float, const D: usize>(
 /// Scales and rounds the sums of the queries' gradient.
 #[tile_kernel(
     T = [f32, f16, bf16],
-    D = at_least(features, [64, 128, 256]),
+    D = at_least(features, [64, 128]),
     grid = (longest.div_ceil(4096 / D), heads, sequences),
 )]
 pub(crate) fn finish_backward<T: Float, const D: usize>(
