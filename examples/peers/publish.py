@@ -78,6 +78,17 @@ def flex_table(rows: list[Row]) -> str:
     return "\n".join(lines)
 
 
+def ops_table(rows: list[Row]) -> str:
+    lines = ["| id | µs | peers' µs | ratio to the best |", "| --- | ---: | --- | ---: |"]
+    for ours in (row for row in rows if row["peer"] == OURS):
+        peers = [row for row in rows if row["id"] == ours["id"] and row is not ours]
+        peers.sort(key=lambda row: row["median_us"])
+        times = ", ".join(f"{microseconds(row)} ({row['peer']})" for row in peers)
+        best = f"{ratio(ours, peers[0]):.2f}" if peers else ""
+        lines.append(f"| `{ours['id']}` | {microseconds(ours)} | {times} | {best} |")
+    return "\n".join(lines)
+
+
 def chart(card: str, ours: list[Row], peers: list[Row]) -> str:
     """A bar for each throughput workload that has a peer, from our best solution of it."""
     ratios: dict[str, float] = {}
@@ -115,9 +126,11 @@ def main() -> None:
     page = (DOCS / "benchmarks.md").read_text()
     field = json.loads((DOCS / "results/field.json").read_text())["rows"]
     flex = [row for row in field if row["id"].startswith("flex_")]
+    ops = [row for row in field if row["id"].startswith("ops_")]
     tables = {
         "all": table(ours, peers),
-        "field": field_table([row for row in field if row not in flex]),
+        "field": field_table([row for row in field if row not in flex + ops]),
+        "ops": ops_table(ops),
         "flex": flex_table(flex),
         "portable": table(portable, alike),
     }

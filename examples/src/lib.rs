@@ -4,4 +4,8 @@ pub mod workloads;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
-mod manual {}
+mod kernels_manual {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/ops.md")]
+mod ops_manual {}

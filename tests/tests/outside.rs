@@ -145,6 +145,11 @@ impl UserCrate {
         assert_eq!(passed, ["add + ReLU", "softmax", "matmul", "attention"]);
     }
 
+    fn run_attention(&self) {
+        let manual = fs::read_to_string(checkout().join("docs/ops.md")).unwrap();
+        self.run(manual.split("```").find_map(|block| block.strip_prefix("rust")).unwrap());
+    }
+
     fn distinct_cache_entries(&self) -> usize {
         let shards = fs::read_dir(self.folder.path().join("cache/v1")).unwrap();
         let files = shards.flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap());
@@ -209,11 +214,15 @@ fn by_git_url_it_needs_few_crates_and_an_edited_helper_is_never_stale() {
     let crates: BTreeSet<_> =
         tree.lines().skip(1).map(|line| line.split(' ').take(2).collect::<Vec<_>>()).collect();
     assert!(crates.len() <= 20, "{crates:?}");
+
+    let both = dependency.clone() + &dependency.replacen("tile-kernel", "tile-kernel-ops", 1);
+    UserCrate::new("ops-by-git-url", 2021, &both).run_attention();
 }
 
 #[test]
-fn the_packages_are_complete_and_run_the_tutorial() {
-    let mut dependencies = format!("tile-kernel = '{VERSION}'\n\n[patch.crates-io]\n");
+fn the_packages_are_complete_and_run_the_tutorial_and_attention() {
+    let mut dependencies =
+        format!("tile-kernel = '{VERSION}'\ntile-kernel-ops = '{VERSION}'\n\n[patch.crates-io]\n");
     for (name, folder) in PUBLISHED.iter().zip(package(&kept("packages"))) {
         for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
             let [packed, original] = [&folder, checkout()].map(|root| fs::read(root.join(file)));
@@ -225,7 +234,9 @@ fn the_packages_are_complete_and_run_the_tutorial() {
         }
         dependencies += &format!("{name} = {{ path = '{}' }}\n", folder.display());
     }
-    UserCrate::new("from-packages", 2024, &dependencies).follow_the_tutorial();
+    let user = UserCrate::new("from-packages", 2024, &dependencies);
+    user.follow_the_tutorial();
+    user.run_attention();
 }
 
 #[test]
