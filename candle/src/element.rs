@@ -1,6 +1,6 @@
 //! The element types that both libraries have, and candle's storage as flat views of them.
 
-use candle_core::{CpuStorage, DType, Error, Result, backend::BackendStorage, bail};
+use candle_core::{CpuStorage, DType, Result, backend::BackendStorage, bail};
 #[cfg(feature = "cuda")]
 use candle_core::{CudaStorage, cuda::CudaStorageSlice};
 #[cfg(feature = "cuda")]
