@@ -161,6 +161,8 @@ fn files_may_be_saved_on_windows() {
         assert_eq!(folder.run(&["--file", &folder.path(file)]).unwrap(), expected);
     }
     folder.refuses(&["--file", &folder.path("latin")], "line 2 of");
+    folder = folder.with("empty", "\r\n");
+    folder.refuses(&["--file", &folder.path("empty")], "has no text");
 }
 
 #[test]

@@ -114,5 +114,7 @@ impl Options {
 fn read_prompt(path: &Path) -> Result<String> {
     let name = path.display().to_string();
     let bytes = fs::read(path).with_context(|| format!("cannot read {name}; name a text file"))?;
-    Ok(decode_text(&bytes, &name)?.trim_end_matches('\n').into())
+    let text = decode_text(&bytes, &name)?;
+    anyhow::ensure!(!text.trim().is_empty(), "{name} has no text; write the prompt in it");
+    Ok(text.trim_end_matches('\n').into())
 }
