@@ -8,11 +8,8 @@ fn main() -> harness::Result {
         let [q, k, v] = ["q", "k", "v"].map(|name| problem.load::<bf16, 4>(name));
         let (q, k, v, mut out) = (q?, k?, v?, problem.load("out")?);
         let (q, k, v) = (q.view(), k.view(), v.view());
-        let mut options = AttentionOptions {
-            causal: problem.scalar::<u8>("causal")? == 1,
-            deterministic: problem.id()?.ends_with("deterministic"),
-            ..Default::default()
-        };
+        let mut options =
+            AttentionOptions { causal: problem.scalar::<u8>("causal")? == 1, ..Default::default() };
         if problem.id()?.starts_with("ops_backward") {
             let (d_out, logs) = (problem.load("d_out")?, problem.load("logs")?);
             let attended = Attended { q, k, v, out: out.view(), log_sum_exp: logs.view() };

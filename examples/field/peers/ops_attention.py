@@ -125,7 +125,6 @@ PROBLEMS: dict[str, Callable[[bool], Problem]] = {
         for features in (64, 128)
         for causal in (False, True)
     },
-    "ops_backward_d128_deterministic": partial(whole, features=128, causal=True, backward=True),
     "ops_attention_d128": partial(whole, features=128, causal=True, backward=False),
     "ops_paged_prefill": partial(paged, lengths=PREFILLED, queries=4096),
     "ops_paged_chunked": partial(paged, lengths=PREFILLED, queries=512),
