@@ -3,6 +3,7 @@
 use tile_kernel::prelude::*;
 use tile_kernel::{Error, IntoViewMut, ModelFloat, View, ViewMut};
 
+use super::check_norm;
 use super::rope::{MAX_PAIRS, Rotary, turn};
 use crate::check::{require, shapes};
 
@@ -94,12 +95,8 @@ pub fn rope_and_cache<T: ModelFloat>(
         "turns the two halves of a whole head; for interleaved pairs or a part of a head, use `rope`"
     );
     if let Some(HeadNorms { query, key, epsilon }) = norms {
-        shapes(NAME, [features], &[("norms.query", query.shape()), ("norms.key", key.shape())])?;
-        require!(
-            NAME,
-            epsilon.is_finite() && epsilon >= 0.0,
-            "needs an `epsilon` that is finite and not negative, not {epsilon}"
-        );
+        let weights = [("norms.query", query.shape()), ("norms.key", key.shape())];
+        check_norm(NAME, [heads, features], &[], &weights, epsilon)?;
     }
 
     // As arguments of their own, the back halves have an alignment that the kernel knows.
