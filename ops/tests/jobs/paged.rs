@@ -14,10 +14,11 @@ fn check<T: ModelFloat>(
     device: &Device,
     [heads, key_heads, pairs]: [usize; 3],
     is_normed: bool,
+    size: f64,
 ) -> Result {
     let (dice, features, tokens) = (&mut Dice(21), 2 * pairs, 3);
     let shape = [LENGTHS.len(), tokens, heads + 2 * key_heads, features];
-    let mut qkv = Array::<T, 4>::random(device, shape, dice, 1.0)?;
+    let mut qkv = Array::<T, 4>::random(device, shape, dice, size)?;
     let mut half = || {
         Array::<T, 4>::stored(device, [6, PAGE, key_heads, features], [0, 2, 1, 3], |_| {
             dice.value()
@@ -78,8 +79,12 @@ tile_kernel_tests::on_every_device! {
     fn heads_are_normed_turned_and_cached(device: &Device) -> Result {
         let all = [[16, 8, 64], [9, 3, 32], [2, 1, 12], [10, 10, 40], [1, 1, 128], [0, 2, 1]];
         check_all(cases(device, 2, all.into_iter().enumerate()), |device, &(number, sizes)| {
-            with_type!(number, check(device, sizes, number % 2 == 0))
+            with_type!(number, check(device, sizes, number % 2 == 0, 1.0))
         })
+    }
+
+    fn heads_whose_squares_overflow_are_normed(device: &Device) -> Result {
+        check::<bf16>(device, [16, 8, 64], true, 1e30)
     }
 
     fn lengths_advance_unless_idle(device: &Device) -> Result {
