@@ -79,6 +79,32 @@ fn projected(q: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
     out.tile([0, 0], [64, 16]).store(acc);
 }
 
+/// Branches choose the loop's blocks of `b`: by a table or in order, and each forwards or backwards.
+#[tile_kernel(warps = 4, stages = tune([2, 3]))]
+fn chosen_rows(
+    a: &Tensor<f16, 2>,
+    b: &Tensor<f16, 2>,
+    table: Option<&[u32]>,
+    out: &mut Tensor<f32, 2>,
+) {
+    let mut acc = zeros::<f32>([64, 32]);
+    for i in 0..a.dim(1) / 32 {
+        let block = if let Some(table) = table { table[i] as usize } else { i };
+        let rows = if i % 2 == 0 { block * 32 + arange(32) } else { block * 32 + 31 - arange(32) };
+        let right = b.at((rows.insert_axis(1), arange(32))).load();
+        acc += dot(a.tile([0, i * 32], [64, 32]).load(), right);
+    }
+    out.tile([0, 0], [64, 32]).store(acc);
+}
+
+#[test]
+fn a_load_whose_place_a_branch_chooses_starts_early() {
+    for lowering in chosen_rows::VARIANTS.iter().flat_map(|variant| variant.lowerings()) {
+        let is_late = lowering.remarks().iter().any(|remark| remark.contains("not started"));
+        assert!(!is_late, "{lowering:?}: {:?}", lowering.remarks());
+    }
+}
+
 #[test]
 fn no_wgmma_needs_its_registers_again_in_the_next_iteration() {
     let cuda = projected::VARIANTS[0].cuda();
@@ -86,6 +112,35 @@ fn no_wgmma_needs_its_registers_again_in_the_next_iteration() {
 }
 
 on_every_device! {
+    fn rows_that_branches_choose(device: &Device) -> Result<(), Error> {
+        let (a, b) = (Matrix::random([64, 128], 1), Matrix::random([128, 32], 2));
+        let (left, right) = (a.on(device, Rows)?, b.on(device, Rows)?);
+        for device in each_lowering(device) {
+            for variant in chosen_rows::VARIANTS {
+                let run = |blocks: Option<&[u32]>| {
+                    let table = blocks.map(|blocks| device.upload(blocks)).transpose()?;
+                    let mut out = Stored::blank(&device, [64, 32], Rows)?;
+                    let table = table.as_ref().map(Buffer::as_view);
+                    let call = chosen_rows(left.view(), right.view(), table, out.view_mut());
+                    call.pin(variant).launch_with(&device, |_| (1,))?;
+                    device.synchronize().map(|()| out)
+                };
+                for blocks in [None, Some(&[2, 0, 3, 3][..])] {
+                    let chosen = b.map(|k, j, _| {
+                        let block = blocks.map_or(k / 32, |blocks| blocks[k / 32] as usize);
+                        b.at(block * 32 + if k / 32 % 2 == 0 { k % 32 } else { 31 - k % 32 }, j)
+                    });
+                    run(blocks)?.assert_is(&a.times(&chosen), format!("{variant} {blocks:?}"));
+                }
+                for (blocks, culprit) in [(&[2, 0, 3][..], "`table`"), (&[2, 0, 3, 4], "`b`")] {
+                    let fault = run(Some(blocks)).map(drop).unwrap_err().to_string();
+                    assert!(fault.contains(culprit), "{variant}: {fault}");
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn a_left_operand_from_before_the_loop(device: &Device) -> Result<(), Error> {
         let (q, b) = (Matrix::random([64, 16], 1), Matrix::random([48, 16], 2));
         let query = q.times(&b);

@@ -21,14 +21,27 @@ impl<'a> Lookahead<'a> {
         let (mut lookahead, arguments) =
             (Self { op, body, makers: ValueMap::default() }, &kernel.arguments);
         body.params[1..].iter().for_each(|&carried| _ = lookahead.makers.insert(carried, None));
-        for (position, op) in body.ops.iter().enumerate() {
-            let is_load = op.access().is_some_and(|access| {
+        let is_repeatable = |op: &Op| {
+            op.access().map_or(op.kind.is_pointwise(), |access| {
                 let is_writable = arguments[access.argument].kind.is_writable();
                 access.action == Action::Load && !(is_writable && can_change(body, access.argument))
-            });
-            let can = (op.kind.is_pointwise() || is_load)
-                && lookahead.knows(&op.operands)
-                && lookahead.can_guard(position);
+            })
+        };
+        // A branch's copy keeps its checks, so the loop must be sure to reach them.
+        let is_straight = body.is_straight();
+        let suits_branch = |op: &Op| match op.kind {
+            _ if !is_straight && op.effects().any_of(Effects::ASSERTS | Effects::FAULTS) => false,
+            OpKind::If => op.blocks.iter().all(|arm| arm.exit == Exit::Yield),
+            OpKind::Assert(_) => true,
+            _ => is_repeatable(op),
+        };
+        for (position, op) in body.ops.iter().enumerate() {
+            let mut can = match op.kind {
+                OpKind::If => !op.any(&mut |inner| !suits_branch(inner)),
+                _ => is_repeatable(op),
+            };
+            op.each_use(&mut |value| can &= lookahead.knows(&[value]));
+            can = can && lookahead.can_guard(position);
             op.results
                 .iter()
                 .for_each(|&result| _ = lookahead.makers.insert(result, can.then_some(position)));
@@ -66,13 +79,21 @@ impl<'a> Lookahead<'a> {
         self.body.ops[position].results.first().is_some_and(|&result| self.knows(&[result]))
     }
 
-    /// The earlier operations on which the safety of an access at `position` may rest.
+    /// The earlier operations on which the safety of the accesses at `position` may rest.
     fn guards(&self, position: usize) -> impl Iterator<Item = &'a Op> + use<'a> {
-        let fault = self.body.ops[position]
-            .access()
-            .map(|access| OpKind::Assert(Fault::OutOfBounds(access.argument)));
-        let earlier = &self.body.ops[..if fault.is_some() { position } else { 0 }];
-        earlier.iter().filter(move |op| op.any(&mut |inner| Some(&inner.kind) == fault.as_ref()))
+        let op = &self.body.ops[position];
+        let is_guard = move |check: &Op| {
+            matches!(check.kind, OpKind::Assert(Fault::OutOfBounds(argument))
+                if op.any(&mut |inner| inner.argument() == Some(argument)))
+        };
+        let reads = op.may_have(Effects::READS_GLOBAL);
+        let earlier = &self.body.ops[..if reads { position } else { 0 }];
+        earlier.iter().filter(move |earlier| earlier.any(&mut |inner| is_guard(inner)))
+    }
+
+    /// What the guards of `position` test, in the iteration that `copy` is of.
+    fn conditions(&self, position: usize, copy: &mut Iteration, values: &mut Values) -> Vec<Value> {
+        self.guards(position).map(|guard| self.value(guard.condition(), copy, values)).collect()
     }
 
     fn can_guard(&self, position: usize) -> bool {
@@ -85,10 +106,7 @@ impl<'a> Lookahead<'a> {
         let mut op = self.body.ops[position].clone();
         op.operands.iter_mut().for_each(|operand| *operand = self.value(*operand, copy, values));
         if let Some(&access) = op.access() {
-            let conditions: Vec<Value> = self
-                .guards(position)
-                .map(|guard| self.value(guard.condition(), copy, values))
-                .collect();
+            let conditions = self.conditions(position, copy, values);
             let MemoryOperands { mut mask, mut inside, .. } = op.memory();
             let exists = (!copy.empty_if_absent(mask, values)).then_some(copy.exists);
             let (ops, and) = (&mut copy.ops, OpKind::Map(ElementOp::And));
@@ -111,12 +129,47 @@ impl<'a> Lookahead<'a> {
         if let (Some(&Some(position)), false) =
             (self.makers.get(value), copy.copies.contains(value))
         {
-            let mut op = self.copy(position, copy, values);
-            op.results[0] = values.twin(value);
-            copy.copies.insert(value, op.result());
+            let original = &self.body.ops[position];
+            let mut op = match original.kind {
+                OpKind::If => self.copy_branch(position, copy, values),
+                _ => self.copy(position, copy, values),
+            };
+            op.results = original.results.iter().map(|&result| values.twin(result)).collect();
+            for (&result, &twin) in original.results.iter().zip(&op.results) {
+                copy.copies.insert(result, twin);
+            }
             copy.ops.push(op);
         }
         copy.copies.resolve(value)
+    }
+
+    /// The same for an `if`. Where the loop would not get that far, one that loads or checks
+    /// anything is skipped, and gives numbers within its results' intervals.
+    fn copy_branch(&self, position: usize, copy: &mut Iteration, values: &mut Values) -> Op {
+        let (original, mut twins) = (&self.body.ops[position], ValueMap::default());
+        original.each_use(&mut |used| _ = twins.insert(used, self.value(used, copy, values)));
+        let mut taken =
+            Block { outputs: original.results.clone(), ..Block::of(vec![original.clone()]) };
+        taken.refresh(values, &mut twins);
+        if !original.may_have(Effects::READS_GLOBAL | Effects::ASSERTS) {
+            return taken.ops.remove(0);
+        }
+        let (mut is_reached, mut skipped, at) = (copy.exists, Block::default(), original.at);
+        for condition in self.conditions(position, copy, values) {
+            let (and, both) = (OpKind::Map(ElementOp::And), [is_reached, condition]);
+            is_reached = values.append(&mut copy.ops, and, &both, Type::FLAG, at);
+        }
+        for &result in &original.results {
+            let (ty, ops) = (values.ty(result), &mut skipped.ops);
+            let Interval { min, max } = values[result].interval;
+            let number = OpKind::constant(ty.element, max.min(0).max(min));
+            let mut filler = values.append(ops, number, &[], Type::scalar(ty.element), at);
+            if values.is_tile(result) {
+                filler = values.append(ops, OpKind::Broadcast, &[filler], ty, at);
+            }
+            skipped.outputs.push(filler);
+        }
+        Op { blocks: vec![taken, skipped], ..Op::new(OpKind::If, vec![is_reached], Vec::new(), at) }
     }
 }
 
