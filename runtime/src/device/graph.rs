@@ -103,11 +103,12 @@ impl Device {
     }
 
     pub(super) fn refuse_in_capture(&self, what: &str) -> Result<()> {
-        if self.recording.is_some() {
-            fail!(Capture, "a graph cannot record {what}; do that before or after the capture");
-        }
-        Ok(())
+        if self.recording.is_some() { cannot_record(what) } else { Ok(()) }
     }
+}
+
+pub(super) fn cannot_record(what: &str) -> Result<()> {
+    fail!(Capture, "a graph cannot record {what}; do that before or after the capture")
 }
 
 /// Ends a capture whose closure failed or panicked.

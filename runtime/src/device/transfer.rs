@@ -2,6 +2,7 @@
 
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 
+use super::graph::cannot_record;
 use super::{Buffer, Device, Recording, Work};
 use crate::cuda::{Direction, Gpu, Transfer};
 use crate::element::{DType, Element};
@@ -121,7 +122,7 @@ impl Device {
             Direction::ToHost => ("a copy to the host", "the source of the copy"),
         };
         if self.recording.is_some() || self.queue.foreign_capture()?.is_some() {
-            fail!(Capture, "a graph cannot record {what}; do that before or after the capture");
+            return cannot_record(what);
         }
         self.reach(memory, || name.into())?;
         if direction == Direction::ToHost && Recording::will_write(memory.owner) {

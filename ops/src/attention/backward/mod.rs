@@ -117,8 +117,8 @@ pub fn attention_backward<T: ModelFloat>(
     if let Some((query_offsets, key_offsets)) = fused {
         let [q, k, v, d_out] = [q, k, v, d_out].map(|x| x.index_axis(0, 0));
         let [logs, deltas] = [logs, deltas].map(|x| x.index_axis(0, 0));
-        let (shares, [dk, dv]) =
-            (sums.reborrow().index_axis(0, 0), [dk, dv].map(|x| x.index_axis(0, 0)));
+        let [dq, dk, dv] = [dq, dk, dv].map(|x| x.index_axis(0, 0));
+        let mut sums = sums.index_axis(0, 0)?;
         backward_packed(
             q?,
             k?,
@@ -126,7 +126,7 @@ pub fn attention_backward<T: ModelFloat>(
             d_out?,
             logs?,
             deltas?,
-            shares?,
+            &mut sums,
             dk?,
             dv?,
             query_offsets,
@@ -136,7 +136,7 @@ pub fn attention_backward<T: ModelFloat>(
             scoring,
         )
         .run(device)?;
-        return finish_backward(sums, dq, offsets, sequences, longest_queries, scoring.scale)
+        return finish_backward(sums, dq?, query_offsets, longest_queries, scoring.scale)
             .run(device);
     }
     let is_whole = matches!((queries, keys), (Sequences::Full, Sequences::Full));

@@ -2,7 +2,7 @@
 
 use tile_kernel::prelude::*;
 
-use crate::attention::span::locate;
+use crate::attention::span::{locate, packed};
 
 /// Fills `logs` and `deltas` for the loops, and clears the `sums` that they add to.
 #[tile_kernel(
@@ -47,25 +47,22 @@ pub(crate) fn prepare_backward<T: Float, const D: usize>(
     }
 }
 
-/// Scales and rounds the sums of the queries' gradient.
+/// Scales and rounds the sums of packed queries' gradient.
 #[tile_kernel(
     T = [f32, f16, bf16],
     D = at_least(features, [64, 128]),
-    grid = (longest.div_ceil(4096 / D), heads, sequences),
+    grid = (longest.div_ceil(4096 / D), heads, ends - 1),
 )]
 pub(crate) fn finish_backward<T: Float, const D: usize>(
-    #[shape(_, _, heads, features)] sums: &Tensor<f32, 4>,
-    dq: &mut Tensor<T, 4>,
-    offsets: Option<&[u32]>,
-    sequences: usize,
+    #[shape(_, heads, features)] sums: &Tensor<f32, 3>,
+    dq: &mut Tensor<T, 3>,
+    #[shape(ends)] offsets: &[u32],
     longest: usize,
     scale: f32,
 ) {
     const ROWS: usize = 4096 / D;
-    let (own, row, head) = (locate(offsets, None, longest), program_id(0) * ROWS, program_id(1));
-    let (batch, first, end) = (own.batch, own.start, own.start + own.len);
-    let sums =
-        sums.index_axis(0, batch)[first..end].index_axis(1, head).tile([row, 0], [ROWS, D]).load();
-    let dq = dq.index_axis(0, batch)[first..end].index_axis(1, head);
-    dq.tile([row, 0], [ROWS, D]).store((sums * scale).cast::<T>());
+    let (own, row, head) = (packed(offsets, longest), program_id(0) * ROWS, program_id(1));
+    let (first, end) = (own.start, own.start + own.len);
+    let sums = sums[first..end].index_axis(1, head).tile([row, 0], [ROWS, D]).load();
+    dq[first..end].index_axis(1, head).tile([row, 0], [ROWS, D]).store((sums * scale).cast::<T>());
 }
