@@ -5,6 +5,7 @@ pub mod emulator;
 pub mod library;
 pub mod programs;
 pub mod random;
+pub mod sass;
 
 /// The examples in the manual run as doctests.
 #[cfg(doctest)]
