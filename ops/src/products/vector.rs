@@ -11,7 +11,6 @@ use crate::bodies::mean_square::{scaled_epsilon, unit_for};
     configs = [
         (BN = 4, BK = 1024, warps = 4),
         (T = [f16, bf16], BN = 2, BK = 2048, warps = 4),
-        (T = [f16, bf16], BN = 4, BK = 2048, warps = 8),
         (T = [f16, bf16], BN = 8, BK = 1024, warps = 4),
     ],
     fast_math,
@@ -37,7 +36,7 @@ pub(crate) fn vector_product<T: Float, const BN: usize, const BK: usize>(
     T = [f32, f16, bf16],
     configs = [
         (BN = 2, BK = 1024, warps = 4),
-        (T = [f16, bf16], BN = 4, BK = 1024, warps = 4),
+        (T = [f16, bf16], BN = 2, BK = 2048, warps = 4),
     ],
     fast_math,
     grid = (n.div_ceil(BN),),
