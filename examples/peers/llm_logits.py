@@ -27,11 +27,11 @@ SIZES = (
     "vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads",
     "num_key_value_heads", "head_dim",
 )  # fmt: skip
-# The class, the sizes, and whether the embeddings are tied. The last three have few layers.
+# The class, the sizes, and whether the embeddings are tied.
 MODELS = {
     "1b": (LlamaConfig, (128256, 2048, 8192, 16, 32, 8, 64), True),
-    "8b": (LlamaConfig, (128256, 4096, 14336, 2, 32, 8, 128), False),
-    "qwen3": (Qwen3Config, (151936, 1024, 3072, 4, 16, 8, 128), True),
+    "8b": (LlamaConfig, (128256, 4096, 14336, 32, 32, 8, 128), False),
+    "qwen3": (Qwen3Config, (151936, 1024, 3072, 28, 16, 8, 128), True),
     "tiny": (LlamaConfig, (512, 128, 256, 2, 4, 2, 32), True),
 }
 LENGTHS = (1024, 300, 7)

@@ -1,9 +1,10 @@
-//! Attention over many queries whose keys lie in order, so that TMA loads them.
+//! Attention over many queries, with a tile for each head, so that TMA moves all that lies in order.
 
 use tile_kernel::prelude::*;
 
+use super::pages::{PageLen, check_pages, load_keys};
 use super::scoring::Scoring;
-use super::span::packed;
+use super::span::{locate, packed};
 use crate::bodies::attention::{Attended, attend_rows, first_query};
 
 #[tile_kernel(
@@ -81,6 +82,61 @@ pub(crate) fn packed_attention<T: Float, const D: usize, const BM: usize, const 
     out[first..end].index_axis(1, head).tile([start, 0], [BM, D]).store(result);
     if let Some(logs) = log_sum_exp {
         logs.index_axis(0, head)[first..end].tile([start], [BM]).store(logs_of(attended));
+    }
+}
+
+/// The same with keys in pages. With no `query_offsets`, each sequence has `longest_queries`.
+#[tile_kernel(
+    T = [f32, f16, bf16],
+    D = at_least(features, [64, 96, 128, 256]),
+    configs = [
+        (T = [f16, bf16], D = [64, 96, 128], BM = 128, BN = 128, warps = 8, stages = 2),
+        (T = [f16, bf16], D = [64, 128], BM = 64, BN = 64, warps = 4, stages = 2),
+        (T = [f16, bf16], D = [256], BM = 128, BN = 64, warps = 8, stages = 2),
+        (T = [f16, bf16], D = [256], BM = 64, BN = 32, warps = 4, stages = 2),
+        (T = f32, BM = 32, BN = 16, warps = 4, stages = 1),
+    ],
+    fast_math,
+    key = (longest_queries.next_power_of_two(), longest_keys.next_power_of_two(), sequences.next_power_of_two(), heads, key_heads),
+    grid = (longest_queries.div_ceil(BM), heads, sequences),
+)]
+pub(crate) fn paged_prefill<T: Float, const D: usize, const BM: usize, const BN: usize>(
+    #[shape(_, heads, features)] q: &Tensor<T, 3>,
+    #[shape(_, _, key_heads, features)] k: &Tensor<T, 4>,
+    v: &Tensor<T, 4>,
+    out: &mut Tensor<T, 3>,
+    log_sum_exp: Option<&mut Tensor<f32, 3>>,
+    query_offsets: Option<&[u32]>,
+    #[shape(sequences)] key_lengths: &[u32],
+    pages: &Tensor<u32, 2>,
+    page_len: PageLen,
+    longest_queries: usize,
+    longest_keys: usize,
+    scoring: Scoring,
+) {
+    let (start, head) = (first_query(BM), program_id(1));
+    let own = locate(query_offsets, None, longest_queries);
+    let keys = locate(None, Some(key_lengths), longest_keys).len;
+    if start >= own.len {
+        return;
+    }
+    let (first, key_head) = (own.batch * longest_queries + own.start, head / (heads / key_heads));
+    let attended = attend_rows(
+        q[first..first + own.len].index_axis(1, head).tile([start, 0], [BM, D]).load(),
+        start,
+        [keys, BN],
+        |at| load_keys((k, v), (pages, page_len), (0, 0), [key_head, at, keys], [BN, D]),
+        |products, _, _| scoring.scores::<T>(products),
+        |rows| scoring.keys_of(rows, own.len, keys),
+    );
+    let result = attended.result().cast::<T>();
+    out[first..first + own.len].index_axis(1, head).tile([start, 0], [BM, D]).store(result);
+    if let Some(logs) = log_sum_exp {
+        let logs = logs.index_axis(0, own.batch).index_axis(0, head);
+        logs[own.start..own.start + own.len].tile([start], [BM]).store(logs_of(attended));
+    }
+    if start == 0 && head == 0 {
+        check_pages(k, pages, [scoring.oldest_key(own.len, keys), keys]);
     }
 }
 

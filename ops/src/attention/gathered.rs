@@ -3,6 +3,7 @@
 use tile_kernel::prelude::*;
 
 use super::forward::logs_of;
+use super::pages::{PageLen, check_pages, load_keys};
 use super::scoring::Scoring;
 use super::span::locate;
 use crate::bodies::attention::{attend_rows, first_query};
@@ -18,7 +19,8 @@ pub(super) const FEW_ROWS: usize = 16;
 /// A tile's rows are the queries of one key head, position by position, so that they share its loads.
 ///
 /// With `parts`, each of the `splits` takes a share of the keys, and leaves its sums there, and its
-/// peaks and totals in `weights`. An empty `pages` means that the keys have none.
+/// peaks and totals in `weights`. An empty `pages` means that the keys have none. Otherwise one more
+/// program checks them, so that a decoding step need not wait for that.
 #[tile_kernel(
     T = [f32, f16, bf16],
     D = at_least(features, [64, 96, 128, 256]),
@@ -34,7 +36,7 @@ pub(super) const FEW_ROWS: usize = 16;
     ],
     fast_math,
     key = (longest_queries.next_power_of_two(), longest_keys.next_power_of_two(), sequences.next_power_of_two(), heads, key_heads),
-    grid = ((longest_queries.max(1) * (heads / key_heads)).div_ceil(BM), key_heads * splits, sequences),
+    grid = ((longest_queries.max(1) * (heads / key_heads)).div_ceil(BM), key_heads * splits + pages.len().min(1), sequences),
 )]
 pub(crate) fn gathered_attention<
     T: Float,
@@ -44,7 +46,7 @@ pub(crate) fn gathered_attention<
     const BN: usize,
 >(
     #[shape(_, _, heads, features)] q: &Tensor<T, 4>,
-    #[shape(_, page_len, key_heads, features)] k: &Tensor<T, 4>,
+    #[shape(_, key_room, key_heads, features)] k: &Tensor<T, 4>,
     v: &Tensor<T, 4>,
     out: &mut Tensor<T, 4>,
     log_sum_exp: Option<&mut Tensor<f32, 3>>,
@@ -55,6 +57,7 @@ pub(crate) fn gathered_attention<
     key_offsets: Option<&[u32]>,
     key_lengths: Option<&[u32]>,
     pages: &Tensor<u32, 2>,
+    page_len: PageLen,
     sequences: usize,
     longest_queries: usize,
     longest_keys: usize,
@@ -65,12 +68,19 @@ pub(crate) fn gathered_attention<
     let (key_head, part) = (program_id(1) % key_heads, program_id(1) / key_heads);
     let own = locate(query_offsets, query_lengths, longest_queries);
     let keys = locate(key_offsets, key_lengths, longest_keys);
-    let is_paged = !pages.is_empty() & (page_len > 0);
     assert!(
-        (own.start + own.room <= q.dim(1)) & (is_paged | (keys.start + keys.len <= page_len)),
+        (own.start + own.room <= q.dim(1))
+            & (!pages.is_empty() | (keys.start + keys.len <= key_room)),
         "a sequence ends past the end of its tensor"
     );
     if start >= own.room * group {
+        return;
+    }
+    let oldest = scoring.oldest_key(own.len, keys.len);
+    if part == splits {
+        if start == 0 && own.len > 0 {
+            check_pages(k, pages, [oldest, keys.len]);
+        }
         return;
     }
     let rows = (start + arange(BM)).insert_axis(1);
@@ -78,25 +88,22 @@ pub(crate) fn gathered_attention<
     let (is_real, is_stored) = (rows < own.len * group, rows < own.room * group);
     let query = q.at((own.batch, position, head, arange(D))).mask(is_real).clip().load();
 
-    let keys_of = |rows: Tile<i32>| scoring.keys_of(rows / group as i32, own.len, keys.len);
-    let oldest = keys_of(full([1], 0)).0[0].max(0) as usize / BN * BN;
-    let share = (keys.len - oldest).div_ceil(splits).max(LEAST_SHARE).next_multiple_of(BN);
-    let low = keys.len.min(oldest + part * share);
+    let first = oldest / BN * BN;
+    let share = (keys.len - first).div_ceil(splits).max(LEAST_SHARE).next_multiple_of(BN);
+    let low = keys.len.min(first + part * share);
     let high = if start < own.len * group { keys.len.min(low + share) } else { low };
 
     let load = |at: usize| {
-        let cols = (at as u32 + arange(BN).cast::<u32>()).insert_axis(1);
-        let (is_key, span) =
-            (cols < high as u32, if is_paged { page_len as u32 } else { u32::MAX });
-        let page = pages
-            .at((program_id(2), cols / span.max(1)))
-            .mask(is_key)
-            .clip()
-            .load_or(keys.batch as u32);
-        let place = (page, keys.start as u32 + cols % span.max(1), key_head, arange(D));
-        (k.at(place).mask(is_key).clip().load(), v.at(place).mask(is_key).clip().load())
+        load_keys(
+            (k, v),
+            (pages, page_len),
+            (keys.batch, keys.start),
+            [key_head, at, high],
+            [BN, D],
+        )
     };
     let score = |products, _, _| scoring.scores::<T>(products);
+    let keys_of = |rows: Tile<i32>| scoring.keys_of(rows / group as i32, own.len, keys.len);
     let mask = |rows| (keys_of(rows).0.max(low as i32), keys_of(rows).1);
     let attended = attend_rows(query, start, [high, BN], load, score, mask);
 
@@ -117,14 +124,6 @@ pub(crate) fn gathered_attention<
         if let Some(logs) = log_sum_exp {
             let log = is_seen.select(logs_of(attended).insert_axis(1), f32::NEG_INFINITY);
             logs.at((own.batch, head, position)).mask(is_stored).store(log);
-        }
-    }
-    // One program checks these pages for all that read them, whose loads only clip.
-    if is_paged && start == 0 && key_head == 0 {
-        let listed = pages.index_axis(0, program_id(2)).slice_axis(0, ..high.div_ceil(page_len));
-        for at in (low / page_len..listed.len()).step_by(256) {
-            let is_inside = listed.tile([at], [256]).load().cast::<usize>() < k.dim(0);
-            assert!(is_inside, "a sequence lists a page that is past the end of the cache");
         }
     }
 }

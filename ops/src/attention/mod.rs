@@ -5,15 +5,17 @@ mod backward;
 mod forward;
 mod gathered;
 mod options;
+mod pages;
 mod scoring;
 mod span;
 
 #[cfg(feature = "backward")]
 pub use backward::{Attended, attention_backward};
-use forward::{full_attention, packed_attention};
+use forward::{full_attention, packed_attention, paged_prefill};
 use gathered::{FEW_ROWS, LEAST_SHARE, gathered_attention, join_attention};
 use options::Plan;
 pub use options::{AttentionOptions, Sequences};
+use pages::PageLen;
 use tile_kernel::{Device, Error, ModelFloat, Variant, View, ViewMut};
 
 use crate::check::shapes;
@@ -21,6 +23,7 @@ use crate::check::shapes;
 pub(crate) const KERNELS: &[&[Variant]] = &[
     full_attention::VARIANTS,
     packed_attention::VARIANTS,
+    paged_prefill::VARIANTS,
     gathered_attention::VARIANTS,
     join_attention::VARIANTS,
 ];
@@ -97,7 +100,7 @@ pub fn attention_with_log_sum_exp<T: ModelFloat>(
 fn attend<T: ModelFloat>(
     device: &Device,
     [q, k, v]: [View<'_, T, 4>; 3],
-    out: ViewMut<'_, T, 4>,
+    mut out: ViewMut<'_, T, 4>,
     logs: Option<ViewMut<'_, f32, 3>>,
     options: &AttentionOptions<'_>,
 ) -> Result<(), Error> {
@@ -107,10 +110,13 @@ fn attend<T: ModelFloat>(
         return Ok(());
     }
     let splits = splits(device, plan, k.dim(2));
-    let is_in_order = splits == 1 && plan.longest_queries >= MANY_QUERIES;
+    let Plan { longest_queries, longest_keys, scoring, .. } = plan;
+    let is_in_order = splits == 1 && longest_queries >= MANY_QUERIES;
+    let [batch, positions, heads, features] = q.shape();
+    let tokens = [batch * positions, heads, features];
     match (options.queries, options.keys) {
         (Sequences::Full, Sequences::Full) if is_in_order => {
-            full_attention(q, k, v, out, logs, plan.scoring).run(device)
+            full_attention(q, k, v, out, logs, scoring).run(device)
         }
         (Sequences::Packed { offsets: own, .. }, Sequences::Packed { offsets, .. })
             if is_in_order =>
@@ -118,7 +124,6 @@ fn attend<T: ModelFloat>(
             let (q, k, v) = (q.index_axis(0, 0)?, k.index_axis(0, 0)?, v.index_axis(0, 0)?);
             let (out, logs) =
                 (out.index_axis(0, 0)?, logs.map(|x| x.index_axis(0, 0)).transpose()?);
-            let Plan { longest_queries, longest_keys, scoring, .. } = plan;
             packed_attention(
                 q,
                 k,
@@ -133,8 +138,39 @@ fn attend<T: ModelFloat>(
             )
             .run(device)
         }
+        (
+            own @ (Sequences::Full | Sequences::Packed { .. }),
+            Sequences::Paged { pages, lengths },
+        ) if is_in_order
+            && fills_tiles(plan, tokens[0])
+            && let Ok(q) = q.reshape(tokens)
+            && let Ok(out) = out.reborrow().reshape(tokens) =>
+        {
+            paged_prefill(
+                q,
+                k,
+                v,
+                out,
+                logs,
+                own.offsets(),
+                lengths,
+                pages,
+                PageLen::of(k.dim(1)),
+                longest_queries,
+                longest_keys,
+                scoring,
+            )
+            .run(device)
+        }
         _ => gather(device, [q, k, v], out, logs, options, plan, splits),
     }
+}
+
+/// Whether a tile for each head would be nearly full, however the `tokens` fall to the sequences. It
+/// is not where many decoding steps run beside a prompt, and those are better off sharing their tiles.
+fn fills_tiles(plan: Plan, tokens: usize) -> bool {
+    let short_sequences = plan.sequences.saturating_sub(tokens / plan.longest_queries);
+    plan.group == 1 || short_sequences.saturating_mul(128) <= tokens / 4
 }
 
 /// Into how many parts to cut each sequence's keys, so as to fill the GPU.
@@ -168,11 +204,11 @@ fn gather<T: ModelFloat>(
     let mut parts = parts.reshape([kept, batch, positions, heads, features])?;
     let mut weights = weights.reshape([kept, batch, positions, heads, 2])?;
     let no_pages;
-    let pages = if let Sequences::Paged { pages, .. } = keys {
-        pages
+    let (pages, page_len) = if let Sequences::Paged { pages, .. } = keys {
+        (pages, PageLen::of(k.dim(1)))
     } else {
         no_pages = device.scratch(0)?;
-        no_pages.view([0, 0])?
+        (no_pages.view([0, 0])?, PageLen::ENDLESS)
     };
     gathered_attention(
         q,
@@ -187,6 +223,7 @@ fn gather<T: ModelFloat>(
         keys.offsets(),
         keys.lengths(),
         pages,
+        page_len,
         sequences,
         longest_queries,
         longest_keys,

@@ -38,6 +38,11 @@ impl Scoring {
         (first, self.causal.select(own + 1, end))
     }
 
+    /// The first key that any query sees.
+    pub(crate) fn oldest_key(&self, queries: usize, keys: usize) -> usize {
+        self.keys_of(full([1], 0), queries, keys).0[0].max(0) as usize
+    }
+
     /// The first query that sees each key, and the end of its range.
     #[allow(dead_code, reason = "only the backward pass calls it")]
     pub(crate) fn queries_of(

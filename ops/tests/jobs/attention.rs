@@ -318,6 +318,39 @@ tile_kernel_tests::on_every_device! {
         ])
     }
 
+    fn prompts_in_pages(device: &Device) -> Result {
+        let alike = [[140, 200], [140, 0], [140, 141]];
+        check_each(device, 3, false, vec![
+            Case { heads: [1, 1], ..case([Packed, Paged(16)], 128, RAGGED) },
+            Case { element: 1, heads: [2, 1], window: Some(50), ..case([Full, Paged(24)], 64, &alike) },
+            Case { heads: [2, 2], soft_cap: Some(3.0), ..case([Packed, Paged(1)], 96, RAGGED) },
+            Case { heads: [4, 2], causal: false, ..case([Packed, Paged(64)], 128, &[[300, 300], [260, 400]]) },
+            Case { heads: [1, 1], ..case([Full, Paged(256)], 256, &[[70, 300]]) },
+            Case { element: 2, heads: [6, 2], by_heads: true, ..case([Full, Paged(7)], 24, &[[65, 70]]) },
+            Case { by_heads: true, ..case([Full, Paged(16)], 64, &alike) },
+        ])
+    }
+
+    fn a_page_past_the_cache_is_a_fault_unless_no_query_sees_it(device: &Device) -> Result {
+        let (cache, lengths) = (Array::<bf16, 4>::new(device, [2, 256, 1, 64], |_| 1.0)?, device.upload(&[768])?);
+        for queries in [1, 64] {
+            let q = Array::<bf16, 4>::new(device, [1, queries, 2, 64], |_| 0.0)?;
+            for (listed, window) in [([0, 1, 2], None), ([2, 0, 1], None), ([2, 0, 1], Some(300))] {
+                let (pages, mut out) = (device.upload(&listed)?, Array::blank(device, q.shape)?);
+                let keys = Sequences::Paged { pages: pages.view([1, 3])?, lengths: lengths.as_view() };
+                let options = AttentionOptions { keys, window, ..Default::default() };
+                let outcome = attention(device, q.view(), cache.view(), cache.view(), out.view_mut(), options);
+                if window.is_some() {
+                    outcome?;
+                    out.expect(&vec![1.0; q.values.len()], 1e-2, queries)?;
+                } else {
+                    assert_faults(device, outcome, "past the end of the cache");
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn a_graph_follows_the_lengths(device: &Device) -> Result {
         let (q, k) = (device.zeros::<f32>(8)?, device.zeros::<f32>(8 * 512)?);
         let v = Array::<f32, 4>::new(device, [1, 512, 1, 8], |[_, position, ..]| position as f64)?;
