@@ -45,13 +45,13 @@ template <int AT> struct Pair {
     return theirs[0] == mine[0] && theirs[1] == mine[1] && theirs[2] == mine[2] && theirs[3] == mine[3];
   }
 
-  // For the tile at `origin`, whose slot is reserved. `full` is that slot's mbarrier.
+  // For the tile at `origin`, whose slot is reserved. `full` is that slot's mbarrier, which other loads may share.
   template <int RING, int RANK> TK_FN Loader choose(i32 full, const i32 (&origin)[RANK]) {
-    u32 message[4] = {(u32)full};
+    u32 message[4] = {(u32)full + (RING << 20)};
     TK_UNROLL for (int axis = 0; axis < RANK; axis++) message[1 + axis] = origin[axis];
-    if (apart >> RING & 1) return each_block;
+    if (apart >> RING % 32 & 1) return each_block;
     if (swap(message)) return messages % 2 == cluster_rank() ? this_block : other_block;
-    apart |= 1 << RING;
+    apart |= 1u << RING % 32;
     return each_block;
   }
 

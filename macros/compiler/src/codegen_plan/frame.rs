@@ -38,6 +38,8 @@ pub(crate) struct Roles {
     pub(crate) first_warps: Vec<u32>,
     pub(crate) registers: Option<RegisterSplit>,
     pub(crate) rings: Vec<Ring>,
+    /// Each guest, with the ring whose position it shares.
+    pub(crate) guests: Vec<(BufferId, BufferId)>,
     pub(crate) queue: Queue,
 }
 
@@ -90,14 +92,17 @@ impl Roles {
         }
         let ring = |(id, buffer): (BufferId, &Buffer)| {
             let fillers = if buffer.kind == BufferKind::TmaRing { 1 } else { copying_warps };
-            Some(Ring { buffer: id, slots: buffer.slots, offset: buffer.mbarriers?, fillers })
+            let offset = buffer.mbarriers.filter(|_| buffer.host.is_none())?;
+            Some(Ring { buffer: id, slots: buffer.slots, offset, fillers })
         };
+        let guest = |(id, buffer): (BufferId, &Buffer)| Some((id, buffer.host?));
         Self {
             consumer_warps,
             producer_warps,
             first_warps,
             registers: occupancy.registers,
             rings: kernel.buffers.iter().enumerate().filter_map(ring).collect(),
+            guests: kernel.buffers.iter().enumerate().filter_map(guest).collect(),
             queue: Queue {
                 offset: kernel.queue.expect("a kernel with a producer has a queue"),
                 readers: consumer_warps + copying_warps,

@@ -15,6 +15,9 @@ impl<'a> Emitter<'a> {
             emit!(self, "tk::Ring<{slots}, {offset}> ring{buffer};");
             inits.push(format!("ring{buffer}.init({fillers}, {warps});"));
         }
+        for (guest, host) in &roles.guests {
+            emit!(self, "auto& ring{guest} = ring{host};");
+        }
         emit!(self, "tk::Programs<{}, {}> programs;", queue.offset, queue.has_uneven_rows);
         inits.push(format!("programs.init({});", queue.readers));
         if let Some(offset) = kernel.mailboxes {

@@ -57,7 +57,10 @@ impl Emitter<'_> {
         let mut identity = self.origins(op, map);
         identity.extend(self.room(op, map));
         let identity = identity.join(", ");
-        emit!(self, "const tk::Loader {slot}_loader = pair.choose<{map}>({full}, {{{identity}}});");
+        emit!(
+            self,
+            "const tk::Loader {slot}_loader = pair.choose<{ring}>({full}, {{{identity}}});"
+        );
         let load = format!("pair.tma_load({slot}_loader, {arguments});");
         match are_many {
             true => emit!(self, "TK_ROLLED for (i32 i = 0; i < {count}; i++) {load}"),

@@ -27,6 +27,8 @@ pub(crate) struct Buffer {
     pub(crate) is_tf32: bool,
     /// Where it lies in the slots of a box with an odd side, if it holds a piece of one.
     pub(crate) part: Option<BoxPart>,
+    /// The channel whose slots and mbarriers it uses, if it takes turns with that one.
+    pub(crate) host: Option<BufferId>,
     /// Where it starts, once shared memory is allocated. One that nothing uses gets no room.
     pub(crate) offset: Option<u32>,
     /// Where a channel's mbarriers start, likewise.
@@ -68,8 +70,8 @@ pub(crate) enum BufferKind {
 
 impl Buffer {
     pub(crate) fn new(holds: Value, swizzle: Swizzle) -> Self {
-        let (kind, part) = (BufferKind::Plain, None);
-        Self { holds, slots: 1, swizzle, kind, is_tf32: false, part, offset: None, mbarriers: None }
+        let (kind, (part, host, offset, mbarriers)) = (BufferKind::Plain, Default::default());
+        Self { holds, slots: 1, swizzle, kind, is_tf32: false, part, host, offset, mbarriers }
     }
 
     /// Whether the producer fills it.
@@ -105,14 +107,18 @@ impl Buffer {
         }
     }
 
-    /// The bytes of all its slots.
+    /// The bytes of its own slots.
     pub(crate) fn size(&self) -> u32 {
-        self.slots * self.slot_bytes()
+        self.own_slots() * self.slot_bytes()
     }
 
     /// The bytes of its mbarriers, if it is a channel.
     pub(crate) fn mbarrier_bytes(&self) -> u32 {
-        self.slots * SLOT_MBARRIER_BYTES
+        self.own_slots() * SLOT_MBARRIER_BYTES
+    }
+
+    fn own_slots(&self) -> u32 {
+        if self.host.is_some() { 0 } else { self.slots }
     }
 
     /// Where it lies, from [`Stage::Allocated`](super::Stage::Allocated) on.

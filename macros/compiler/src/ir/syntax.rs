@@ -299,7 +299,7 @@ structs! {
     Options { warps, stages, fast_math, min_arch }
     Argument { name, element, kind, optional }
     Access { argument, action, eviction, shape, is_checked, is_injective, only_adds, sweeps, whole }
-    Buffer { holds, slots, swizzle, kind, is_tf32, part, offset, mbarriers }
+    Buffer { holds, slots, swizzle, kind, is_tf32, part, host, offset, mbarriers }
     BoxPart { ring, start, own_panel_bytes, panel_bytes, panels }
     Occupancy {
         resident_blocks, producer_threads, registers, max_accumulators, consumer_registers,

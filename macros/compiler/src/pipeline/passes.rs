@@ -98,6 +98,7 @@ pub(super) const LOWERING: &[LoweringPass] = {
         pass("defer sums", ALL, Plain(gpu::defer_sums), Distributed),
         pass("tidy", ALL, Plain(tidy), Distributed),
         pass("stage TMA stores", TMA, Refusable(gpu::stage_tma_stores), Distributed),
+        pass("share rings", TMA, Plain(gpu::share_rings), Distributed),
         pass("plan occupancy", WGMMA, Planned(gpu::plan_occupancy), Distributed),
         pass("mine strips", ALL, Planned(gpu::mine_strips), Distributed),
         pass("schedule wgmma", WGMMA, Planned(schedule::schedule_wgmma), Scheduled),

@@ -16,7 +16,7 @@ const GATHER_COST: usize = 4;
 /// A copy outside the innermost loop is spread over at least so many of its iterations.
 const INNER_ITERATIONS: usize = 4;
 /// Tiles up to this size share their mbarriers with their neighbours.
-const SMALL_BYTES: u32 = 2048;
+pub(super) const SMALL_BYTES: u32 = 2048;
 
 /// Whether the producer can copy the tile that `load` gives quickly enough.
 pub(super) fn is_worth_copying(load: &Op, kernel: &Kernel, axis_info: &AxisAnalysis) -> bool {

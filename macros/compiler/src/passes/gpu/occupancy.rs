@@ -63,7 +63,7 @@ impl Demand {
             demand.scratch_bytes +=
                 scratch_bytes(op, &definitions, plan.thread_bits).next_multiple_of(1024);
             match op.kind {
-                OpKind::ConsumerWait(ring) if weight > 1 => {
+                OpKind::ConsumerWait(ring) if weight > 1 || kernel.buffers[ring].host.is_some() => {
                     let ids = 0..kernel.buffers.len();
                     demand.streams.extend(ids.filter(|&id| kernel.buffers[id].channel(id) == ring))
                 }

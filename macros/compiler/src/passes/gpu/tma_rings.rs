@@ -10,7 +10,7 @@ use crate::passes::{NO_MAP_LEFT, tma_remark};
 use crate::plan::Plan;
 
 /// Each loaded box, with its ring and its map; or a remark on the first that can have none. The
-/// pieces of one box have one map.
+/// pieces of one box have one map, as have like boxes of one argument.
 pub(super) fn assign(
     kernel: &mut Kernel,
     plan: &Plan,
@@ -31,8 +31,11 @@ pub(super) fn assign(
         kernel.buffers[ring].kind = BufferKind::TmaRing;
         let channel = kernel.buffers[ring].channel(ring);
         if channel == ring {
-            maps[ring] = kernel.tensor_maps.len();
-            kernel.tensor_maps.push(map);
+            let all = &mut kernel.tensor_maps;
+            maps[ring] = all.iter().position(|known| *known == map).unwrap_or_else(|| {
+                all.push(map);
+                all.len() - 1
+            });
         }
         if kernel.tensor_maps.len() + stores > MAX_TENSOR_MAPS {
             return Err(tma_remark(kernel, &load, NO_MAP_LEFT));

@@ -80,6 +80,12 @@ pub(crate) fn allocate_shared(kernel: &mut Kernel, plan: &Plan) {
     {
         (ring.mbarriers, end) = (Some(end), end + ring.mbarrier_bytes());
     }
+    for id in 0..kernel.buffers.len() {
+        if let Some(host) = kernel.buffers[id].host {
+            let Buffer { offset, mbarriers, .. } = kernel.buffers[host];
+            (kernel.buffers[id].offset, kernel.buffers[id].mbarriers) = (offset, mbarriers);
+        }
+    }
     if kernel.has_producer() {
         (kernel.queue, end) = (Some(end), end + QUEUE_BYTES);
     }

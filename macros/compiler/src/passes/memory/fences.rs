@@ -14,7 +14,9 @@ pub(crate) fn place_proxy_fences(kernel: &mut Kernel) {
     let (values, buffers) = (&kernel.values, &kernel.buffers);
     let definitions = Definitions::new(&kernel.body, values);
     let (mut read_by_threads, mut read_by_wgmma) = (Vec::new(), Vec::new());
-    let channel = |id: BufferId| buffers[id].channel(id);
+    // A guest's slots are its host's.
+    let channel =
+        |id: BufferId| buffers[buffers[id].channel(id)].host.unwrap_or(buffers[id].channel(id));
     kernel.body.walk(&mut |op| {
         let read = op.read_buffers(values).into_iter().map(channel);
         if !op.is_wgmma() {
@@ -34,11 +36,13 @@ pub(crate) fn place_proxy_fences(kernel: &mut Kernel) {
                 OpKind::StoreShared(_) | OpKind::CpAsyncWait(_) if publishes_writes => {
                     block.ops.extend([op, fence])
                 }
-                OpKind::ConsumerWait(ring) if is_copied(ring) && read_by_wgmma.contains(&ring) => {
+                OpKind::ConsumerWait(ring)
+                    if is_copied(ring) && read_by_wgmma.contains(&channel(ring)) =>
+                {
                     block.ops.extend([op, fence])
                 }
                 OpKind::ConsumerRelease(ring)
-                    if !is_copied(ring) && read_by_threads.contains(&ring) =>
+                    if !is_copied(ring) && read_by_threads.contains(&channel(ring)) =>
                 {
                     let reads_nothing = |op: &Op| {
                         matches!(op.kind, OpKind::WgmmaWait { .. } | OpKind::ConsumerRelease(_))

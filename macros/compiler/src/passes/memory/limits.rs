@@ -95,7 +95,7 @@ fn shared_memory(kernel: &Kernel) -> (u32, Vec<User>) {
             let tile = describe(kernel, buffer.holds, op.at);
             let description = format!("{tile} ({slots}{})", size(buffer.slot_bytes()));
             end = end.max(buffer.bytes().end);
-            if users.iter().all(|known| known.description != description) {
+            if buffer.host.is_none() && users.iter().all(|known| known.description != description) {
                 users.push(User { bytes: buffer.size(), description, at: op.at });
             }
         }
