@@ -207,6 +207,26 @@ pub(crate) fn continues_chain(dot: &Op, definitions: &Definitions) -> bool {
         && definitions.op(start).is_some_and(Op::is_wgmma)
 }
 
+/// Whether anything but a dot first reads the carried `accumulator` once a dot of its iteration has
+/// started. Were it still in flight at that start, ptxas would serialise every `wgmma` (C7514).
+/// `roots` has the value behind each view.
+///
+/// Test: `dot::spellings`.
+pub(crate) fn is_read_under_a_dot(
+    body: &Block,
+    accumulator: Value,
+    roots: &ValueMap<Value>,
+) -> bool {
+    let reads = |op: &Op| {
+        let mut reads = false;
+        op.each_use(&mut |value| reads |= roots.resolve(value) == accumulator);
+        reads && !op.kind.is_view()
+    };
+    body.ops.iter().position(reads).is_some_and(|reader| {
+        !body.ops[reader].is_wgmma() && body.ops[..reader].iter().any(Op::is_wgmma)
+    })
+}
+
 /// How many dots land at a wait that gives an accumulator back, if `due` must. `carried` has the A in
 /// registers of each from the last iteration. Those of one A, as the pieces of a dot are, land
 /// together: with one read under another, ptxas serialises every `wgmma` (C7514).

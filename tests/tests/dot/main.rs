@@ -1,6 +1,7 @@
 //! `dot` on every device. Operands are small integers, so every result is exact in any order.
 
 mod addends;
+mod choices;
 mod columns;
 mod epilogues;
 mod loops;

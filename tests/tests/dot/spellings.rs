@@ -2,6 +2,7 @@
 
 use tile_kernel::Variant;
 use tile_kernel::prelude::*;
+use tile_kernel_tests::emulator::optimised_log;
 
 /// The softmax's step and the second product, after `scores`.
 #[tile_fn]
@@ -97,6 +98,67 @@ attention! { by_while, |query, k, v, peak, acc|
     }
 }
 
+attention! { by_a_narrow_while, |query, k, v, peak, acc|
+    let mut at = 0i16;
+    while at <= k.dim(0) as i8 as i16 {
+        let scores = dot(query, k.tile([at, 0], [64, 128]).load().t());
+        (peak, acc) = step(scores, v.tile([at, 0], [64, 128]).load(), peak, acc);
+        at += 64;
+    }
+}
+
+attention! { with_a_break, |query, k, v, peak, acc|
+    for at in (0..k.dim(0)).step_by(64) {
+        if at > program_id(0) * 128 {
+            break;
+        }
+        let scores = dot(query, k.tile([at, 0], [64, 128]).load().t());
+        (peak, acc) = step(scores, v.tile([at, 0], [64, 128]).load(), peak, acc);
+    }
+}
+
+attention! { under_an_if, |query, k, v, peak, acc|
+    for block in 0..k.dim(0).div_ceil(64) {
+        if block * 64 + 1024 > program_id(0) * 128 {
+            let scores = dot(query, k.tile([block * 64, 0], [64, 128]).load().t());
+            (peak, acc) = step(scores, v.tile([block * 64, 0], [64, 128]).load(), peak, acc);
+        }
+    }
+}
+
+attention! { with_masks, |query, k, v, peak, acc|
+    for at in (0..k.dim(0)).step_by(64) {
+        let (rows, cols) = ((at + arange(64)).insert_axis(1), arange(128));
+        let load = |x: &Tensor<f16, 2>| x.at((rows, cols)).mask((rows < x.dim(0)) & (cols < x.dim(1))).load();
+        (peak, acc) = step(dot(query, load(k).t()), load(v), peak, acc);
+    }
+}
+
+attention! { with_a_bias, |query, k, v, peak, acc|
+    for at in (0..k.dim(0)).step_by(64) {
+        let bias = v.tile([0, at], [1, 64]).load().cast::<f32>();
+        let scores = dot(query, k.tile([at, 0], [64, 128]).load().t()) + bias;
+        (peak, acc) = step(scores, v.tile([at, 0], [64, 128]).load(), peak, acc);
+    }
+}
+
+attention! { with_a_sentinel, |query, k, v, peak, acc|
+    for at in (0..k.dim(0)).step_by(64) {
+        if k[[at, 0]].is_nan() {
+            break;
+        }
+        let scores = dot(query, k.tile([at, 0], [64, 128]).load().t());
+        (peak, acc) = step(scores, v.tile([at, 0], [64, 128]).load(), peak, acc);
+    }
+}
+
+attention! { with_scaled_keys, |query, k, v, peak, acc|
+    for at in (0..k.dim(0)).step_by(64) {
+        let load = |x: &Tensor<f16, 2>| x.tile([at, 0], [64, 128]).load() * 0.5;
+        (peak, acc) = step(dot(query, load(k).t()), load(v), peak, acc);
+    }
+}
+
 attention! { by_positions, |query, k, v, peak, acc|
     for at in (0..k.dim(0)).step_by(64) {
         let place = ((at + arange(64)).insert_axis(1), arange(128));
@@ -136,10 +198,31 @@ fn every_spelling_has_the_same_schedule() {
         by_a_helper::VARIANTS,
         narrow_indices::VARIANTS,
         by_while::VARIANTS,
+        by_a_narrow_while::VARIANTS,
+        with_a_break::VARIANTS,
+        under_an_if::VARIANTS,
+        with_masks::VARIANTS,
         by_positions::VARIANTS,
     ] {
         assert_eq!(schedule(&variants[0]), expected, "{}", variants[0].kernel());
     }
+}
+
+#[test]
+fn a_loaded_bias_leaves_the_first_product_free_to_start_early() {
+    assert!(schedule(&with_a_bias::VARIANTS[0]).contains(&"ping_pong_arrive"));
+}
+
+#[test]
+fn an_exit_that_keeps_the_products_apart_is_remarked_on() {
+    let remarks = with_a_sentinel::VARIANTS[0].lowerings()[0].remarks();
+    assert!(remarks.iter().any(|remark| remark.contains("it has an exit")), "{remarks:?}");
+}
+
+#[test]
+fn computed_keys_serialise_no_product() {
+    let log = optimised_log(&with_scaled_keys::VARIANTS[0].lowerings()[0], 90, &[]).unwrap();
+    assert!(!log.contains("C75"), "{log}");
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod any_side;
 mod atomics;
 mod casts;
 mod control;
+mod counting;
 mod fast_math;
 mod faults;
 mod flags;

@@ -27,7 +27,7 @@ pub(crate) struct Distances<'a, 'f> {
 }
 
 impl Distances<'_, '_> {
-    /// As [`Builder::distance`].
+    /// As [`Builder::distance`]. Of tiles, it compares the first elements.
     pub(crate) fn between(&self, start: Value, end: Value) -> Option<i128> {
         let (mut sum, element) = (Sum::default(), self.values.ty(end).element);
         self.add_to(&mut sum, end, 1, MAX_DEPTH);
@@ -42,6 +42,10 @@ impl Distances<'_, '_> {
         match op.map(|op| (&op.kind, &op.operands[..])) {
             _ if let Some(number) = self.number(value) => {
                 sum.constant = sum.constant.wrapping_add(number.wrapping_mul(factor))
+            }
+            Some((OpKind::Arange, _)) => {}
+            Some((view, &[source])) if view.is_view() => {
+                self.add_to(sum, source, factor, depth - 1)
             }
             Some((&OpKind::Map(map @ (Add | Sub)), &[a, b])) => {
                 self.add_to(sum, a, factor, depth - 1);

@@ -377,6 +377,24 @@ impl Block {
         twins.resolve_all(&mut self.outputs);
     }
 
+    /// Gives the loops and scopes within a copy of a block labels of their own.
+    pub(crate) fn relabel(&mut self, values: &mut Values) {
+        self.walk_mut(&mut |op| {
+            if let OpKind::For(label) | OpKind::Loop(label) | OpKind::Scope(label) = &mut op.kind {
+                let (old, new) = (std::mem::replace(label, values.label()), *label);
+                op.blocks[0].walk_blocks_mut(&mut |block| match &mut block.exit {
+                    Exit::Break(to) | Exit::Continue(to) if *to == old => *to = new,
+                    _ => {}
+                });
+            }
+        });
+    }
+
+    /// Whether `value` is one of its parameters, or a result of one of its own operations.
+    pub(crate) fn defines(&self, value: Value) -> bool {
+        self.params.contains(&value) || self.ops.iter().any(|op| op.results.contains(&value))
+    }
+
     /// Gives `outputs` to each exit within a loop's body that leaves or repeats the loop of `label`.
     pub(crate) fn extend_jumps(&mut self, label: Label, outputs: &[Value]) {
         self.walk_blocks_mut(&mut |block| {

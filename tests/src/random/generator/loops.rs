@@ -10,6 +10,13 @@ use super::values::Value;
 const COUNTS: &[&str] =
     &["n", "n + 1", "(n + id) % 5", "(n + id) % 5", "(id * 3 + m) % 6", "id % 3 * 2", "4usize", "T", "T + id % 2"];
 
+/// Tests of the round `R`. Some change once, which lets the back end cut a loop there, and some never.
+#[rustfmt::skip]
+const CONDITIONS: &[&str] = &[
+    "(R + id) % 3 == 1", "R == 1", "T == 2", "T == 2", "R + 1 >= n", "R > id % 3", "R * 3 + id < m % 9",
+    "m % 4 <= R", "id % 4 >= R * 2", "flag", "id % 2 == 0",
+];
+
 /// The loop that is being written, with those round it.
 #[derive(Default)]
 pub(super) struct Nest {
@@ -44,7 +51,7 @@ impl Generator {
             self.program.push(format!("if {condition} {{ return; }}"));
         }
         let mut depths = vec![if self.dice.percent(25) { 2 } else { 1 }];
-        if self.dice.percent(25) {
+        if self.dice.percent(35) {
             depths.insert(self.dice.below(2), self.dice.below(2));
         }
         for levels in depths {
@@ -132,6 +139,14 @@ impl Generator {
                 let head = head.replace('N', &next).replace('C', &count);
                 format!("{head} {{ let {i} = {next}; {next} += {stride};")
             }
+            13 => {
+                let (next, ty) = (self.fresh_name(), self.dice.pick(&["i32", "u32", "i64", "i8"]));
+                let (test, stride) = (self.dice.pick(&["<", "<="]), self.dice.pick(&[1, 2]));
+                self.program.push(format!("let mut {next} = (id % 2) as {ty};"));
+                format!(
+                    "while {next} {test} {count} as {ty} {{ let {i} = {next} as usize; {next} += {stride};"
+                )
+            }
             11 | 12 => {
                 round = format!("({i} / (m % 3 + 1) * 2 + {i} % (m % 3 + 1))");
                 format!("for {i} in 0..{count} {{")
@@ -150,13 +165,20 @@ impl Generator {
         if !around.is_empty() {
             round = format!("({around} * 2 + {round})");
         }
-        let (outer, first) = (self.open_loop(round.clone()), self.program.lines.len());
+        let outer = self.open_loop(round.clone());
         let enter = |nest: &mut Nest| {
             (nest.count, nest.round) = (count.clone(), round.clone());
             nest.elements = elements.clone();
         };
         enter(nest);
-        let body = first - nest.head;
+        if self.dice.percent(15) {
+            // The test is of the counter itself, which may count elements.
+            let (test, scale) = (self.dice.pick(&["<", "<=", ">", ">="]), elements.as_ref());
+            let limit = format!("(id + m) % 4 * {}", scale.map_or(1, |&(_, step)| step * 3 / 4));
+            let exit = self.dice.pick(&["break", "continue"]);
+            self.program.push(format!("if {i} {test} {limit} {{ {exit}; }}"));
+        }
+        let body = self.program.lines.len() - nest.head;
         if levels > 1 {
             if self.dice.percent(40) {
                 self.outer_work(nest);
@@ -197,7 +219,7 @@ impl Generator {
 
     /// A condition that a producer can evaluate.
     pub(super) fn round_condition(&mut self, nest: &Nest) -> String {
-        let text = self.dice.pick(&["(R + id) % 3 == 1", "R + 1 >= n", "R == 1", "T == 2"]);
+        let text = self.dice.pick(CONDITIONS);
         self.with_table(text, &nest.round).replace('R', &nest.round)
     }
 

@@ -26,6 +26,25 @@ impl Generator {
         shape: [usize; 2],
         is_transposed: bool,
     ) -> Value {
+        let mut text = self.load_block(nest, ty, shape, is_transposed);
+        if self.dice.percent(12) {
+            let other = match self.dice.below(4) {
+                0 => format!("zeros::<{ty}>({shape:?})"),
+                way => self.load_block(nest, ty, shape, is_transposed != (way == 1)),
+            };
+            text = format!("if {} {{ {other} }} else {{ {text} }}", self.round_condition(nest));
+        }
+        let block = Value { is_small: true, ..self.bind(text, ty, &shape) };
+        if self.dice.percent(3) { self.delayed(nest, block) } else { block }
+    }
+
+    fn load_block(
+        &mut self,
+        nest: &mut Nest,
+        ty: Type,
+        shape: [usize; 2],
+        is_transposed: bool,
+    ) -> String {
         let stored = if is_transposed { [shape[1], shape[0]] } else { shape };
         let place = match self.dice.below(20) {
             0..=3 => self.sliced_block(nest, ty, stored),
@@ -33,13 +52,7 @@ impl Generator {
             6..=8 => self.gather(nest, ty, stored),
             _ => self.plain_block(nest, ty, stored),
         };
-        let mut text = format!("{place}.load(){}", if is_transposed { ".t()" } else { "" });
-        if self.dice.percent(3) {
-            let condition = self.round_condition(nest);
-            text = format!("if {condition} {{ zeros::<{ty}>({shape:?}) }} else {{ {text} }}");
-        }
-        let block = Value { is_small: true, ..self.bind(text, ty, &shape) };
-        if self.dice.percent(3) { self.delayed(nest, block) } else { block }
+        format!("{place}.load(){}", if is_transposed { ".t()" } else { "" })
     }
 
     fn plain_block(&mut self, nest: &Nest, ty: Type, shape: [usize; 2]) -> String {
@@ -50,7 +63,24 @@ impl Generator {
         if self.dice.percent(10) {
             origin[self.dice.below(2)] += self.dice.pick(&[" + m % 8", " + 4", " + id - 1"]);
         }
-        format!("{}.tile([{}], {shape:?})", self.input(ty, &extent, true, 20), origin.join(", "))
+        let view = self.input(ty, &extent, true, 20);
+        let place = format!("{view}.tile([{}], {shape:?})", origin.join(", "));
+        let [rows, columns] = [0, 1]
+            .map(|at| format!("({} + arange({})).insert_axis({})", origin[at], shape[at], 1 - at));
+        let end = self.dice.pick(&["C * S - m % 8", "m + id", "V.dim(0)", "V.dim(1) + 3"]);
+        let end =
+            end.replace('C', &nest.count).replace('S', &shape[0].to_string()).replace('V', &view);
+        match self.dice.below(24) {
+            0 | 1 => format!("{place}.mask({rows} < {end})"),
+            2 => format!(
+                "{place}.mask({} < {end})",
+                self.dice.pick(&[&columns, &format!("{rows} + 1")])
+            ),
+            3 => format!(
+                "{view}.at(({rows}, {columns})).mask(({rows} < {end}) & ({columns} < {view}.dim(1)))"
+            ),
+            _ => place,
+        }
     }
 
     /// A block of a slice whose ends differ between programs.

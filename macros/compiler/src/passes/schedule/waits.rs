@@ -457,7 +457,13 @@ impl Placer<'_> {
         let must_land = |flight: &Flight| {
             let is_last_slot =
                 |slot: &Slot| own.contains(slot) && self.buffers[slot.channel].slots < 2;
-            flight.result.is_some_and(|result| self.outputs_of(body, result).len() != 1)
+            let cannot_be_carried = |result| match self.outputs_of(body, result)[..] {
+                [position] => {
+                    ptxas::is_read_under_a_dot(body, body.params[1 + position], &self.roots)
+                }
+                _ => true,
+            };
+            flight.result.is_some_and(cannot_be_carried)
                 || flight.slots.iter().any(is_last_slot)
                 || flight.fragments.is_some() && is_crowded
         };

@@ -14,7 +14,7 @@ use super::order::{Orderer, Staged};
 use super::peek::peek_at_next_slots;
 use super::waits::place_waits;
 use super::widen::widen_dots;
-use crate::analysis::{Footprints, Live};
+use crate::analysis::{Footprints, Live, derived_from_dots};
 use crate::ir::*;
 use crate::plan::Plan;
 use crate::source::line_number;
@@ -23,6 +23,9 @@ use crate::target::WARPGROUP_THREADS;
 /// What a consumer needs beside its tiles: addresses, counters and temporaries.
 const SPARE_REGISTERS: u32 = 32;
 
+const BRANCHED: &str =
+    "it has an exit, or a product under a branch; loop over a list of the tiles that count";
+
 pub(crate) fn schedule_wgmma(kernel: &mut Kernel, plan: &Plan) {
     let occupancy = kernel.occupancy.expect("occupancy is planned before the schedule");
     let mut scheduler = Scheduler {
@@ -30,6 +33,7 @@ pub(crate) fn schedule_wgmma(kernel: &mut Kernel, plan: &Plan) {
         budget: occupancy.consumer_registers.saturating_sub(SPARE_REGISTERS),
         ping_pongs: plan.threads() == 2 * WARPGROUP_THREADS && kernel.has_producer(),
         crowded: ValueMap::default(),
+        from_dots: derived_from_dots(kernel),
         kernel,
     };
     let mut body = std::mem::take(&mut scheduler.kernel.body);
@@ -49,6 +53,7 @@ struct Scheduler<'a> {
     ping_pongs: bool,
     /// The dots that have no room to start while others still hold their operands' registers.
     crowded: ValueMap<()>,
+    from_dots: ValueMap<()>,
 }
 
 impl Scheduler<'_> {
@@ -92,6 +97,13 @@ impl Scheduler<'_> {
     fn stages(&mut self, op: &Op, around: &Live) -> Option<Staged> {
         let (OpKind::For(_), [body]) = (&op.kind, &op.blocks[..]) else { return None };
         let Kernel { values, buffers, .. } = &*self.kernel;
+        let is_chained = |op: &Op| op.is_wgmma() && self.from_dots.contains(op.dot().a);
+        if body.any(&mut |op| is_chained(op))
+            && !body.any(&mut |op| op.is_loop())
+            && body.ops.iter().any(|op| op.kind == OpKind::If && is_fence(op))
+        {
+            return self.remark(op, BRANCHED);
+        }
         let is_in_the_way = |op: &Op| {
             is_fence(op) || op.is_cp_async() || op.is_wgmma() && op.dot_shape(values).is_promoted
         };
@@ -137,6 +149,11 @@ impl Scheduler<'_> {
             Some(stages) => format!("that needs `stages = {stages}` or more"),
             None => return Some(staged),
         };
+        self.remark(op, &reason)
+    }
+
+    /// Says why a loop has one stage.
+    fn remark(&mut self, op: &Op, reason: &str) -> Option<Staged> {
         let line = line_number(op.at);
         self.kernel.remarks.push(format!(
             "the loop on line {line} does not start its first products an iteration early: {reason}"

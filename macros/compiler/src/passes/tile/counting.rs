@@ -4,7 +4,8 @@
 //! while i < end { ..; i += step }
 //! ```
 //!
-//! `i` must be a `usize`, `end` and `step` invariant, and that test the only way out.
+//! The test may be `<=`. `end` and `step` must be invariant, that test the only way out, and `i` unable to
+//! wrap. Where `step` is a power of two, a loop whose `i` would wrap could never end, so that is a fault.
 
 use crate::ir::ElementOp::*;
 use crate::ir::*;
@@ -12,19 +13,24 @@ use crate::ir::*;
 /// A counter that starts or ends below this never gets far enough to wrap.
 const FAR: i128 = 1 << 62;
 const MAX_STEP: i128 = u32::MAX as i128;
+const ENDLESS: &str =
+    "this loop's counter would wrap, and so never reach its end; count in `usize`";
 
 /// Returns whether anything changed.
 pub(super) fn count_loops(kernel: &mut Kernel) -> bool {
     let (values, mut changed) = (&mut kernel.values, false);
     kernel.body.walk_blocks_mut(&mut |block| {
         let mut replacements = ValueMap::default();
-        for op in &mut block.ops {
-            let Some((counted, outcomes)) = counted(op, values) else { continue };
+        for op in std::mem::take(&mut block.ops) {
+            let Some(outcomes) = count(&op, values, &mut block.ops) else {
+                block.ops.push(op);
+                continue;
+            };
             op.results
                 .iter()
                 .zip(outcomes)
                 .for_each(|(&old, new)| _ = replacements.insert(old, new));
-            (*op, changed) = (counted, true);
+            changed = true;
         }
         if changed {
             block.substitute(&replacements);
@@ -33,8 +39,8 @@ pub(super) fn count_loops(kernel: &mut Kernel) -> bool {
     changed
 }
 
-/// The `for`, and what stands for each result of the loop `op`.
-fn counted(op: &Op, values: &mut Values) -> Option<(Op, Vec<Value>)> {
+/// Appends the `for` to `out`, and gives what stands for each result of the loop `op`.
+fn count(op: &Op, values: &mut Values, out: &mut Vec<Op>) -> Option<Vec<Value>> {
     let OpKind::Loop(label) = op.kind else { return None };
     let (mut body, test) = (op.body().clone(), op.body().ops.iter().position(|op| !op.is_pure())?);
     let mut branch = Some(body.ops.remove(test)).filter(|op| op.kind == OpKind::If)?;
@@ -67,22 +73,28 @@ fn counted(op: &Op, values: &mut Values) -> Option<(Op, Vec<Value>)> {
     let maker = |value: Value| body.ops.iter().find(|op| op.results.contains(&value));
     let carried = |value: Value| body.params.iter().position(|&param| param == value);
     let condition = maker(branch.condition())?;
-    let (index, end) = match (&condition.kind, &condition.operands[..], leaving) {
-        (OpKind::Map(Lt), &[index, end], 1)
-        | (OpKind::Map(Gt), &[end, index], 1)
-        | (OpKind::Map(Ge), &[index, end], 0)
-        | (OpKind::Map(Le), &[end, index], 0) => (index, end),
-        _ => return None,
+    let (OpKind::Map(test @ (Lt | Le | Gt | Ge)), &[a, b]) =
+        (&condition.kind, &condition.operands[..])
+    else {
+        return None;
     };
-    let position = carried(index).filter(|_| values.ty(index) == Type::INDEX)?;
+    let (index, end) = if matches!(test, Lt | Le) == (leaving == 1) { (a, b) } else { (b, a) };
+    let (ty, is_inclusive) = (values.ty(index), matches!(test, Le | Ge) == (leaving == 1));
+    let position = carried(index).filter(|_| ty.element.is_int())?;
     let update = maker(body.outputs[position]).filter(|op| op.kind == OpKind::Map(Add))?;
     let step = update.operands[1 - update.operands.iter().position(|&side| side == index)?];
     let start = op.operands[position];
     let [first, last, stride] = [start, end, step].map(|bound| values[bound].interval);
-    let never_wraps =
-        last.max + stride.max <= u64::MAX.into() || first.max < FAR && stride.max <= MAX_STEP;
+    let (greatest, is_long) = (Interval::of(ty.element).max, ty.element.bytes() == 8);
+    let never_wraps = last.max + stride.max - i128::from(!is_inclusive) <= greatest
+        || is_long && first.max < FAR && stride.max <= MAX_STEP;
+    let wraps_for_ever =
+        !is_long && !op.can_be_left() && stride.only().is_some_and(|step| step.count_ones() == 1);
     let is_invariant = |value: Value| maker(value).is_none() && carried(value).is_none();
-    if !(is_invariant(end) && is_invariant(step) && stride.min > 0 && never_wraps)
+    if !(is_invariant(end)
+        && is_invariant(step)
+        && stride.min > 0
+        && (never_wraps || wraps_for_ever))
         || exit.outputs.iter().any(|&output| maker(output).is_some())
     {
         return None;
@@ -94,12 +106,56 @@ fn counted(op: &Op, values: &mut Values) -> Option<(Op, Vec<Value>)> {
         .iter()
         .map(|&output| carried(output).map_or(output, |at| results[at]))
         .collect();
-    // `index` becomes the counter. It is also carried, in case its last value is used.
+    // `index` is still carried, in case its last value is used.
     body.params[position] = values.twin(index);
-    body.params.insert(0, index);
-    let operands = [&[start, end, step], &op.operands[..]].concat();
-    Some((
-        Op { blocks: vec![body], ..Op::new(OpKind::For(label), operands, results, op.at) },
-        outcomes,
-    ))
+    let mut range = LoopRange { start, end, step };
+    if ty == Type::INDEX && !is_inclusive {
+        body.params.insert(0, index);
+    } else {
+        range = from_zero(range, is_inclusive, !never_wraps, op.at, values, out);
+        let (counter, mut ops) = (values.add(Type::INDEX), Vec::new());
+        let passed = values.append(&mut ops, OpKind::Cast, &[counter], ty, op.at);
+        ops.push(Op::new(OpKind::Map(Add), vec![start, passed], vec![index], op.at));
+        body.ops.splice(0..0, ops);
+        body.params.insert(0, counter);
+    }
+    let operands = [&[range.start, range.end, range.step], &op.operands[..]].concat();
+    out.push(Op { blocks: vec![body], ..Op::new(OpKind::For(label), operands, results, op.at) });
+    Some(outcomes)
+}
+
+/// The range of `i - start`, as a `usize`. If `i` `may_wrap`, this asserts that it does not.
+fn from_zero(
+    LoopRange { start, end, step }: LoopRange,
+    is_inclusive: bool,
+    may_wrap: bool,
+    at: Location,
+    values: &mut Values,
+    out: &mut Vec<Op>,
+) -> LoopRange {
+    let ty = values.ty(start);
+    let mut make = |kind, operands: &[Value], ty| values.append(out, kind, operands, ty, at);
+    let further = make(OpKind::Map(Max), &[start, end], ty);
+    let runs = make(OpKind::Map(Le), &[start, end], Type::FLAG);
+    let [first, further, step, runs] =
+        [start, further, step, runs].map(|value| make(OpKind::Cast, &[value], Type::INDEX));
+    let mut distance = make(OpKind::Map(Sub), &[further, first], Type::INDEX);
+    if is_inclusive {
+        distance = make(OpKind::Map(SaturatingAdd), &[distance, runs], Type::INDEX);
+    }
+    let zero = make(OpKind::Constant(0), &[], Type::INDEX);
+    if may_wrap {
+        let greatest = OpKind::constant(Element::U64, Interval::of(ty.element).max);
+        let greatest = make(greatest, &[], Type::INDEX);
+        let room = make(OpKind::Map(Sub), &[greatest, first], Type::INDEX);
+        let travelled = make(OpKind::Map(NextMultipleOf), &[distance, step], Type::INDEX);
+        let ends = make(OpKind::Map(Le), &[travelled, room], Type::FLAG);
+        out.push(Op::new(
+            OpKind::Assert(Fault::Assertion(ENDLESS.into())),
+            vec![ends],
+            Vec::new(),
+            at,
+        ));
+    }
+    LoopRange { start: zero, end: distance, step }
 }

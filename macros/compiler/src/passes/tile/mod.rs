@@ -2,14 +2,17 @@
 
 mod addends;
 mod branches;
+mod choices;
 mod columns;
 mod counting;
 mod exits;
 mod fold;
 mod indices;
 mod induction;
+mod masks;
 mod places;
 mod range_checks;
+mod ranges;
 mod rewriter;
 mod simplify;
 mod slices;

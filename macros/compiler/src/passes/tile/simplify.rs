@@ -1,9 +1,11 @@
 //! Folds constants, merges equal expressions, and makes a dot's addend its accumulator.
 
 use super::addends::sink_addends;
+use super::choices::split_on_choices;
 use super::counting::count_loops;
 use super::exits::flatten_exits;
 use super::induction::expose_inductions;
+use super::ranges::narrow_ranges;
 use super::rewriter::{Rewriter, rewrite};
 use crate::ir::*;
 use crate::passes::tidy;
@@ -16,19 +18,42 @@ pub(crate) fn simplify(kernel: &mut Kernel) {
         fold_and_merge(kernel);
         tidy(kernel);
     }
+    if narrow_ranges(kernel) {
+        fold_and_merge(kernel);
+        tidy(kernel);
+    }
+    // Twice, for a choice of each operand.
+    for _ in 0..2 {
+        if split_on_choices(kernel) {
+            fold_and_merge(kernel);
+            tidy(kernel);
+        }
+    }
     sink_addends(kernel);
 }
 
 fn fold_and_merge(kernel: &mut Kernel) {
     let uses = kernel.body.count_uses(&kernel.values);
-    let mut fusible = ValueMap::default();
+    let (arguments, mut fusible) = (&kernel.arguments, ValueMap::default());
     kernel.body.walk_blocks_mut(&mut |block| {
-        let mut dots = Vec::new();
+        let (mut dots, mut streamed) = (Vec::new(), Vec::new());
         for op in &block.ops {
             match op.kind {
                 OpKind::Dot { .. } if uses[op.result().index()] == 1 => dots.push(op.result()),
+                // A dot that starts from a tile which its loop loads could not start an iteration early.
+                OpKind::Place(Access { argument, action: Action::Load, .. }, _)
+                    if !block.params.is_empty() && !arguments[argument].kind.is_writable() =>
+                {
+                    streamed.push(op.result())
+                }
+                _ if (op.kind.is_view() || op.kind == OpKind::Cast)
+                    && streamed.contains(&op.source()) =>
+                {
+                    streamed.push(op.result())
+                }
                 OpKind::Map(ElementOp::Add)
-                    if let Some(side) = op.operands.iter().rposition(|v| dots.contains(v)) =>
+                    if let Some(side) = op.operands.iter().rposition(|v| dots.contains(v))
+                        && !streamed.contains(&op.operands[1 - side]) =>
                 {
                     fusible.insert(op.result(), side);
                 }

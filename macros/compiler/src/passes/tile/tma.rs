@@ -2,11 +2,12 @@
 //!
 //! 1. its argument is a tensor of 2 to 5 axes;
 //! 2. its indices step by 1 along each axis, from a scalar origin;
-//! 3. it has no mask, and is clipped at the tensor's own edges, but for the end of a slice on one
+//! 3. it has no mask but [one that clips](super::masks), and is clipped at the tensor's own edges, but for the end of a slice on one
 //!    axis;
 //! 4. a load reads memory that cannot change, and gives zeros past the edges;
 //! 5. nothing else in the kernel could see whether a store, or an atomic addition, has been made.
 
+use super::masks::clip_by_masks;
 use super::places::{TmaBox, lower_with_boxes};
 use crate::analysis::{AxisAnalysis, Definitions, derived_from_dots};
 use crate::ir::*;
@@ -31,6 +32,7 @@ pub(crate) enum TmaUse {
 
 /// As [`lower_places`](super::lower_places), but boxes stay whole.
 pub(crate) fn lower_places_with_tma(kernel: &mut Kernel, wanted: TmaUse) {
+    clip_by_masks(kernel);
     kernel.body.number_ops();
     let (boxes, remarks) = find(kernel, wanted);
     kernel.remarks.extend(remarks);
@@ -55,7 +57,7 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
     let is_from_dot = |tile| derived.contains(finder.definitions.behind_views(tile));
     let uses = kernel.body.count_uses(&kernel.values);
     let (mut boxes, mut count, mut remarks) = (OpMap::default(), 0, Vec::new());
-    let mut wholes = Vec::new();
+    let (mut wholes, mut loaded) = (Vec::new(), Vec::new());
     kernel.body.walk_weighted(&mut |op, weight| {
         let OpKind::Place(access, _) = &op.kind else { return };
         let verdict = match access.action {
@@ -76,14 +78,20 @@ fn find(kernel: &Kernel, wanted: TmaUse) -> (OpMap<TmaBox>, Vec<String>) {
             }
             _ => return,
         };
-        // The pieces of a load are expected to share a map.
-        let whole = access.whole.filter(|_| access.action == Action::Load);
-        let maps = count + usize::from(whole.is_none_or(|whole| !wholes.contains(&whole)));
+        // The pieces of a load are expected to share a map, as are like loads of one argument.
+        let is_load = access.action == Action::Load;
+        let whole = access.whole.filter(|_| is_load);
+        let form = verdict.as_ref().ok().filter(|_| is_load);
+        let form = form.map(|found| (access.argument, found.axes.clone(), found.clipped));
+        let has_map = whole.is_some_and(|whole| wholes.contains(&whole))
+            || form.as_ref().is_some_and(|form| loaded.contains(form));
+        let maps = count + usize::from(!has_map);
         let has_room = require(maps <= MAX_TENSOR_MAPS, NO_MAP_LEFT);
         match verdict.and_then(|found| has_room.map(|()| found)) {
             Ok(found) => {
                 boxes.insert(op.id(), found);
                 wholes.extend(whole);
+                loaded.extend(form);
                 count = maps;
             }
             Err(reason) => remarks.push(tma_remark(kernel, op, reason)),
