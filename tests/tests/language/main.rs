@@ -31,6 +31,7 @@ mod places;
 mod printing;
 mod races;
 mod random;
+mod runs;
 mod safety;
 mod scans;
 mod shapes;

@@ -75,6 +75,16 @@ impl AxisInfo {
         let sum = low.map(|&step| i128::from(step as u64)).sum::<i128>();
         self.zeros >= power && sum < 1 << power
     }
+
+    /// What is left once something has changed the bits from `power` up, by those bits alone. The
+    /// runs below some boundary survive; unless they are `kept`, each becomes one number.
+    fn below(&self, power: u32, kept: bool) -> Self {
+        let power = (1..=power).rfind(|&power| self.splits_at(power)).unwrap_or(0);
+        let low =
+            |step: i64| (step.trailing_zeros() < power).then_some(if kept { step } else { 0 });
+        let steps = self.steps.iter().map(|&step| step.filter(|&step| step == 0).or(low(step?)));
+        Self { steps: steps.collect(), zeros: if kept { power } else { 0 }, is_exact: true }
+    }
 }
 
 /// The [`AxisInfo`] of each value. It is found on demand, as most passes ask only of addresses.
@@ -171,6 +181,19 @@ impl<'a> AxisAnalysis<'a> {
             OpKind::Map(ElementOp::Select) if ty.element.is_int() && bits == 0 => {
                 AxisInfo::scalar(self.zeros(op.operands[1]).min(self.zeros(op.operands[2])))
             }
+            OpKind::Map(ElementOp::Select) if ty.element.is_int() => {
+                let (test, [a, b]) =
+                    (self.of(op.operands[0]), [1, 2].map(|at| self.of(op.operands[at])));
+                let cut = self.cut(op.operands[0]);
+                let is_decided = |bit| cut.as_ref().unwrap_or(&test).step(bit) == Some(0);
+                let step =
+                    |bit| a.step(bit).filter(|&step| is_decided(bit) && b.step(bit) == Some(step));
+                let zeros = |known| a.zeros_at(known).min(b.zeros_at(known));
+                AxisInfo {
+                    is_exact: a.is_exact && b.is_exact,
+                    ..AxisInfo::with_steps(bits, step, zeros)
+                }
+            }
             OpKind::Arange => AxisInfo::with_steps(bits, |bit| Some(1 << bit), |_| 64),
             _ if op.kind.is_view() => {
                 let source = self.of(op.source());
@@ -189,6 +212,19 @@ impl<'a> AxisAnalysis<'a> {
                 AxisInfo { is_exact: info.is_exact || bits == 0, ..info }
             }
         }
+    }
+
+    /// The runs over which `tile < scalar` or `tile >= scalar` cannot change, if `test` is one of those.
+    fn cut(&self, test: Value) -> Option<AxisInfo> {
+        let (op, _) = self.known.get(test)?;
+        let (OpKind::Map(ElementOp::Lt | ElementOp::Ge), &[tile, limit]) =
+            (&op.kind, &op.operands[..])
+        else {
+            return None;
+        };
+        let ty = self.kernel.values.ty(limit);
+        (ty.shape.is_scalar() && ty.element.is_int())
+            .then(|| self.of(tile).below(self.zeros(limit).min(8 * ty.element.bytes() - 1), false))
     }
 
     /// Any element-wise operation is constant where all its operands are.
@@ -225,8 +261,15 @@ impl<'a> AxisAnalysis<'a> {
         let shift = self.constant(last).map(|by| by as u32 % (8 * result.ty.element.bytes()));
         let OpKind::Map(map) = op.kind else {
             let narrows = result.ty.element.bytes() <= values.ty(first).element.bytes();
-            return (a.is_exact || narrows).then(|| AxisInfo { is_exact, ..a.into_owned() });
+            return Some(match a.is_exact || narrows {
+                true => AxisInfo { is_exact, ..a.into_owned() },
+                false => a.below(8 * values.ty(first).element.bytes() - 1, true),
+            });
         };
+        // The low bits of a tile that a scalar leaves alone.
+        let is_by_scalar = bits > 0 && !values.is_tile(last);
+        let spared = |count: u32| count.min(8 * result.ty.element.bytes() - 1);
+        let is_natural = values[first].interval.min >= 0 && values[last].interval.min >= 0;
         Some(match map {
             Add | Sub => {
                 let sign = if map == Add { 1 } else { -1 };
@@ -256,8 +299,15 @@ impl<'a> AxisAnalysis<'a> {
                     let step = |bit| a.step(bit).map(|step| step & (size - 1) as i64);
                     AxisInfo::with_steps(bits, step, |_| 64)
                 }
+                Some(size) if is_by_scalar && size.is_multiple_of(2) => {
+                    a.below(spared(size.trailing_zeros()), true)
+                }
                 _ => self.opaque(op, bits, a.zeros_at(0).max(b.zeros_at(0))),
             },
+            Or | Xor if is_by_scalar && !a.run().is_empty() => a.below(spared(b.zeros), true),
+            Div | Rem if is_by_scalar && is_natural && !a.run().is_empty() => {
+                a.below(spared(b.zeros), map == Rem)
+            }
             NextMultipleOf => self.opaque(op, bits, b.zeros_at(0)),
             Min | Max | Clamp | Or | Xor | SaturatingSub
                 if map != SaturatingSub || !result.ty.element.is_signed() =>

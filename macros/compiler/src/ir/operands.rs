@@ -1,7 +1,7 @@
 //! The names of operands. They are stored as one list, so that a pass can walk an operation that it
 //! does not know; only this file and the builder know their order.
 
-use super::{Block, Bounds, Index, Op, OpKind, Value};
+use super::{Block, Index, Op, OpKind, Value};
 
 #[derive(Clone, Copy)]
 pub(crate) struct DotOperands {
@@ -125,12 +125,12 @@ impl Op {
         self.operands[position] = mask;
     }
 
-    /// Makes a place clip one axis at `len`.
-    pub(crate) fn clip_axis(&mut self, axis: usize, len: Value) {
+    pub(crate) fn set_index(&mut self, axis: usize, index: Index) {
         let OpKind::Place(_, bounds) = &mut self.kind else {
             unreachable!("{:?} is no place", self.kind)
         };
-        (bounds[axis], self.operands[3 * axis + 2]) = (Bounds::Clip, len);
+        bounds[axis] = index.bounds;
+        self.operands[3 * axis..][..3].copy_from_slice(&[index.position, index.start, index.len]);
     }
 
     /// Sets a place's position on its last axis.

@@ -42,7 +42,10 @@ pub(super) fn plans(kernel: &Kernel, unit_axes: &[Option<usize>]) -> Plans {
     };
 
     let (operands, guess) = (operand_arguments(kernel), guess_from(unit_axes));
-    let mut needs = vector_needs(kernel, &guess, &operands);
+    // An index such as `i % x.dim(1)` has runs only where rows are whole vectors.
+    let whole = |&need: &Need| Need { multiple: VECTOR_BYTES, ..need };
+    let mut needs = vector_needs(kernel, &Vec::from_iter(guess.iter().map(whole)), &operands);
+    let wraps_rows = needs.len() > vector_needs(kernel, &guess, &operands).len();
     // A strided argument does without vectors. If it has much of the traffic, so do the others.
     let is_strided = |need: &mut Need| unit_axes[need.argument].is_none();
     if needs.extract_if(.., is_strided).filter(|need| need.aligned).count() > 0 || needs.is_empty()
@@ -52,8 +55,8 @@ pub(super) fn plans(kernel: &Kernel, unit_axes: &[Option<usize>]) -> Plans {
 
     let is_tensor =
         |need: &&Need| matches!(kernel.arguments[need.argument].kind, ArgumentKind::Tensor { .. });
-    let has_rows =
-        needs.iter().any(|need| is_tensor(&need)) && !kernel.body.any(&mut |op| op.is_dot());
+    let has_rows = (wraps_rows || needs.iter().any(|need| is_tensor(&need)))
+        && !kernel.body.any(&mut |op| op.is_dot());
     let rows: Vec<Need> = needs.iter().map(|&need| Need { aligned: false, ..need }).collect();
     let unaligned = Plan {
         tier: Tier::Unaligned,
@@ -136,7 +139,7 @@ fn vector_needs(kernel: &Kernel, guess: &[Need], operands: &[usize]) -> Vec<Need
     let most = traffic.iter().copied().max().unwrap_or(0);
     let is_major = |argument: usize| traffic[argument] >= most / 4 || operands.contains(&argument);
     let used = guess.iter().filter(|need| traffic[need.argument] > 0);
-    used.map(|&need| Need { aligned: is_major(need.argument), ..need }).collect()
+    used.map(|&need| Need { aligned: is_major(need.argument), multiple: 1, ..need }).collect()
 }
 
 /// Streaming runs best with one vector to a thread. Reductions want more to a thread, to spread

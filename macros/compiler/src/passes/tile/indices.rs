@@ -5,7 +5,7 @@ use crate::ir::ElementOp::*;
 use crate::ir::*;
 
 /// Offsets stay in this range, so that their sums and differences fit an `i32`.
-const NARROW: Interval = Interval { min: 0, max: (1 << 29) - 1 };
+pub(super) const NARROW: Interval = Interval { min: 0, max: (1 << 29) - 1 };
 /// Scalars in this range can be subtracted as `i64`.
 const MODEST: Interval = Interval { min: 0, max: 1 << 61 };
 

@@ -22,14 +22,11 @@ pub(super) fn clip_by_masks(kernel: &mut Kernel) {
             if let Some(ends) = found.remove(op.id()) {
                 let (ops, min) = (&mut block.ops, OpKind::Map(ElementOp::Min));
                 for (axis, end) in ends {
-                    let len = op.place().0[axis].len;
-                    let nearer = match end {
-                        Some(end) => {
-                            values.append(ops, min.clone(), &[len, end], Type::INDEX, op.at)
-                        }
-                        None => len,
-                    };
-                    op.clip_axis(axis, nearer);
+                    let index = op.place().0[axis];
+                    let len = end.map_or(index.len, |end| {
+                        values.append(ops, min.clone(), &[index.len, end], Type::INDEX, op.at)
+                    });
+                    op.set_index(axis, Index { len, bounds: Bounds::Clip, ..index });
                 }
                 op.set_place_mask(values.append(ops, OpKind::Constant(1), &[], Type::FLAG, op.at));
             }

@@ -18,6 +18,7 @@ mod simplify;
 mod slices;
 mod tma;
 mod uniform;
+mod widths;
 
 pub(crate) use branches::merge_branches;
 pub(crate) use columns::{column_arguments, widen_columns};

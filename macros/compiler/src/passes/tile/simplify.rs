@@ -7,6 +7,7 @@ use super::exits::flatten_exits;
 use super::induction::expose_inductions;
 use super::ranges::narrow_ranges;
 use super::rewriter::{Rewriter, rewrite};
+use super::widths::widen_positions;
 use crate::ir::*;
 use crate::passes::tidy;
 
@@ -28,6 +29,9 @@ pub(crate) fn simplify(kernel: &mut Kernel) {
             fold_and_merge(kernel);
             tidy(kernel);
         }
+    }
+    if widen_positions(kernel) {
+        tidy(kernel);
     }
     sink_addends(kernel);
 }
