@@ -97,6 +97,18 @@ fn chosen_rows(
     out.tile([0, 0], [64, 32]).store(acc);
 }
 
+/// Looking ahead of its last iteration, this loop would find negative rows, and so entries of `table`.
+#[tile_kernel(warps = 4, stages = 3)]
+fn counting_down(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, table: &[u32], out: &mut Tensor<f32, 2>) {
+    let mut acc = zeros::<f32>([64, 32]);
+    for i in (0..a.dim(1) / 32 % 5).rev() {
+        let rows = table.at((i * 33 + arange(32)) / 16).clip().load();
+        let right = b.at((rows.insert_axis(1), arange(32))).clip().load();
+        acc += dot(a.tile([0, i * 32], [64, 32]).load(), right);
+    }
+    out.tile([0, 0], [64, 32]).store(acc);
+}
+
 #[test]
 fn a_load_whose_place_a_branch_chooses_starts_early() {
     for lowering in chosen_rows::VARIANTS.iter().flat_map(|variant| variant.lowerings()) {
@@ -112,6 +124,18 @@ fn no_wgmma_needs_its_registers_again_in_the_next_iteration() {
 }
 
 on_every_device! {
+    fn no_load_is_made_for_an_iteration_before_the_first(device: &Device) -> Result<(), Error> {
+        let (a, b, table) = (Matrix::random([64, 64], 1), Matrix::random([8, 32], 2), [4, 0, 7, 1, 3]);
+        let chosen = Matrix::from_fn([64, 32], |k, j| b.at(table[(k + k / 32) / 16] as usize, j));
+        let (left, right, table) = (a.on(device, Rows)?, b.on(device, Rows)?, device.upload(&table)?);
+        for device in each_lowering(device) {
+            let mut out = Stored::blank(&device, [64, 32], Rows)?;
+            counting_down(left.view(), right.view(), &table, out.view_mut()).launch(&device, (1,))?;
+            out.assert_is(&a.times(&chosen), "counting down");
+        }
+        Ok(())
+    }
+
     fn rows_that_branches_choose(device: &Device) -> Result<(), Error> {
         let (a, b) = (Matrix::random([64, 128], 1), Matrix::random([128, 32], 2));
         let (left, right) = (a.on(device, Rows)?, b.on(device, Rows)?);

@@ -213,9 +213,14 @@ impl Iteration {
         };
         let Op { kind, operands, at, .. } = self.ops[position].clone();
         let room_type = Type::scalar(Element::I32);
+        // What follows from the counter keeps to its interval only in iterations that exist.
+        let is_natural = |offset: Value| {
+            values[offset].interval.min >= 0
+                && self.ops.iter().all(|op| !op.results.contains(&offset))
+        };
         match (kind, &operands[..]) {
             (OpKind::Map(ElementOp::Lt), &[offset, room])
-                if values.ty(room) == room_type && values[offset].interval.min >= 0 =>
+                if values.ty(room) == room_type && is_natural(offset) =>
             {
                 let mut ops = Vec::new();
                 let none = values.append(&mut ops, OpKind::Constant(0), &[], room_type, at);
