@@ -227,6 +227,23 @@ pub(crate) fn is_read_under_a_dot(
     })
 }
 
+/// Whether the carried `accumulator` is both added to in place and wanted as it was. ptxas may make
+/// that copy at the end of the iteration before, with no regard to a `wgmma` that is still in flight.
+///
+/// Test: `dot::loops`.
+pub(crate) fn needs_a_copy(body: &Block, accumulator: Value, roots: &ValueMap<Value>) -> bool {
+    let is_it = |&value: &Value| roots.resolve(value) == accumulator;
+    let (mut is_added_to, mut is_read) = (false, body.outputs.iter().any(is_it));
+    body.walk(&mut |op| {
+        let adds = op.is_wgmma() && is_it(&op.dot().accumulator);
+        let uses = op.operands.iter().chain(op.blocks.iter().flat_map(|inner| &inner.outputs));
+        is_added_to |= adds;
+        is_read |=
+            !op.kind.is_view() && uses.filter(|&value| is_it(value)).count() > usize::from(adds);
+    });
+    is_added_to && is_read
+}
+
 /// How many dots land at a wait that gives an accumulator back, if `due` must. `carried` has the A in
 /// registers of each from the last iteration. Those of one A, as the pieces of a dot are, land
 /// together: with one read under another, ptxas serialises every `wgmma` (C7514).

@@ -2,8 +2,9 @@
 
 use tile_kernel::Error;
 use tile_kernel::prelude::*;
-use tile_kernel_tests::devices::each_lowering;
+use tile_kernel_tests::devices::{each_lowering, skip};
 use tile_kernel_tests::on_every_device;
+use tile_kernel_tests::sass::{disassemble, touches_a_dot_in_flight};
 
 use crate::matrix::Storage::Rows;
 use crate::matrix::{Matrix, Stored};
@@ -107,6 +108,36 @@ fn counting_down(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, table: &[u32], out: &mu
         acc += dot(a.tile([0, i * 32], [64, 32]).load(), right);
     }
     out.tile([0, 0], [64, 32]).store(acc);
+}
+
+/// The sum is the accumulator of one dot, and as it was before that, the left operand of another.
+#[tile_kernel(warps = 8, stages = tune([2, 4]))]
+fn read_and_added_to(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
+    let (right, mut acc) = (b.tile([0, 0], [48, 48]).load(), out.tile([0, 0], [128, 48]).load());
+    for i in 0..a.dim(0) / 128 {
+        let seen = dot((acc.cast::<i32>() % 4).cast::<f16>(), right.t());
+        out.tile([(i + 1) * 128, 0], [128, 48]).relaxed().atomic_add(seen);
+        let rows = (i * 128 + 127 - arange(128)).insert_axis(1);
+        acc +=
+            dot((a.at((rows, arange(48))).clip().load().cast::<f32>() + 1.0).cast::<f16>(), right);
+    }
+    out.tile([0, 0], [128, 48]).store(acc);
+}
+
+#[test]
+fn no_sum_is_copied_while_its_dot_is_in_flight() {
+    for variant in read_and_added_to::VARIANTS {
+        // A dot left in flight would be waited for at the top of the loop.
+        let (before, _) = variant.cuda().split_once("wgmma_commit").expect("it has a dot");
+        assert!(!before.contains("wgmma_wait"), "{}", variant.cuda());
+
+        let (lowering, scratch) = (&variant.lowerings()[0], env!("CARGO_TARGET_TMPDIR").as_ref());
+        let Some(sass) = disassemble(lowering, &lowering.flags(), scratch) else {
+            return skip("no nvdisasm; tests/run fetches it");
+        };
+        assert_eq!(touches_a_dot_in_flight(&sass), None, "{variant}");
+        assert!(touches_a_dot_in_flight(&sass.replace("WARPGROUP.DEPBAR", "NOP")).is_some());
+    }
 }
 
 #[test]

@@ -459,7 +459,9 @@ impl Placer<'_> {
                 |slot: &Slot| own.contains(slot) && self.buffers[slot.channel].slots < 2;
             let cannot_be_carried = |result| match self.outputs_of(body, result)[..] {
                 [position] => {
-                    ptxas::is_read_under_a_dot(body, body.params[1 + position], &self.roots)
+                    let carried = body.params[1 + position];
+                    ptxas::is_read_under_a_dot(body, carried, &self.roots)
+                        || ptxas::needs_a_copy(body, carried, &self.roots)
                 }
                 _ => true,
             };
