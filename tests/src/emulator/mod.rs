@@ -23,6 +23,7 @@ pub struct EmulatedGpu {
     arch: u32,
     seed: AtomicU64,
     uses_nvrtc: bool,
+    checks_machine_code: bool,
     first_failure: OnceLock<String>,
 }
 
@@ -31,7 +32,13 @@ impl EmulatedGpu {
     pub fn new(arch: u32) -> Self {
         let seed = std::env::var("TILE_KERNEL_EMULATOR_SEED")
             .map_or(0, |seed| seed.parse().expect("TILE_KERNEL_EMULATOR_SEED is a number"));
-        Self { arch, seed: AtomicU64::new(seed), uses_nvrtc: true, first_failure: OnceLock::new() }
+        Self {
+            arch,
+            seed: AtomicU64::new(seed),
+            uses_nvrtc: true,
+            checks_machine_code: false,
+            first_failure: OnceLock::new(),
+        }
     }
 
     /// Starts that many seeds later.
@@ -45,6 +52,11 @@ impl EmulatedGpu {
         Self { uses_nvrtc, ..self }
     }
 
+    /// Whether ptxas's code for each `wgmma` is checked too, which takes about a second.
+    pub fn with_machine_code_check(self, checks_machine_code: bool) -> Self {
+        Self { checks_machine_code, ..self }
+    }
+
     /// Why a launch failed, if one has.
     pub fn first_failure(&self) -> Option<&str> {
         self.first_failure.get().map(String::as_str)
@@ -56,6 +68,9 @@ impl EmulatedGpu {
         let lowering = launch.lowering;
         if self.uses_nvrtc {
             check_compiles(lowering, self.arch, &launch.flags)?;
+        }
+        if self.checks_machine_code {
+            nvrtc::check_machine_code(lowering, &launch.flags)?;
         }
         let kernel = Kernel::build(&Source {
             headers: &launch.headers,

@@ -8,6 +8,7 @@ use tile_kernel::{Error, ErrorKind, Lowering};
 
 use super::cache;
 use crate::devices::skip;
+use crate::sass::{disassemble, touches_a_dot_in_flight};
 
 /// Has NVRTC accept `lowering` for `sm_<arch>` with `flags` on, unless it has done so before.
 /// ptxas takes most of the time, so it runs only for new inline PTX, or to count registers.
@@ -20,6 +21,31 @@ pub fn check_compiles(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<
 /// As [`check_compiles`], but optimised as for a launch. It gives NVRTC's log.
 pub fn optimised_log(lowering: &Lowering, arch: u32, flags: &[&str]) -> Result<String, String> {
     compile(lowering, arch, flags, true)
+}
+
+/// Has ptxas's code for `sm_90a` leave alone what a `wgmma` in flight writes. Without nvdisasm this
+/// is skipped.
+pub(super) fn check_machine_code(lowering: &Lowering, flags: &[&str]) -> Result<(), String> {
+    static SAID_SO: Once = Once::new();
+
+    if !lowering.cuda().contains("wgmma_commit") {
+        return Ok(());
+    }
+    if env::var_os("TILE_KERNEL_NVDISASM").is_none() {
+        SAID_SO.call_once(|| {
+            skip("the check of machine code, for want of nvdisasm; tests/run fetches it")
+        });
+        return Ok(());
+    }
+    let chosen = env::var_os("TILE_KERNEL_NVRTC");
+    let stem = cache::stem(lowering.entry(), (lowering.source(), flags, chosen));
+    cache::ensure(&stem.with_extension("checked"), |file| {
+        let sass = disassemble(lowering, flags, file.parent().expect("it is in the cache"));
+        match touches_a_dot_in_flight(&sass.unwrap_or_default()) {
+            Some(instruction) => Err(format!("{lowering:?} has `{instruction}` under its `wgmma`")),
+            None => cache::write(file, ""),
+        }
+    })
 }
 
 fn compile(

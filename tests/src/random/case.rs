@@ -145,7 +145,8 @@ impl Case {
             let has_nvrtc = self.is_sampled() || has_product && number == 0;
             let emulator = || {
                 let gpu = EmulatedGpu::new(if is_hopper { 90 } else { min_arch });
-                gpu.with_seed(self.seed + number as u64).with_nvrtc(has_nvrtc)
+                let gpu = gpu.with_seed(self.seed + number as u64);
+                gpu.with_nvrtc(has_nvrtc).with_machine_code_check(has_nvrtc)
             };
             let (actual, defect) = subject.run(is_hopper, emulator, run);
             let difference = defect.or_else(|| match (run(Device::cpu()), actual) {
