@@ -113,6 +113,13 @@ template <int BYTES, Eviction EVICT> TK_FN void store_global(void* to, const u32
   else { TK_STORE("st.global.L1::evict_last.L2::cache_hint", TK_HINTED); }
 }
 
+// A hint, from sm_90, to fetch whole aligned vectors into L2.
+template <Eviction EVICT> TK_FN void prefetch_global(const void* from, u32 bytes) {
+  if constexpr (__CUDA_ARCH__ < 900) return;
+  else if constexpr (EVICT == evict_normal) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(from), "r"(bytes));
+  else asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" :: "l"(from), "r"(bytes), "l"(cache_policy<EVICT>()));
+}
+
 // ---- Shared memory, by byte offset; sizes and alignment as above.
 
 template <int BYTES> TK_FN void load_shared(u32* to, i32 offset) {

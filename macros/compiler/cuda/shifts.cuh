@@ -39,7 +39,7 @@ template <class T, int N> TK_FN Packed<T, N> shifted(const Packed<T, N>& low, co
 }
 
 // A thread's COUNT vectors.
-template <class T, int COUNT, bool ALIKE, Eviction EVICT> struct Shifts {
+template <class T, int COUNT, Eviction EVICT, bool ALIKE> struct Shifts {
   static constexpr int N = 16 / sizeof(T), GROUP = COUNT < 4 ? COUNT : 4;
   using Vector = Packed<T, N>;
 

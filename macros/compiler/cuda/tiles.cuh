@@ -73,6 +73,9 @@ template <class T> constexpr bool is_const<const T> = true;
 
 template <int N, class T> TK_FN bool is_aligned(const T* at) { return (u64)at % (N * sizeof(T)) == 0; }
 
+// How many elements lie from `at` to the next multiple of 16 bytes.
+template <class T> TK_FN i32 misalignment(const T* at) { return -(u32)(u64)at % 16 / sizeof(T); }
+
 // A masked element's offset may be anything, so this wraps where `+` would be undefined.
 template <class T> TK_FN T* advance(T* data, u64 offset) { return (T*)((u64)data + offset * sizeof(T)); }
 
@@ -84,6 +87,12 @@ template <Eviction EVICT = evict_normal, class P, class T, int N> TK_FN Packed<T
 
 template <Eviction EVICT = evict_normal, class T, int N> TK_FN void store(T* to, bool on, const Packed<T, N>& value) {
   store_global<N * sizeof(T), EVICT>(to, value.words, on);
+}
+
+// Fetches into L2 the aligned vectors among the first `length` elements of `row`.
+template <Eviction EVICT, class T> TK_FN void prefetch_row(const T* row, i32 length) {
+  const i32 head = misalignment(row), bytes = (tk::max(length, 0) - head) * (i32)sizeof(T) & -16;
+  if (bytes > 0) prefetch_global<EVICT>(advance(row, head), bytes);
 }
 
 template <class T, int N = 1> TK_FN Packed<T, N> read_shared(i32 offset) {

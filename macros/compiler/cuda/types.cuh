@@ -34,6 +34,7 @@ struct Launch {
   u32 programs[3];
   u32 first[2];
   u32 ping_pongs;
+  u32 prefetches;
 };
 
 template <class T> struct Slice {

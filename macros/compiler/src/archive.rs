@@ -278,7 +278,8 @@ structs! {
     TensorMap { argument, axes, sides, swizzle_bytes, clipped, purpose }
     Lowering {
         tier, entry, cuda, headers, needs, min_arch, arch_specific, tensor_maps, is_persistent,
-        can_pair, can_ping_pong, is_register_bound, can_stop, remarks, hopper_remarks, threads,
+        can_pair, can_ping_pong, can_prefetch, is_register_bound, can_stop, remarks,
+        hopper_remarks, threads,
         shared_bytes, shared_users, faults,
     }
     Compiled { ranks, operands, lowerings }

@@ -11,6 +11,8 @@ pub(crate) enum Feature {
     FastMaths,
     /// Vectors that start off 16 bytes.
     Shifts,
+    /// Rows that are rotated, so that their vectors do not.
+    Rotation,
     Atomics,
     CpAsync,
     /// `mma.sync`, `ldmatrix`, and rounding to tf32.
@@ -42,6 +44,7 @@ headers! {
     "fast.cuh" for [FastMaths],
     "tiles.cuh" for [],
     "shifts.cuh" for [Shifts],
+    "rotation.cuh" for [Rotation],
     "ptx_atomic.cuh" for [Atomics],
     "atomics.cuh" for [Atomics],
     "ptx_async.cuh" for [CpAsync, Mma, Hopper],

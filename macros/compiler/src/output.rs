@@ -20,6 +20,7 @@
 //! | `u32 programs[3]` | the logical grid, each axis at most 2³¹ − 1 |
 //! | `u32 first[2]` | added to `blockIdx.y` and `blockIdx.z`, so that several launches can cover one grid |
 //! | `u32 ping_pongs` | 1 or 0: whether two warpgroups take turns, if the lowering [can](Lowering::can_ping_pong) |
+//! | `u32 prefetches` | 1 or 0: whether loops fetch their next tiles into L2, if the lowering [can](Lowering::can_prefetch) |
 //!
 //! One parameter follows for each argument that is not a `bool`. A scalar is itself; a slice is
 //! `{ T* data; u64 dim[1]; }`; a tensor is `{ T* data; u64 dim[RANK]; u64 stride[RANK]; }`, in
@@ -121,6 +122,8 @@ pub struct Lowering {
     pub can_pair: bool,
     /// Whether it has a loop in which two warpgroups may take turns.
     pub can_ping_pong: bool,
+    /// Whether it has a loop that may fetch its next tile into L2, from `sm_90`.
+    pub can_prefetch: bool,
     /// Whether the accumulators of its `mma.sync`s take most of the registers.
     pub is_register_bound: bool,
     /// Whether it has a loop that a fault of its launch, or the host, can end.

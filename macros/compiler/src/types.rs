@@ -276,6 +276,8 @@ impl Type {
     pub(crate) const INDEX: Self = Self::scalar(Element::U64);
     /// The number of a ring's slot.
     pub(crate) const SLOT: Self = Self::scalar(Element::I32);
+    /// A number of a tile's elements.
+    pub(crate) const COUNT: Self = Self::scalar(Element::I32);
 
     /// A scalar of that type.
     pub const fn scalar(element: Element) -> Self {

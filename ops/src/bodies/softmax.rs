@@ -12,11 +12,10 @@ pub(crate) fn in_registers<T: Float>(x: &Tensor<T, 2>, out: &mut Tensor<T, 2>, s
     out.tile([first, 0], shape).store((e * scale).cast::<T>());
 }
 
-/// For rows of any length, in tiles of `block`. Each program takes one.
+/// For one row of any length, in tiles of `block`.
 #[tile_fn]
-pub(crate) fn in_two_passes<T: Float>(x: &Tensor<T, 2>, out: &mut Tensor<T, 2>, block: usize) {
-    let tiles = x.dim(1).div_ceil(block);
-    let (x, out) = (x.index_axis(0, program_id(0)), out.index_axis(0, program_id(0)));
+pub(crate) fn in_two_passes<T: Float>(x: &Tensor<T, 1>, out: &mut Tensor<T, 1>, block: usize) {
+    let tiles = x.len().div_ceil(block);
 
     // A finite peak spares a wholly masked tile from -inf - -inf.
     let (mut peak, mut total) = (f32::MIN, 0.0);

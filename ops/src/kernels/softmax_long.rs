@@ -19,5 +19,5 @@ pub fn softmax_long<T: Float, const BLOCK: usize>(
     #[shape(rows, cols)] x: &Tensor<T, 2>,
     #[shape(rows, cols)] out: &mut Tensor<T, 2>,
 ) {
-    in_two_passes(x, out, BLOCK);
+    in_two_passes(x.index_axis(0, program_id(0)), out.index_axis(0, program_id(0)), BLOCK);
 }

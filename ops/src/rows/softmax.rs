@@ -52,6 +52,6 @@ pub(crate) fn softmax_rows<T: Float, const LEN: usize, const ROWS: usize>(
     if LEN <= SHORT {
         in_registers(x, out, [ROWS, LEN]);
     } else {
-        in_two_passes(x, out, LEN);
+        in_two_passes(x.index_axis(0, program_id(0)), out.index_axis(0, program_id(0)), LEN);
     }
 }

@@ -26,6 +26,7 @@ struct Header {
     programs: [u32; 3],
     first: [u32; 2],
     ping_pongs: u32,
+    prefetches: u32,
 }
 
 /// A loaded kernel with its grid.
@@ -48,8 +49,9 @@ impl Dispatch {
         arguments: &[Argument<'_>],
     ) -> Result<()> {
         let Self { program, programs, .. } = self;
+        let code = program.lowering.code;
         let is_plain =
-            program.lowering.code.tensor_maps.is_empty() && program.most_blocks.is_none();
+            code.tensor_maps.is_empty() && program.most_blocks.is_none() && !code.can_prefetch;
         let fits = programs[1].max(programs[2]) <= MAX_BLOCKS && arguments.len() < FEW_PARAMETERS;
         let (Some(function), Some(gpu), true) = (program.function, gpu, is_plain && fits) else {
             // SAFETY: the caller's promise.
@@ -61,11 +63,12 @@ impl Dispatch {
             programs: *programs,
             first: [0; 2],
             ping_pongs: 0,
+            prefetches: 0,
         };
         let mut room = [const { MaybeUninit::uninit() }; FEW_PARAMETERS];
         let parameters = pack(&mut room, &header, arguments, None);
         // SAFETY: the caller's promise, and `pack` follows the calling convention.
-        unsafe { function.launch(gpu, program.lowering.code, *programs, false, parameters) }
+        unsafe { function.launch(gpu, code, *programs, false, parameters) }
     }
 
     /// Kept apart, since the driver leaves the caches cold and every line on the usual path counts.
@@ -93,15 +96,27 @@ impl Dispatch {
                 _ => multicasts(program.lowering, arguments),
             };
         let ping_pongs = u32::from(*alternative != Some(Alternative::NoPingPong));
+        let count = programs.iter().fold(1u32, |count, &side| count.saturating_mul(side));
+        let prefetches = u32::from(match alternative {
+            Some(Alternative::Prefetch) => true,
+            Some(Alternative::NoPrefetch) => false,
+            // So few programs cannot keep memory busy.
+            _ => queue.card().is_some_and(|card| count <= card.multiprocessors),
+        });
         for_each_part(*programs, program.most_blocks, |first, [x, y, z]| {
             let in_pairs = shares && x > 1;
             let blocks = [if in_pairs { x.next_multiple_of(2) } else { x }, y, z];
             // Blocks in pairs must run neighbouring programs.
-            let count = programs.iter().fold(1u32, |count, &side| count.saturating_mul(side));
             let is_queued = !in_pairs && (x.saturating_add(1)..MAX_QUEUED).contains(&count);
             let ticket = if is_queued { ticket } else { ticket.without_queue() };
-            let header =
-                Header { ticket, kernel: program.id, programs: *programs, first, ping_pongs };
+            let header = Header {
+                ticket,
+                kernel: program.id,
+                programs: *programs,
+                first,
+                ping_pongs,
+                prefetches,
+            };
             let mut room = [const { MaybeUninit::uninit() }; MAX_PARAMETERS];
             let parameters = pack(&mut room, &header, arguments, maps.as_ref());
             match (program.function, gpu, queue) {

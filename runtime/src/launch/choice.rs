@@ -68,6 +68,9 @@ impl Chooser<'_> {
             Alternative::Multicast => code.can_pair && !multicasts,
             Alternative::NoMulticast => code.can_pair && multicasts,
             Alternative::NoPingPong => code.can_ping_pong,
+            Alternative::Prefetch | Alternative::NoPrefetch => {
+                code.can_prefetch && self.card.arch >= 90
+            }
         };
         Alternative::ALL.into_iter().filter(applies).collect()
     }

@@ -33,11 +33,21 @@ pub enum Alternative {
     NoMulticast,
     /// Two warpgroups do not take turns at the tensor cores.
     NoPingPong,
+    /// A loop over a long row fetches its next tile into L2.
+    Prefetch,
+    /// It does not.
+    NoPrefetch,
 }
 
 impl Alternative {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::Portable, Self::Multicast, Self::NoMulticast, Self::NoPingPong];
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Portable,
+        Self::Multicast,
+        Self::NoMulticast,
+        Self::NoPingPong,
+        Self::Prefetch,
+        Self::NoPrefetch,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         [
@@ -45,6 +55,8 @@ impl Alternative {
             "with multicast",
             "without multicast",
             "without ping-pong",
+            "with prefetching",
+            "without prefetching",
         ][self as usize]
     }
 }

@@ -221,6 +221,33 @@ fn product(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
     out.tile([row, 0], [128, 128]).store(acc);
 }
 
+#[tile_kernel(warps = tune([4, 8]))]
+fn greatest(x: &[f32], out: &mut [f32]) {
+    let mut peak = f32::MIN;
+    for at in (0..x.len()).step_by(4096) {
+        peak = peak.max(x.tile([at], [4096]).load().reduce_max());
+    }
+    out[program_id(0)] = peak;
+}
+
+#[test]
+fn prefetching_is_raced_where_the_card_has_it() {
+    let sandbox = Sandbox::mocked(|_| {
+        let device = Device::cuda(0)?;
+        let (x, mut out) = (device.zeros(10_000)?, device.zeros(1)?);
+        let tuning = greatest(&x, &mut out).tune(&device, |_| (1,))?;
+        let tried: Vec<_> = tuning.alternatives.iter().map(|each| each.0).collect();
+        match device.arch() {
+            Some(90) => assert_eq!(tried, [Alternative::Prefetch, Alternative::NoPrefetch]),
+            _ => assert_eq!(tried, []),
+        }
+        Ok(())
+    });
+    for arch in ["80", "90"] {
+        assert_eq!(sandbox.step("").env("MOCK_ARCH", arch).run().searches(), 1);
+    }
+}
+
 /// Rows that straddle cache lines are multicast by default, which makes four blocks of three.
 #[test]
 fn a_faster_alternative_is_taken_and_kept() {

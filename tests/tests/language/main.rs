@@ -31,6 +31,7 @@ mod places;
 mod printing;
 mod races;
 mod random;
+mod rotation;
 mod runs;
 mod safety;
 mod scans;

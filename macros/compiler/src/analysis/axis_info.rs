@@ -142,6 +142,12 @@ impl<'a> AxisAnalysis<'a> {
         self.of(value).zeros_at(0)
     }
 
+    /// Whether each element of a tile of that many `bits` is its own number.
+    pub(crate) fn is_element_number(&self, tile: Value, bits: u32) -> bool {
+        let info = self.of(tile);
+        info.zeros >= 64 && info.run().into_iter().eq(0..bits)
+    }
+
     /// Whether it is a stride that the needs make 1.
     pub(crate) fn is_unit_stride(&self, value: Value) -> bool {
         let Some((op, _)) = self.known.get(value) else { return false };

@@ -115,6 +115,11 @@ impl<'a> Definitions<'a> {
         }
     }
 
+    /// Whether a mask is the constant `true`.
+    pub(crate) fn is_true(&self, mask: Value) -> bool {
+        self.op(self.behind_views(mask)).is_some_and(|op| op.kind == OpKind::Constant(1))
+    }
+
     /// Whether every bit of every element is zero.
     pub(crate) fn is_zero(&self, value: Value) -> bool {
         self.op(self.behind_views(value)).is_some_and(|op| op.kind == OpKind::Constant(0))

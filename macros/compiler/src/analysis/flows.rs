@@ -11,7 +11,7 @@ pub(super) fn flows(kernel: &Kernel) -> Vec<(Value, Value)> {
 }
 
 /// What the operations that are `is_source` define, and all that depends on it.
-pub(super) fn downstream(kernel: &Kernel, is_source: impl Fn(&Op) -> bool) -> ValueMap<()> {
+pub(crate) fn downstream(kernel: &Kernel, is_source: impl Fn(&Op) -> bool) -> ValueMap<()> {
     let (mut heirs, mut pending) = (ValueMap::<Vec<Value>>::default(), Vec::new());
     flows(kernel).into_iter().for_each(|(source, heir)| heirs.push(source, heir));
     kernel.body.walk(&mut |op| {

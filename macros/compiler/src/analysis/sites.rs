@@ -24,6 +24,7 @@ pub(crate) fn site(op: &Op, definitions: &Definitions) -> Option<Shape> {
         Dot { .. } | Wgmma { .. } | MmaSync { .. } | FmaDot => shape(op.result()),
         TmaLoad { .. } | LoadShared | Concat { .. } | Reflow => shape(op.result()),
         Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } => return None,
+        Misalignment(_) | PrefetchRow { .. } => return None,
         ProgramId(_) | NumPrograms(_) | Broadcast | Reshape | Permute(_) => return None,
         If | For(_) | Loop(_) | Scope(_) | Print(_) | SharedTile(_) | Barrier => return None,
         CpAsyncCommit | CpAsyncWait(_) | TmaIssue { .. } | ProxyFence | WgmmaWait { .. } => {

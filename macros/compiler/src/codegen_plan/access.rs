@@ -2,7 +2,7 @@
 //! shifted vectors, else one by one.
 
 use super::guard::{Condition, Coverage, Edge, Guard};
-use super::{Cursor, Selector, Sweep, WITHIN};
+use super::{Cursor, Rotation, Selector, Sweep, WITHIN};
 use crate::analysis::Contiguity;
 use crate::ir::*;
 use crate::layout::MIN_COPY_BYTES;
@@ -28,9 +28,16 @@ pub(crate) enum Transfer {
     /// An atomic for each element.
     Atomics(Atomic),
     /// By vectors; there is something to do `otherwise` unless the guard always holds.
-    Vectors { guard: Guard, otherwise: Option<Elements> },
+    Vectors {
+        guard: Guard,
+        otherwise: Option<Elements>,
+    },
     /// By plain vectors where those are `aligned`, else by shifted ones.
-    Shifted { aligned: Guard, shifts: Shifts },
+    Shifted {
+        aligned: Guard,
+        shifts: Shifts,
+    },
+    Rotated(Rotation),
 }
 
 /// Vectors that start off 16 bytes.
@@ -110,6 +117,12 @@ fn any_access(
 
 impl Selector<'_> {
     pub(crate) fn access(&self, op: &Op, access: &Access) -> AccessPlan {
+        let is_read = op.results.iter().any(|result| self.uses[result.index()] > 0);
+        if access.is_rotated {
+            let (vectors, rotation) = self.rotation(op, access).expect("the pass asked first");
+            let transfer = Transfer::Rotated(rotation);
+            return AccessPlan { vectors, is_read, whole_tile: None, transfer };
+        }
         let contiguity = Contiguity::planned(op, access, self.kernel, &self.axis_info, &self.plan);
         let vectors = self.sweep(op.layout(), access.shape, contiguity.vector(op.layout()));
         let lanes = contiguity.shifting_lanes(access, self.kernel, op.layout());
@@ -120,7 +133,7 @@ impl Selector<'_> {
             WholeTile { coverage, unmasked, transfer }
         });
         AccessPlan {
-            is_read: op.results.iter().any(|result| self.uses[result.index()] > 0),
+            is_read,
             whole_tile,
             transfer: self.transfer(op, access, &vectors, lanes),
             vectors,
@@ -129,10 +142,8 @@ impl Selector<'_> {
 
     /// The masks of an access that are not the constant `true`.
     pub(crate) fn masks(&self, op: &Op) -> impl Iterator<Item = Value> {
-        [op.memory().mask, op.memory().inside].into_iter().filter(|&mask| {
-            let maker = self.definitions.op(self.definitions.behind_views(mask));
-            maker.is_none_or(|op| op.kind != OpKind::Constant(1))
-        })
+        let both = [op.memory().mask, op.memory().inside];
+        both.into_iter().filter(|&mask| !self.definitions.is_true(mask))
     }
 
     fn whole_tile_test(&self, op: &Op, access: &Access, vectors: &Sweep) -> Option<Vec<Coverage>> {
@@ -170,7 +181,7 @@ impl Selector<'_> {
         Transfer::Vectors { otherwise: self.fallback(op, access, vectors, &guard), guard }
     }
 
-    fn shifts(&self, op: &Op, access: &Access, vectors: &Sweep, lanes: u32) -> Shifts {
+    pub(super) fn shifts(&self, op: &Op, access: &Access, vectors: &Sweep, lanes: u32) -> Shifts {
         let mut guard = Guard::with_edges();
         self.guard_masks(op, access, vectors, &mut guard);
         match access.action {
@@ -196,9 +207,10 @@ impl Selector<'_> {
         vectors: &Sweep,
         guard: &Guard,
     ) -> Option<Elements> {
-        if guard.always_holds() {
-            return None;
-        }
+        (!guard.always_holds()).then(|| self.elements(op, access, vectors))
+    }
+
+    pub(super) fn elements(&self, op: &Op, access: &Access, vectors: &Sweep) -> Elements {
         let is_known = |value: Value| !self.indexes_registers(value, &vectors.cursor);
         let MemoryOperands { offset, mask, inside, .. } = op.memory();
         let bytes = self.kernel.arguments[access.argument].element.bytes() << vectors.j.bits;
@@ -206,11 +218,11 @@ impl Selector<'_> {
             && (access.only_writes() || is_known(op.value()))
             && bytes >= 4
         {
-            return Some(Elements::Rolled);
+            return Elements::Rolled;
         }
         let mut elements = self.sweep(op.layout(), access.shape, &[]);
         elements.i = elements.cursor.count(vectors.i.name, &vectors.order);
-        Some(Elements::Unrolled(elements))
+        Elements::Unrolled(elements)
     }
 
     /// Whether going through a vector of `value` goes through registers.

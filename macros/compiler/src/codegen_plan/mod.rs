@@ -10,6 +10,7 @@ mod frame;
 mod guard;
 mod mma;
 mod reduce;
+mod rotation;
 mod scan;
 mod selector;
 mod slice;
@@ -17,6 +18,7 @@ mod storage;
 mod tma;
 mod wgmma;
 
+pub(crate) use crate::analysis::Span;
 pub(crate) use access::{
     AccessPlan, CopyForm, Elements, Shifts, Transfer, WholeTile, has_sized_copies,
     has_vector_atomics,
@@ -29,6 +31,7 @@ pub(crate) use frame::{CONSUMER_BARRIER, Duties, Frame, Ring, Roles, START_BARRI
 pub(crate) use guard::{Condition, Coverage, Edge, Guard};
 pub(crate) use mma::{FMA_UNROLL_BITS, MatrixLoad, MmaTiling};
 pub(crate) use reduce::{Partials, Reduction};
+pub(crate) use rotation::{Rotation, Unrotated};
 pub(crate) use scan::{Home, levels};
 pub(crate) use selector::Selector;
 pub(crate) use slice::Slicing;
@@ -57,13 +60,13 @@ pub(crate) fn scratch_bytes(op: &Op, definitions: &Definitions, thread_bits: u32
         Concat { .. } | Reflow => 0,
         Reduce { part: Part::WithinThreads, .. } | Split | Join | Gather { .. } | InlinePtx(_) => 0,
         Constant(_) | Argument(_) | IsPresent(_) | Dim { .. } | Stride { .. } | ProgramId(_) => 0,
-        NumPrograms(_) | Arange | Map(_) | Cast | BitCast | Between => 0,
+        NumPrograms(_) | Arange | Map(_) | Cast | BitCast | Between | Misalignment(_) => 0,
         Broadcast | Reshape | Permute(_) | If | For(_) | Loop(_) | Scope(_) => 0,
         Place(..) | Memory(_) | Assert(_) | Print(_) | Barrier | ProxyFence => 0,
         Dot { .. } | Wgmma { .. } | WgmmaWait { .. } | MmaSync { .. } | FmaDot => 0,
         SharedTile(_) | StoreShared(_) | LoadShared | CpAsyncCommit | CpAsyncWait(_) => 0,
         TmaLoad { .. } | TmaStore { .. } | TmaIssue { .. } | TmaStoreStaged { .. } => 0,
-        Upcoming { .. } | TmaPrefetch { .. } | Strips { .. } => 0,
+        Upcoming { .. } | TmaPrefetch { .. } | PrefetchRow { .. } | Strips { .. } => 0,
         ProducerAcquire(_) | ProducerCommit(_) | ProducerDone => 0,
         ConsumerWait(_) | ConsumerPeek(_) | ConsumerRelease(_) | PingPongWait | PingPongArrive => 0,
     }

@@ -63,6 +63,10 @@ impl<'a> Emitter<'a> {
             OpKind::Stride { argument, axis } => {
                 format!("{}.stride[{axis}]", self.argument(argument))
             }
+            OpKind::Misalignment(argument) => {
+                let (argument, base) = (self.argument(argument), self.scalar(op.source()));
+                format!("tk::misalignment(tk::advance({argument}.data, {}))", bare(&base))
+            }
             OpKind::ProgramId(axis) if self.kernel.has_producer() => {
                 format!("u64(programs.id[{axis}])")
             }

@@ -47,6 +47,14 @@ impl Emitter<'_> {
         self.out.close();
     }
 
+    pub(super) fn prefetch_row(&mut self, op: &Op, argument: usize, eviction: Eviction) {
+        let [base, length] = [0, 1].map(|position| self.scalar(op.operands[position]));
+        let row = format!("tk::advance({}.data, {})", self.argument(argument), bare(&base));
+        let call =
+            format!("tk::prefetch_row<{}>({row}, {})", eviction_name(eviction), bare(&length));
+        emit!(self, "if (launch.prefetches && {THREAD} == 0) {call};");
+    }
+
     fn transfer(&mut self, op: &Op, access: &Access, vectors: &Sweep, transfer: &Transfer) {
         match transfer {
             &Transfer::Atomics(atomic) => self.atomic(op, atomic, vectors),
@@ -66,6 +74,7 @@ impl Emitter<'_> {
                 self.move_shifted(op, access, vectors, shifts);
                 self.out.close();
             }
+            Transfer::Rotated(rotation) => self.move_rotated(op, access, vectors, rotation),
         }
     }
 
@@ -216,4 +225,8 @@ impl Emitter<'_> {
         let all = parts.chain(steps.map(|steps| steps.sum()));
         all.fold("base".to_owned(), |from, step| format!("tk::advance({from}, {})", bare(&step)))
     }
+}
+
+pub(super) fn eviction_name(eviction: Eviction) -> &'static str {
+    ["tk::evict_normal", "tk::evict_first", "tk::evict_last"][eviction as usize]
 }

@@ -212,6 +212,7 @@ impl<'a> Emitter<'a> {
             | IsPresent(_)
             | Dim { .. }
             | Stride { .. }
+            | Misalignment(_)
             | ProgramId(_)
             | NumPrograms(_)
             | Arange
@@ -231,6 +232,7 @@ impl<'a> Emitter<'a> {
                 self.element_wise(op)
             }
             InlinePtx(text) => self.inline_ptx(op, text),
+            &PrefetchRow { argument, eviction } => self.prefetch_row(op, argument, eviction),
             Split => self.split(op),
             Join => self.join(op),
             &Slice { axis, start } => self.slice(op, axis, start),

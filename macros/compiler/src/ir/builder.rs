@@ -329,6 +329,7 @@ impl Builder {
             shape,
             is_checked,
             is_injective: false,
+            is_rotated: false,
             only_adds: false,
             sweeps: None,
             whole: None,

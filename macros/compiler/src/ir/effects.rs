@@ -56,7 +56,7 @@ impl Op {
             ProgramId(_) | NumPrograms(_) | Arange | Map(_) | Cast | BitCast => Effects::NONE,
             Between | Broadcast | Reshape | Permute(_) | Split | Join => Effects::NONE,
             Reflow | Slice { .. } | Concat { .. } => Effects::NONE,
-            Butterfly { .. } | Convert { .. } => Effects::NONE,
+            Butterfly { .. } | Convert { .. } | Misalignment(_) => Effects::NONE,
             // A shared operand comes from a `SharedTile`, which holds its readers in place.
             Gather { .. } | Dot { .. } | FmaDot | LoadShared => Effects::NONE,
             SharedTile(_) => Effects::READS_SHARED,
@@ -78,7 +78,7 @@ impl Op {
             }
             TmaLoad { .. } => Effects::READS_GLOBAL,
             TmaStore { .. } => Effects::WRITES_GLOBAL,
-            Upcoming { .. } | TmaPrefetch { .. } => Effects::ASYNC,
+            Upcoming { .. } | TmaPrefetch { .. } | PrefetchRow { .. } => Effects::ASYNC,
             TmaIssue { .. } => Effects::READS_GLOBAL | Effects::WRITES_SHARED | Effects::ASYNC,
             TmaStoreStaged { .. } => {
                 Effects::WRITES_GLOBAL | Effects::WRITES_SHARED | Effects::ASYNC

@@ -148,6 +148,9 @@ pub(crate) struct Access {
     pub(crate) is_injective: bool,
     /// It is an atomic addition of floats whose old values nobody reads, and so can go by vectors.
     pub(crate) only_adds: bool,
+    /// It takes one more operand, a *turn*. Element `e` of its tile is then element `e + turn` of
+    /// its place, modulo their number.
+    pub(crate) is_rotated: bool,
     /// A loop of which no two iterations share an address.
     pub(crate) sweeps: Option<Label>,
     /// Names the access of which it is a piece. Its pieces may be made in any order.
@@ -247,6 +250,8 @@ pub(crate) enum OpKind {
         argument: usize,
         axis: usize,
     },
+    /// `(base)`: how many elements of an argument lie from `base` to the next multiple of 16 bytes.
+    Misalignment(usize),
     /// `(base, offset, mask, inside)`, then the action's values. An element is at `base + offset`;
     /// it is a fault if it is in `mask` but not `inside`.
     Memory(Access),
@@ -270,6 +275,11 @@ pub(crate) enum OpKind {
     Upcoming {
         argument: usize,
         axes: BoxAxes,
+    },
+    /// `(base, length)`: fetches that many consecutive elements of an argument into L2.
+    PrefetchRow {
+        argument: usize,
+        eviction: Eviction,
     },
 
     /// `(slot)`: the tile in a buffer. It stays in shared memory, and is read where it is used.

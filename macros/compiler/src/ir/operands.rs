@@ -171,6 +171,19 @@ impl Op {
         self.values()[0]
     }
 
+    /// By how many elements an access is rotated, if it is.
+    pub(crate) fn turn(&self) -> Option<Value> {
+        self.operands.last().copied().filter(|_| self.access().is_some_and(|a| a.is_rotated))
+    }
+
+    pub(crate) fn rotate(&mut self, turn: Value) {
+        let OpKind::Memory(access) = &mut self.kind else {
+            unreachable!("{:?} is no access", self.kind)
+        };
+        access.is_rotated = true;
+        self.operands.push(turn);
+    }
+
     /// Where a TMA box starts on one axis of its argument.
     pub(crate) fn origin(&self, axis: usize) -> Value {
         self.operands[axis]

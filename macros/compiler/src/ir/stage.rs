@@ -41,9 +41,11 @@ impl OpKind {
             Dot { uses_wgmma: false, .. } => (Tile, Allocated),
             Dot { uses_wgmma: true, .. } => (Stage::Memory, Distributed),
             Memory(Access { action: Action::CpAsync(_), .. }) => (Pipelined, Final),
+            Misalignment(_) | Memory(Access { is_rotated: true, .. }) => (Distributed, Final),
             Stride { .. } | Memory(_) => (Stage::Memory, Final),
             TmaLoad { .. } | Upcoming { .. } => (Stage::Memory, Staged),
             TmaStore { .. } => (Stage::Memory, Distributed),
+            PrefetchRow { .. } => (Pipelined, Final),
             SharedTile(_) | StoreShared(_) => (Staged, Final),
             LoadShared | CpAsyncCommit | CpAsyncWait(_) | Barrier => (Pipelined, Final),
             TmaIssue { .. } | TmaPrefetch { .. } | ConsumerWait(_) => (Pipelined, Final),
@@ -87,6 +89,7 @@ impl OpKind {
             | IsPresent(_)
             | Dim { .. }
             | Stride { .. }
+            | Misalignment(_)
             | ProgramId(_)
             | NumPrograms(_)
             | Map(_)
@@ -115,6 +118,7 @@ impl OpKind {
             | Scan { .. }
             | Place(..)
             | Memory(_)
+            | PrefetchRow { .. }
             | Print(_)
             | Loop(_)
             | SharedTile(_)

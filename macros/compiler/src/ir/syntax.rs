@@ -298,7 +298,10 @@ macro_rules! enums {
 structs! {
     Options { warps, stages, fast_math, min_arch }
     Argument { name, element, kind, optional }
-    Access { argument, action, eviction, shape, is_checked, is_injective, only_adds, sweeps, whole }
+    Access {
+        argument, action, eviction, shape, is_checked, is_injective, only_adds, is_rotated, sweeps,
+        whole
+    }
     Buffer { holds, slots, swizzle, kind, is_tf32, part, host, offset, mbarriers }
     BoxPart { ring, start, own_panel_bytes, panel_bytes, panels }
     Occupancy {
@@ -432,10 +435,12 @@ enums! {
         "scope" Scope(label),
         "butterfly" Butterfly { flip },
         "stride" Stride { argument, axis },
+        "misalignment" Misalignment(argument),
         "memory" Memory(access),
         "tma_load" TmaLoad { argument, axes, clipped, whole },
         "tma_store" TmaStore { argument, axes, clipped, adds },
         "upcoming" Upcoming { argument, axes },
+        "prefetch_row" PrefetchRow { argument, eviction },
         "shared_tile" SharedTile(buffer),
         "store_shared" StoreShared(buffer),
         "load_shared" LoadShared,

@@ -40,6 +40,7 @@ impl Lowered {
             is_persistent: kernel.has_producer(),
             can_pair: kernel.mailboxes.is_some(),
             can_ping_pong: frame.duties.ping_pong,
+            can_prefetch: kernel.body.any(&mut |op| matches!(op.kind, OpKind::PrefetchRow { .. })),
             is_register_bound: kernel.is_register_bound,
             can_stop,
             tensor_maps: kernel.tensor_maps,

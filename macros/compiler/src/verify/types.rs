@@ -38,6 +38,14 @@ pub(super) fn is_well_typed(op: &Op, operands: &[Type], results: &[Type], kernel
             argument(position).is_some_and(|argument| axis < argument.kind.rank())
                 && rule!([] => [Type::INDEX])
         }
+        &Misalignment(position) => {
+            argument(position).is_some_and(|argument| argument.kind.rank() > 0)
+                && rule!([Type::INDEX] => [Type::COUNT])
+        }
+        &PrefetchRow { argument: position, .. } => {
+            argument(position).is_some_and(|argument| argument.kind.rank() > 0)
+                && rule!([Type::INDEX, Type::COUNT] => [])
+        }
         &ProgramId(axis) | &NumPrograms(axis) => axis < 3 && rule!([] => [Type::INDEX]),
         Arange => rule!([] => [result] if matches!(result.element, Element::U64 | Element::I32)),
         &Map(map) => rule!(_ => &[result] if is_row(map, operands, result) && fit(result.shape)),
@@ -269,6 +277,11 @@ fn is_access(
     kernel: &Kernel,
 ) -> bool {
     let Some(argument) = kernel.arguments.get(access.argument) else { return false };
+    let operands = match (operands, access.action) {
+        _ if !access.is_rotated => operands,
+        ([rest @ .., Type::COUNT], Action::Load | Action::Store) => rest,
+        _ => return false,
+    };
     let (values, gives_tile, is_allowed) = match access.action {
         Action::Load => (1, true, argument.kind != ArgumentKind::Scalar),
         Action::Store => (1, false, argument.kind.is_writable()),

@@ -69,6 +69,8 @@ template <int BYTES, Eviction> void store_global(void* to, const u32* from, bool
   if (on) machine::store_global(to, from, BYTES);
 }
 
+template <Eviction> void prefetch_global(const void* from, u32 bytes) { machine::prefetch_global(from, bytes); }
+
 template <int BYTES> void load_shared(u32* to, i32 offset) {
   to[0] = 0;
   machine::load_shared(to, offset, BYTES);

@@ -36,6 +36,7 @@ u32 shuffle(u32 value, u32 source_lane);
 void follow_earlier_launch();
 void load_global(void* value, const void* at, u32 bytes);
 void store_global(void* at, const void* value, u32 bytes);
+void prefetch_global(const void* at, u32 bytes);
 void load_shared(void* value, u32 at, u32 bytes);
 void store_shared(u32 at, const void* value, u32 bytes);
 // Lets `wgmma` and TMA see the writes to shared memory that came before.

@@ -258,6 +258,11 @@ void load_global(void* value, const void* at, u32 bytes) {
 
 void store_global(void* at, const void* value, u32 bytes) { write_global(at, value, bytes, false); }
 
+void prefetch_global(const void* at, u32 bytes) {
+  if (bytes % CHUNK) fail("misaligned access: a prefetch of %u bytes", bytes);
+  locate(at, bytes, CHUNK, false);
+}
+
 void write_global_async(void* at, const void* value, bool atomic) {
   Located found = locate(at, CHUNK, CHUNK, true);
   Accessor accessor = found.accessor(atomic);

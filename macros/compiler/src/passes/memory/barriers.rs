@@ -51,10 +51,10 @@ enum Touch {
 enum Threads {
     Any,
     First,
-    /// The same threads as in any other access with this address and layout, or none in common.
+    /// The same threads as in any other access with this address, layout and turn, or none in common.
     Fixed {
         address: [Value; 2],
-        layout: Layout,
+        layout: (Layout, Option<Value>),
         sweeps: Option<Label>,
         /// The access of which it is a piece, until a loop repeats that.
         whole: Option<Label>,
@@ -130,7 +130,7 @@ fn touches_of(op: &Op, kernel: &Kernel, uses: &[u32]) -> Vec<Touch> {
             Action::Atomic { op: Atomic::Add, .. } if !is_seen => Threads::Unordered,
             _ if access.is_injective => Threads::Fixed {
                 address: [op.memory().base, op.memory().offset],
-                layout: op.layout(),
+                layout: (op.layout(), op.turn()),
                 sweeps: access.sweeps,
                 whole: access.whole,
             },

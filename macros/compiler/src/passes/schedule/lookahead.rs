@@ -92,7 +92,12 @@ impl<'a> Lookahead<'a> {
     }
 
     /// What the guards of `position` test, in the iteration that `copy` is of.
-    fn conditions(&self, position: usize, copy: &mut Iteration, values: &mut Values) -> Vec<Value> {
+    pub(super) fn conditions(
+        &self,
+        position: usize,
+        copy: &mut Iteration,
+        values: &mut Values,
+    ) -> Vec<Value> {
         self.guards(position).map(|guard| self.value(guard.condition(), copy, values)).collect()
     }
 
@@ -186,7 +191,7 @@ fn can_change(body: &Block, argument: usize) -> bool {
 pub(super) struct Iteration {
     pub(super) ops: Vec<Op>,
     /// Whether the loop has such an iteration.
-    exists: Value,
+    pub(super) exists: Value,
     /// What stands for the counter, and for each value copied so far.
     copies: ValueMap<Value>,
     /// Whether its accesses check their own bounds. If the loop may `break` first, it does that

@@ -5,6 +5,7 @@ mod dependences;
 mod expand;
 mod lookahead;
 mod mma_sync;
+mod next_rows;
 mod order;
 mod peek;
 mod ping_pong;
@@ -15,6 +16,7 @@ mod widen;
 
 pub(crate) use cp_async::pipeline_loops;
 pub(crate) use mma_sync::schedule_mma_sync;
+pub(crate) use next_rows::prefetch_rows;
 pub(crate) use ping_pong::drop_blocked_ping_pong;
 pub(crate) use prefetch::prefetch_registers;
 pub(crate) use wgmma::schedule_wgmma;

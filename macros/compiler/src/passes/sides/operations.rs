@@ -63,10 +63,12 @@ impl Splitter<'_> {
             | Between
             | Butterfly { .. }
             | Stride { .. }
+            | Misalignment(_)
             | Memory(_)
             | TmaLoad { .. }
             | TmaStore { .. }
             | Upcoming { .. }
+            | PrefetchRow { .. }
             | SharedTile(_)
             | StoreShared(_)
             | LoadShared
