@@ -224,7 +224,7 @@ fn product(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
 #[tile_kernel(warps = tune([4, 8]))]
 fn greatest(x: &[f32], out: &mut [f32]) {
     let mut peak = f32::MIN;
-    for at in (0..x.len()).step_by(4096) {
+    for at in (program_id(0) * 4096..x.len()).step_by(num_programs(0) * 4096) {
         peak = peak.max(x.tile([at], [4096]).load().reduce_max());
     }
     out[program_id(0)] = peak;
