@@ -124,6 +124,17 @@ fn read_and_added_to(a: &Tensor<f16, 2>, b: &Tensor<f16, 2>, out: &mut Tensor<f3
     out.tile([0, 0], [128, 48]).store(acc);
 }
 
+/// Each left operand is a run of a flat slice. Off 16 bytes it has no ring, and is fetched into L2.
+#[tile_kernel(warps = 4)]
+fn flat_blocks(a: &[f16], b: &Tensor<f16, 2>, out: &mut Tensor<f32, 2>) {
+    let mut acc = zeros::<f32>([64, 32]);
+    for i in 0..b.dim(0) / 64 {
+        let left = a.tile([i * 4096], [4096]).load().reshape([64, 64]);
+        acc += dot(left, b.tile([i * 64, 0], [64, 32]).load());
+    }
+    out.tile([0, 0], [64, 32]).store(acc);
+}
+
 #[test]
 fn no_sum_is_copied_while_its_dot_is_in_flight() {
     for variant in read_and_added_to::VARIANTS {
@@ -164,6 +175,21 @@ on_every_device! {
             counting_down(left.view(), right.view(), &table, out.view_mut()).launch(&device, (1,))?;
             out.assert_is(&a.times(&chosen), "counting down");
         }
+        Ok(())
+    }
+
+    fn a_prefetch_among_dots(device: &Device) -> Result<(), Error> {
+        let (a, b) = (Matrix::random([64, 192], 1), Matrix::random([192, 32], 2));
+        let element = |at: usize| f16::from_f32(a.at(at / 64 % 64, at / 4096 * 64 + at % 64) as f32);
+        let flat: Vec<f16> = [0].into_iter().chain(0..3 * 4096).map(element).collect();
+        let (left, right) = (device.upload(&flat)?, b.on(device, Rows)?);
+        for device in each_lowering(device) {
+            let mut out = Stored::blank(&device, [64, 32], Rows)?;
+            flat_blocks(left.slice(1..)?, right.view(), out.view_mut()).launch(&device, (1,))?;
+            out.assert_is(&a.times(&b), "flat blocks");
+        }
+        let lowerings = flat_blocks::VARIANTS[0].lowerings();
+        assert!(lowerings.iter().any(|each| each.cuda().contains("prefetch_row")));
         Ok(())
     }
 
