@@ -2,7 +2,7 @@
 //!
 //! Tiles that large leave room for few programs, and those wait for memory together. Unlike a ring,
 //! this takes neither registers nor shared memory, and the row may start anywhere. Where memory is busy
-//! already it costs up to a sixth, so each launch says whether it is wanted.
+//! already it costs up to a fifth, so each launch says whether it is wanted.
 
 use std::ops::RangeInclusive;
 
